@@ -1,0 +1,34 @@
+"""Turn a table of model predictions into an evaluation report that a reviewer can sign."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from evalreport import expr
+    from evalreport.api import build, evaluate, metric_table
+    from evalreport.errors import InputError
+    from evalreport.results import Results
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "Results", "build", "evaluate", "expr", "metric_table"]
+
+# Names load on first use, so that `evalreport --help` does not wait for Polars.
+_HOMES = {
+    "InputError": "errors",
+    "Results": "results",
+    "build": "api",
+    "evaluate": "api",
+    "metric_table": "api",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name == "expr":
+            return import_module("evalreport.expr")
+        if name in _HOMES:
+            return getattr(import_module(f"evalreport.{_HOMES[name]}"), name)
+        raise AttributeError(f"module 'evalreport' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

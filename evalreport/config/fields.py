@@ -1,0 +1,67 @@
+"""The building blocks of the settings: a strict section, and values with short spellings."""
+
+import os
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic_core import PydanticCustomError
+
+from evalreport.errors import unknown
+from evalreport.metrics import ALIASES, METRIC_KEYS
+
+
+class Section(BaseModel):
+    """A mapping in the config. Unknown keys are errors, and a key left empty is absent."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        for key in given:
+            if key not in cls.model_fields:
+                text = unknown("key", str(key), cls.model_fields)
+                raise PydanticCustomError("unknown_key", "{text}", {"text": text, "key": key})
+        return {key: value for key, value in given.items() if value is not None}
+
+
+def _as_text(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, int | float):
+        return str(value)
+    # A NumPy scalar, as in `event=model.classes_[1]`.
+    return _as_text(value.item()) if getattr(value, "shape", None) == () else value
+
+
+def as_list(value: Any) -> Any:
+    """Let one entry stand for a list of one."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _metric_key(name: str) -> str:
+    key = ALIASES.get(name, name)
+    if key not in METRIC_KEYS:
+        raise ValueError(unknown("metric", name, [*METRIC_KEYS, *ALIASES]))
+    return key
+
+
+Scalar = str | float | bool
+Text = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=Scalar)]
+Texts = Annotated[
+    tuple[Text, ...], BeforeValidator(as_list, json_schema_input_type=Scalar | list[Scalar])
+]
+MetricKey = Annotated[str, AfterValidator(_metric_key)]

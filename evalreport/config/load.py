@@ -1,0 +1,127 @@
+"""Read the config, and word its faults with their lines."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from evalreport.config.settings import Config
+from evalreport.errors import ConfigKey, InputError
+from evalreport.text import decode
+
+MAX_BYTES = 1_000_000
+MAX_DEPTH = 20
+MAX_ENTRIES = 100_000
+_NULLS = ("", "~", "null")
+
+
+@dataclass(frozen=True)
+class ConfigFile:
+    """Where a config came from, so that a later fault can point to its line."""
+
+    name: str = ""
+    lines: dict[ConfigKey, int] = field(default_factory=dict)
+
+    def locate(self, message: str, key: ConfigKey) -> str:
+        """Put the file, and the line of `key` or its nearest parent, before the message."""
+        while key and key not in self.lines:
+            key = key[:-1]
+        if key:
+            return f"{self.name}, line {self.lines[key]}: {message}"
+        return f"{self.name}: {message}" if self.name else message
+
+
+def parse_config(given: Mapping[str, Any], file: ConfigFile | None = None) -> Config:
+    """Validate the settings, and report every fault at once."""
+    try:
+        return Config.model_validate(given)
+    except ValidationError as error:
+        faults = dict(_fault(details, given) for details in reversed(error.errors()))
+        lines = [(file or ConfigFile()).locate(text, key) for key, text in reversed(faults.items())]
+        raise InputError("\n".join(lines[:20])) from None
+
+
+def load_config(path: Path) -> tuple[Config, ConfigFile]:
+    """Read a YAML config. Scalars stay as typed: `no` and `01` are text."""
+    try:
+        with path.open("rb") as stream:
+            raw = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read the config {path}: {error.strerror}") from None
+    if len(raw) > MAX_BYTES:
+        raise InputError(f"{path.name} is over the limit of 1 MB for a config; is it the data?")
+    file = ConfigFile(path.name)
+    try:
+        root = yaml.compose(decode(raw), yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{path.name}{line}: this is not valid YAML: {error.problem}") from None
+    except (yaml.YAMLError, UnicodeError):
+        raise InputError(f"{path.name} is not a YAML text file") from None
+    except RecursionError:
+        raise InputError(f"{path.name} is nested past the limit of {MAX_DEPTH} levels") from None
+    if not isinstance(root, yaml.MappingNode):
+        raise InputError(f"{path.name} must hold keys and values, such as `target: outcome`")
+    config = parse_config(_plain(root, (), file), file)
+    if config.data is None:
+        raise InputError(f"{path.name}: `data` is required: the table of predictions")
+    return config, file
+
+
+def _plain(node: yaml.Node, key: ConfigKey, file: ConfigFile) -> Any:
+    """The node as dicts, lists and text, noting each entry's line in `file`."""
+    file.lines.setdefault(key, node.start_mark.line + 1)
+    if len(key) > MAX_DEPTH or len(file.lines) > MAX_ENTRIES:
+        limits = f"{MAX_DEPTH} levels of nesting and {MAX_ENTRIES:,} entries"
+        raise InputError(file.locate(f"the config is past the limits of {limits}", key))
+    if isinstance(node, yaml.SequenceNode):
+        return [_plain(item, (*key, i), file) for i, item in enumerate(node.value)]
+    if isinstance(node, yaml.ScalarNode):
+        return None if node.style is None and node.value in _NULLS else node.value
+    entries: dict[str, Any] = {}
+    for name, value in node.value:
+        place = f"{file.name}, line {name.start_mark.line + 1}"
+        if not isinstance(name, yaml.ScalarNode):
+            raise InputError(f"{place}: a key must be plain text; put the value in quotes")
+        if name.value in entries:
+            raise InputError(f"{place}: the key `{name.value}` is given twice")
+        file.lines[(*key, name.value)] = name.start_mark.line + 1
+        entries[name.value] = _plain(value, (*key, name.value), file)
+    merged = entries.pop("<<", {})
+    if not isinstance(merged, dict):
+        raise InputError(file.locate("`<<` merges one mapping", (*key, "<<")))
+    return merged | entries
+
+
+def _fault(details: ErrorDetails, given: Any) -> tuple[ConfigKey, str]:
+    """The entry at fault and what is wrong with it."""
+    key: ConfigKey = ()
+    # pydantic's path also names union members and long forms, which the user never wrote.
+    for part in details["loc"]:
+        if (isinstance(given, Mapping) and part in given) or (
+            isinstance(given, list | tuple) and isinstance(part, int)
+        ):
+            key, given = (*key, part), given[part]
+    name = ".".join(part for part in key if isinstance(part, str))
+    prefix = f"`{name}`: " if name else ""
+    text = details["msg"].removeprefix("Value error, ")
+    match details["type"]:
+        case "unknown_key":
+            return (*key, details["ctx"]["key"]), prefix + text
+        case "missing":
+            return (*key, details["loc"][-1]), f"{prefix}`{details['loc'][-1]}` is required"
+        case "value_error":
+            return key, prefix + text
+        case "model_type" | "dict_type":
+            text = "should be keys and values"
+        case "tuple_type":
+            text = "should be a list"
+        case "string_type":
+            text = "should be one piece of text"
+    text = text.removeprefix("Input ").partition(", unable")[0]
+    shown = f", not `{given}`" if isinstance(given, str | int | float) else ""
+    return key, prefix + text + shown

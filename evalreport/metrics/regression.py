@@ -1,0 +1,204 @@
+"""Regression metrics.
+
+A row has `y`, `prediction` and `centre`, the mean of `y` in the row's own group. Squares are taken
+about that centre because sums of raw squares cancel to nothing for targets near 1e9.
+"""
+
+from dataclasses import replace
+from math import inf
+
+import polars as pl
+
+from evalreport.metrics import binary
+from evalreport.metrics.declare import Formula, Metric, Note, Task, Total, counted, ratio
+
+
+def _poisson(y: pl.Expr, prediction: pl.Expr) -> pl.Expr:
+    return 2 * (pl.when(y > 0).then(y * (y / prediction).log()).otherwise(0) + prediction - y)
+
+
+def median(values: pl.Expr, w: pl.Expr | None) -> pl.Expr:
+    """The median. With weights, it is that of the table with each row repeated by its weight."""
+    if w is None:
+        return values.median()
+    ordered, below = values.sort(), w.sort_by(values, maintain_order=True).cum_sum()
+    half = below.last() / 2
+    # The slack keeps an exact half exact when the weights are rescaled.
+    lower, upper = (ordered.filter(below >= half * (1 + slack)) for slack in (-1e-12, 1e-12))
+    return (lower.first() + upper.first()) / 2
+
+
+TOTALS = {
+    "weight": binary.TOTALS["weight"],
+    "observed": Total(lambda y: y),
+    "expected": Total(lambda prediction: prediction),
+    "magnitude": Total(lambda y: y.abs()),
+    "error": Total(lambda y, prediction: prediction - y),
+    "absolute_error": Total(lambda y, prediction: (prediction - y).abs()),
+    "squared_error": Total(lambda y, prediction: (prediction - y) ** 2),
+    "spread": Total(lambda y, centre: (y - centre) ** 2),
+    "relative_error": Total(lambda y, prediction: ((prediction - y) / y).abs()),
+    "symmetric_error": Total(
+        lambda y, prediction: ratio(2 * (prediction - y).abs(), y.abs() + prediction.abs())
+    ),
+    "log_error": Total(lambda y, prediction: (prediction.log1p() - y.log1p()) ** 2),
+    "poisson": Total(_poisson),
+    "gamma": Total(lambda y, prediction: 2 * ((prediction / y).log() + y / prediction - 1)),
+    "largest_error": Total(lambda y, prediction: (prediction - y).abs(), "max"),
+    "highest": Total(lambda y: y, "max"),
+    "minus_lowest": Total(lambda y: -y, "max"),
+    "zero_targets": Total(lambda y: y == 0, "count"),
+    "negative_targets": Total(lambda y: y < 0, "count"),
+    "zero_predictions": Total(lambda prediction: prediction == 0, "count"),
+    "negative_predictions": Total(lambda prediction: prediction < 0, "count"),
+}
+
+_CONSTANT = Note(lambda highest, minus_lowest: highest == -minus_lowest, "the target is constant")
+_NEGATIVE_TARGETS = Note(
+    lambda negative_targets: negative_targets > 0,
+    lambda negative_targets: counted(negative_targets, "target(s) are negative"),
+)
+_NEGATIVE_PREDICTIONS = Note(
+    lambda negative_predictions: negative_predictions > 0,
+    lambda negative_predictions: counted(negative_predictions, "prediction(s) are negative"),
+)
+_ZERO_PREDICTIONS = Note(
+    lambda zero_predictions: zero_predictions > 0,
+    lambda zero_predictions: counted(zero_predictions, "prediction(s) are 0"),
+)
+
+
+def _zero_targets(advice: str = "") -> Note:
+    return Note(
+        lambda zero_targets: zero_targets > 0,
+        lambda zero_targets: counted(zero_targets, f"target(s) are 0{advice}"),
+    )
+
+
+def _loss(
+    key: str, title: str, meaning: str, definition: str, value: Formula, *undefined: Note
+) -> Metric:
+    return Metric(
+        key, title, meaning, definition, value,
+        better="lower", bounds=(0, inf), scale="log", undefined=undefined, unit="amount",
+    )  # fmt: skip
+
+
+MAE = _loss(
+    "mae", "MAE", "The mean absolute error, in the target's units.", "Σ |ŷ − y| / n",
+    lambda absolute_error, weight: absolute_error / weight,
+)  # fmt: skip
+MSE = _loss(
+    "mse", "MSE", "The mean squared error.", "Σ (ŷ − y)² / n",
+    lambda squared_error, weight: squared_error / weight,
+)  # fmt: skip
+RMSE = _loss(
+    "rmse", "RMSE", "The root mean squared error, in the target's units; large errors weigh most.",
+    "√MSE",
+    lambda squared_error, weight: (squared_error / weight).sqrt(),
+)  # fmt: skip
+BIAS = Metric(
+    "bias", "Bias", "The mean of prediction minus target; above 0, the predictions are too high.",
+    "Σ (ŷ − y) / n",
+    lambda error, weight: error / weight,
+    better="closer", ideal=0, bounds=(-inf, inf), scale="linear", unit="amount",
+)  # fmt: skip
+MEDIAN_AE = replace(
+    MAE,
+    key="median_ae",
+    title="Median error",
+    meaning="Half of the absolute errors are smaller than this.",
+    definition="median |ŷ − y|",
+    value=lambda median_error: median_error,
+    basis="median",
+    costly=True,
+)
+MAX_ERROR = replace(
+    MAE,
+    key="max_error",
+    title="Maximum error",
+    meaning="The largest absolute error.",
+    definition="max |ŷ − y|",
+    value=lambda largest_error: largest_error,
+    scale=None,
+)
+RSE = Metric(
+    "rse", "RSE", "The squared error relative to predicting the mean; below 1, the model is better.",
+    "Σ (ŷ − y)² / Σ (y − ȳ)²",
+    lambda squared_error, spread: squared_error / spread,
+    better="lower", bounds=(0, inf), scale="log", undefined=(_CONSTANT,),
+)  # fmt: skip
+R2 = Metric(
+    "r2", "R²", "The share of the target's variance that the model accounts for.", "1 − RSE",
+    lambda squared_error, spread: 1 - squared_error / spread,
+    bounds=(-inf, 1), scale="log", undefined=(_CONSTANT,),
+)  # fmt: skip
+MAPE = Metric(
+    "mape", "MAPE", "The mean absolute error as a percentage of each target.",
+    "100 Σ (|ŷ − y| / |y|) / n",
+    lambda relative_error, weight: 100 * relative_error / weight,
+    better="lower", bounds=(0, inf), scale="log", unit="percent",
+    undefined=(_zero_targets("; see WAPE"),),
+)  # fmt: skip
+SMAPE = replace(
+    MAPE,
+    key="smape",
+    title="SMAPE",
+    meaning="The percentage error against the mean size of target and prediction; 0/0 counts as 0.",
+    definition="100 Σ (|ŷ − y| / ((|y| + |ŷ|) / 2)) / n",
+    value=lambda symmetric_error, weight: 100 * symmetric_error / weight,
+    bounds=(0, 200),
+    undefined=(),
+)
+WAPE = replace(
+    MAPE,
+    key="wape",
+    title="WAPE",
+    meaning="The total absolute error as a percentage of the total target.",
+    definition="100 Σ |ŷ − y| / Σ |y|",
+    value=lambda absolute_error, magnitude: 100 * absolute_error / magnitude,
+    undefined=(Note(lambda magnitude: magnitude == 0, "every target is 0"),),
+)
+MSLE = _loss(
+    "msle", "MSLE", "The mean squared error on a log scale.", "Σ (ln(1 + ŷ) − ln(1 + y))² / n",
+    lambda log_error, weight: log_error / weight,
+    _NEGATIVE_TARGETS, _NEGATIVE_PREDICTIONS,
+)  # fmt: skip
+RMSLE = _loss(
+    "rmsle", "RMSLE", "The root mean squared error on a log scale.", "√MSLE",
+    lambda log_error, weight: (log_error / weight).sqrt(),
+    _NEGATIVE_TARGETS, _NEGATIVE_PREDICTIONS,
+)  # fmt: skip
+OBSERVED_EXPECTED = replace(
+    binary.OBSERVED_EXPECTED,
+    needs="decision",
+    undefined=(
+        _NEGATIVE_TARGETS,
+        Note(lambda expected: expected <= 0, "the predictions do not sum to more than 0"),
+    ),
+)
+POISSON = _loss(
+    "poisson_deviance", "Poisson deviance", "The mean loss that suits counts.",
+    "2 Σ (y ln(y / ŷ) − y + ŷ) / n",
+    lambda poisson, weight: poisson / weight,
+    _NEGATIVE_TARGETS, _NEGATIVE_PREDICTIONS, _ZERO_PREDICTIONS,
+)  # fmt: skip
+GAMMA = _loss(
+    "gamma_deviance", "Gamma deviance", "The mean loss that suits positive amounts.",
+    "2 Σ (ln(ŷ / y) + y / ŷ − 1) / n",
+    lambda gamma, weight: gamma / weight,
+    _NEGATIVE_TARGETS, _zero_targets(), _NEGATIVE_PREDICTIONS, _ZERO_PREDICTIONS,
+)  # fmt: skip
+
+REGRESSION = Task(
+    "regression",
+    metrics=(
+        MAE, MSE, RMSE, BIAS, MEDIAN_AE, MAX_ERROR, RSE, R2, MAPE, SMAPE, WAPE, MSLE, RMSLE,
+        OBSERVED_EXPECTED, POISSON, GAMMA,
+    ),
+    totals=TOTALS,
+    primary=("rmse",),
+    headline=("rmse", "mae", "r2", "bias", "wape"),
+    strength=("rmse",),
+    naive=("rmse", "mae", "wape"),
+)  # fmt: skip
