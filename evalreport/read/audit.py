@@ -1,0 +1,63 @@
+"""Names, sizes and content hashes of what was read."""
+
+import hashlib
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future
+from pathlib import Path
+
+import polars as pl
+
+from evalreport.cases import Input
+from evalreport.read.sources.part import Part, reading
+from evalreport.read.table import Table
+
+
+class Audit:
+    """Hashes files beside the read, in a thread that never delays an error or Ctrl-C."""
+
+    def __init__(self, enabled: bool) -> None:
+        self._enabled = enabled
+        self._files: list[Future[list[Input]]] = []
+        self._others: list[Input] = []
+
+    def begin(self, parts: Sequence[Part]) -> None:
+        files = {part.file: part.name for part in parts if part.file}
+        if self._enabled and files:
+            self._files.append(Future())
+            threading.Thread(target=_hash_files, args=(files, self._files[-1]), daemon=True).start()
+
+    def note(self, table: Table) -> None:
+        """What is not a file is known by the content of its used columns."""
+        if self._enabled and not all(part.file for part in table.parts):
+            self._others.append(Input(table.name, None, _hash_columns(table)))
+
+    def inputs(self) -> tuple[Input, ...]:
+        with reading("the data", ("data",)):
+            files = [entry for future in self._files for entry in future.result()]
+        return tuple(dict.fromkeys([*files, *self._others]))
+
+
+def _hash_files(files: dict[Path, str], result: Future[list[Input]]) -> None:
+    try:
+        result.set_result([_hash_file(path, name) for path, name in files.items()])
+    except OSError as error:
+        result.set_exception(error)
+
+
+def _hash_file(path: Path, name: str) -> Input:
+    with path.open("rb") as stream:
+        return Input(name, path.stat().st_size, hashlib.file_digest(stream, "sha256").hexdigest())
+
+
+def _hash_columns(table: Table) -> str:
+    """Polars' row hashes are stable within one version of it, and the report records that."""
+    digest = hashlib.sha256(repr(list(table.fields)).encode())
+    columns = [
+        pl.col(name).cast(pl.String) if isinstance(dtype, pl.Categorical) else pl.col(name)
+        for name, dtype in ((name, table.frame.schema[name]) for name in table.fields.values())
+        if dtype != pl.Object
+    ]
+    hashes = table.frame.lazy().select(pl.struct(columns).hash()).collect().to_series()
+    digest.update(hashes.to_numpy().data)
+    return digest.hexdigest()

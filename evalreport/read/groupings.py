@@ -1,0 +1,173 @@
+"""Segments, folds and periods as small codes with labels in display order."""
+
+import datetime
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+import polars as pl
+
+from evalreport.cases import CROSS, MISSING_GROUP, Grouping, Notice
+from evalreport.config import Config, Time
+from evalreport.errors import ConfigKey, InputError, listed
+from evalreport.read.coded import Coded, TooManyValuesError, coded, encode, smallest_unsigned
+from evalreport.read.dates import dates
+from evalreport.read.labels import folded, in_order
+from evalreport.read.limits import MAX_GROUPS
+from evalreport.read.numbers import MISSING_WORDS, numbers
+from evalreport.read.table import Table
+from evalreport.read.wanted import Column, Roles
+
+Kind = Literal["segment", "fold", "time"]
+
+_PERIOD_LABELS: dict[str, Callable[[datetime.date], str]] = {
+    "day": datetime.date.isoformat,
+    "week": lambda day: "{}-W{:02}".format(*day.isocalendar()),
+    "month": lambda day: f"{day.year}-{day.month:02}",
+    "quarter": lambda day: f"{day.year}-Q{(day.month + 2) // 3}",
+    "year": lambda day: str(day.year),
+}
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Each row's position in `labels`."""
+
+    codes: pl.Series
+    labels: tuple[str, ...]
+
+
+def ranked(column: Coded, order: Callable[[Iterable[str]], list[str]] = in_order) -> Groups:
+    """The groups that occur, in order, with the missing one last."""
+    texts = {code: text or MISSING_GROUP for code, text in column.texts.items()}
+    present = set(texts.values())
+    labels = (*order(present - {MISSING_GROUP}), *(present & {MISSING_GROUP}))
+    positions = {label: position for position, label in enumerate(labels)}
+    found = {code: positions[text] for code, text in texts.items()}
+    return Groups(column.map(found, smallest_unsigned(len(labels))), labels)
+
+
+def periods(table: Table, column: Column, time: Time) -> Groups:
+    days = dates(table, column, time)
+    table.refuse(~days.dt.year().is_between(1, 9999), column, "which is not a plausible date")
+    by_day = encode(days, len(days))
+    label = _PERIOD_LABELS[time.every]
+    texts = {c: day and label(datetime.date.fromisoformat(day)) for c, day in by_day.texts.items()}
+    groups = ranked(Coded(by_day.codes, texts), sorted)
+    if len(groups.labels) > MAX_GROUPS:
+        raise _too_many(column.name, column.key, "choose a longer period with `every`")
+    return groups
+
+
+def narrowed(groups: Groups, listed_rows: pl.Series, kept_rows: pl.Series) -> Groups:
+    """The groups of the kept rows, under the labels that occur among the listed rows."""
+    present = sorted(groups.codes.filter(listed_rows).unique().to_list())
+    whole = Coded(groups.codes.filter(kept_rows), {code: groups.labels[code] for code in present})
+    return ranked(whole, sorted)
+
+
+def group_rows(
+    config: Config, roles: Roles, table: Table, time: Groups | None
+) -> list[tuple[Grouping, pl.Series]]:
+    """Every grouping, with its codes: the segments, then the fold, then time."""
+    plain: dict[str, Groups] = {}
+
+    def of(column: Column) -> Groups:
+        if column.name not in plain:
+            plain[column.name] = _plain(table, column)
+        return plain[column.name]
+
+    found: dict[str, tuple[Kind, Groups]] = {}
+    last: dict[str, tuple[Kind, Groups]] = {}
+    if roles.fold:
+        last[roles.fold.name] = "fold", _plain(table, roles.fold, MISSING_WORDS)
+    if roles.time and config.time and time:
+        name = roles.time.name
+        last[f"{name} ({config.time.every})" if name in last else name] = "time", time
+    unbinned = {s.column[0] for s in config.segments if len(s.column) == 1 and not s.bins}
+    for segment, columns in zip(config.segments, roles.segments, strict=True):
+        name = CROSS.join(segment.column)
+        if segment.bins:
+            if name in unbinned or name in last or name in found:
+                name += " (binned)"
+            if name in found:
+                raise InputError(f"`{segment.column[0]}` is binned too often", columns[0].key)
+            found[name] = "segment", _binned(numbers(table, columns[0], finite=False), segment.bins)
+        elif name != config.fold:
+            name += " (values)" if name in last else ""
+            found[name] = "segment", _crossed(list(map(of, columns)), name, columns[0].key)
+    return [
+        (Grouping(name, kind, f"g{i}", groups.labels), groups.codes)
+        for i, (name, (kind, groups)) in enumerate((found | last).items())
+    ]
+
+
+def _plain(table: Table, column: Column, missing: Sequence[str] = ()) -> Groups:
+    excess = "groups; is it an id? A continuous column needs `bins`, as in `{column: age, bins: 5}`"
+    values = coded(table, column, MAX_GROUPS, excess)
+    texts = {c: None if t and t.lower() in missing else t for c, t in values.texts.items()}
+    groups = ranked(Coded(values.codes, texts))
+    seen: dict[str, str] = {}
+    for label in groups.labels:
+        if (twin := seen.setdefault(folded(label), label)) != label:
+            text = f"`{column.name}` has groups spelt almost alike, such as {listed([twin, label])}"
+            table.log.notices.append(Notice("note", f"{text}; they were kept apart."))
+            break
+    return groups
+
+
+def _crossed(parts: Sequence[Groups], name: str, key: ConfigKey) -> Groups:
+    groups = parts[0]
+    for inner in parts[1:]:
+        size = len(inner.labels)
+        try:
+            pairs = encode(groups.codes.cast(pl.UInt32) * size + inner.codes, MAX_GROUPS)
+        except TooManyValuesError:
+            raise _too_many(name, key, "cross fewer columns, or coarser ones") from None
+        numbered = ranked(pairs, lambda texts: sorted(texts, key=int))
+        places = (divmod(int(number), size) for number in numbered.labels)
+        labels = tuple(groups.labels[i] + CROSS + inner.labels[j] for i, j in places)
+        groups = Groups(numbered.codes, labels)
+    return groups
+
+
+def _too_many(name: str, key: ConfigKey, advice: str) -> InputError:
+    return InputError(f"`{name}` makes more than the limit of {MAX_GROUPS:,} groups; {advice}", key)
+
+
+def _binned(values: pl.Series, bins: int | tuple[float, ...]) -> Groups:
+    """A bin holds its lower edge and not its upper one. The outer bins are open."""
+    edges = _quantile_edges(values, bins) if isinstance(bins, int) else list(bins)
+    shown = [f"{edge + 0:,.15g}" for edge in edges]
+    labels = ["all values"]
+    if edges:
+        inner = (f"{low} to < {high}" for low, high in pairwise(shown))
+        labels = [f"< {shown[0]}", *inner, f"≥ {shown[-1]}"]
+    positions = pl.Series(edges, dtype=values.dtype).search_sorted(values, side="right")
+    found = encode(positions.set(values.is_null(), None), MAX_GROUPS)
+    texts = {code: text and labels[int(text)] for code, text in found.texts.items()}
+    return ranked(Coded(found.codes, texts), lambda present: sorted(present, key=labels.index))
+
+
+def _quantile_edges(values: pl.Series, bins: int) -> list[float]:
+    """Edges with few digits, each within a thousandth of a bin of its quantile."""
+    ordered = values.filter(values.is_finite()).sort()
+    size, edges = len(ordered), set()
+    slack = size // (bins * 1000)
+    for i in range(1, bins) if size else ():
+        # Where many rows tie at the least value, the first edge comes after them.
+        at = max(-(-size * i // bins), int(ordered.search_sorted(ordered[0], side="right")))
+        if at < size:
+            below, edge = ordered[max(at - 1 - slack, 0)], ordered[min(at + slack, size - 1)]
+            edges.add(_shortest(below, edge, ordered.dtype))
+    return sorted(edges)
+
+
+def _shortest(below: float, edge: float, dtype: pl.DataType) -> float:
+    """The number with the fewest digits that is above `below` and at most `edge`."""
+    tried = [float(f"{x:.{n}g}") for n in range(1, 18) for x in (edge, (below + edge) / 2)]
+    stored = pl.Series(tried).cast(dtype).to_list()
+    return next(
+        x for x, kept in zip(tried, stored, strict=True) if below < kept <= edge or kept == edge
+    )

@@ -1,0 +1,5 @@
+"""Sizes past which a column is more likely misnamed than meant."""
+
+MAX_GROUPS = 50_000
+MAX_CLASSES = 5_000
+MAX_MODELS = 200

@@ -1,0 +1,101 @@
+"""Read the wanted columns of a source's parts into one table, in one streaming pass."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from evalreport.errors import InputError
+from evalreport.read.coded import categorical
+from evalreport.read.numbers import are_plain, unreadable
+from evalreport.read.sources.header import locate
+from evalreport.read.sources.part import LINE, Part, Request, field, reading
+from evalreport.read.table import PART, Table
+from evalreport.read.wanted import Use
+
+# A table with no more rows than this is read as it is.
+_SAMPLE = 2000
+
+
+def load(parts: Sequence[Part], request: Request, most: int | None = None) -> Table:
+    """Read the request's columns, or the first `most` rows of them."""
+    name = parts[0].name if len(parts) == 1 else f"{parts[0].name} and the files with it"
+    found = [locate(part.header, request.columns, part.name) for part in parts]
+    shared = [column for column in found[0] if all(column in places for places in found)]
+    fields = {column: f"c{i}" for i, column in enumerate(shared)}
+    scans = []
+    for index, (part, places) in enumerate(zip(parts, found, strict=True)):
+        for column in shared:
+            if (spelt := part.header[places[column]]) != column:
+                request.log.say(f"The column `{spelt}` was taken for `{column}`.")
+        with reading(part.name, request.key):
+            scans.append(_scan(part, index, {fields[c]: places[c] for c in shared}))
+    uses: dict[str, set[Use]] = {field: set() for field in fields.values()}
+    for wanted in request.columns:
+        if wanted.name in fields:
+            uses[fields[wanted.name]].add(wanted.use)
+    with reading(name, request.key):
+        scan = _stacked(scans) if most is None else _stacked(scans).head(most)
+        frame, parsed = _collect(scan, uses, request.source.decimal)
+    if frame.is_empty():
+        raise InputError(f"{name} has no rows of data", request.key)
+    decimal, log = request.source.decimal, request.log
+    return Table(
+        name, request.key, frame, fields, request.columns, parsed, scan, parts, decimal, log
+    )
+
+
+def _scan(part: Part, index: int, positions: dict[str, int]) -> pl.LazyFrame:
+    frame = part.scan(sorted(set(positions.values())))
+    schema = frame.collect_schema()
+    columns = (_usual(field(i), schema[field(i)]).alias(name) for name, i in positions.items())
+    return frame.select(*columns, LINE, pl.lit(index, pl.UInt32).alias(PART))
+
+
+def _usual(name: str, dtype: pl.DataType) -> pl.Expr:
+    """Fewer types for the later steps to know. Decimals go through text, which is exact."""
+    if isinstance(dtype, pl.Categorical | pl.Enum | pl.Decimal | pl.Binary | pl.Null | pl.Time):
+        return pl.col(name).cast(pl.String)
+    return pl.col(name).cast(pl.Float32) if dtype == pl.Float16 else pl.col(name)
+
+
+def _stacked(scans: list[pl.LazyFrame]) -> pl.LazyFrame:
+    if len(scans) == 1:
+        return scans[0]
+    schemas = [scan.collect_schema() for scan in scans]
+    mixed = [name for name in schemas[0] if len({schema[name] for schema in schemas}) > 1]
+    for i, schema in enumerate(schemas):
+        # Widened directly, a Float32 0.7 would fall below the threshold 0.7.
+        if narrow := [name for name in mixed if schema[name] == pl.Float32]:
+            scans[i] = scans[i].with_columns(pl.col(narrow).cast(pl.String).cast(pl.Float64))
+    return pl.concat(scans, how="vertical_relaxed")
+
+
+def _collect(
+    scan: pl.LazyFrame, uses: dict[str, set[Use]], decimal: str | None
+) -> tuple[pl.DataFrame, frozenset[str]]:
+    """The frame, and the fields whose text was parsed as numbers on the way."""
+    wanted = scan.select(list(uses))
+    head = wanted.head(_SAMPLE + 1).collect(engine="in-memory")
+    if head.height <= _SAMPLE:
+        return head, frozenset()
+    texts = [name for name, dtype in head.schema.items() if dtype == pl.String]
+    labels = [n for n in texts if "label" in uses[n] or head[n].n_unique() < _SAMPLE // 4]
+    numeric = [
+        name
+        for name in texts
+        if uses[name] == {"number"} or (uses[name] <= {"number", "outcome"} and name not in labels)
+    ]
+    numbers = are_plain(head.select(numeric)) if numeric and decimal != "," else []
+    frame = (
+        wanted.with_columns(
+            *(pl.col(name).cast(categorical()) for name in labels if name not in numbers),
+            *(pl.col(name).cast(pl.Float64, strict=False).alias(f"{name}n") for name in numbers),
+        )
+        .with_columns(unreadable(pl.col(name), pl.col(f"{name}n")).alias(name) for name in numbers)
+        .collect()
+    )
+    failed = [name for name in numbers if frame[name].any()]
+    frame = frame.drop(numbers).rename({f"{name}n": name for name in numbers})
+    if failed:
+        frame = frame.with_columns(scan.select(failed).collect())
+    return frame, frozenset(numbers).difference(failed)

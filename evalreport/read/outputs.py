@@ -1,0 +1,154 @@
+"""The target and each model's columns, in the types that the task needs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from evalreport.config import Config
+from evalreport.errors import InputError, listed
+from evalreport.metrics import TaskName
+from evalreport.read.classes import Classes, Labelled, binary_classes, multiclass_classes
+from evalreport.read.labels import binary_key, in_order, outcomes
+from evalreport.read.numbers import numbers
+from evalreport.read.probabilities import probabilities, probability
+from evalreport.read.table import Table
+from evalreport.read.task import Sourced, profile
+from evalreport.read.wanted import Column, ModelSpec
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """`models` holds a frame for each model, row for row with its table, null where unscored."""
+
+    classes: tuple[str, ...]
+    y: pl.Series
+    models: list[pl.DataFrame]
+    read_target: Callable[[Table], pl.Series]
+
+
+def declared_labels(config: Config, specs: Sequence[ModelSpec]) -> list[str]:
+    """The labels that the config names."""
+    named = [name for spec in specs for name in spec.probabilities]
+    return [*named, *config.classes, *filter(None, [config.event])]
+
+
+def read_outputs(
+    config: Config, task: TaskName, table: Table, target: Column, models: Sequence[Sourced]
+) -> Outputs:
+    if task == "regression":
+        frames = [
+            numbers(own, column).cast(pl.Float64).to_frame("prediction")
+            for own, spec in models
+            if (column := spec.prediction or spec.short)
+        ]
+
+        def quantity(source: Table) -> pl.Series:
+            return numbers(source, target).cast(pl.Float64)
+
+        return Outputs((), quantity(table), frames, quantity)
+
+    named = declared_labels(config, [spec for _, spec in models])
+
+    def labelled(source: Table, column: Column) -> Labelled:
+        # A word for "missing" that is a class of the target is one in a prediction too.
+        classes = named if column is target else named + observed
+        return Labelled(source, column, outcomes(source, column, classes))
+
+    truth = labelled(table, target)
+    observed = in_order(set(truth.labels.values))
+    chances = [
+        probabilities(own, spec, config.classes, observed) if spec.has_probabilities else {}
+        for own, spec in models
+    ]
+    decided = [
+        labelled(own, column) if (column := _decisions(own, spec, task)) else None
+        for own, spec in models
+    ]
+    predictions = [given for given in decided if given]
+    declared = list(next(filter(None, chances), ()))
+    if task == "multiclass":
+        classes = multiclass_classes(truth, predictions, declared)
+    elif len(declared) > 2:
+        raise InputError(
+            f"`probabilities` names {len(declared)} classes, but `event`, `threshold` and "
+            "`task: binary` are for two",
+            ("probabilities",),
+        )
+    else:
+        classes = binary_classes(truth, predictions, declared, config.event)
+    y = classes.encode(truth)
+    frames = [
+        pl.DataFrame(_columns(own, spec, classes, given, columns))
+        for (own, spec), given, columns in zip(models, decided, chances, strict=True)
+    ]
+    _check_thresholds(config, models, frames)
+    return Outputs(classes.names, y, frames, lambda own: classes.encode(labelled(own, target)))
+
+
+def _decisions(table: Table, spec: ModelSpec, task: TaskName) -> Column | None:
+    """The model's column of labels. A model's only column is one unless it can be a score."""
+    if not spec.short or task == "multiclass":
+        return spec.prediction or spec.short
+    if table[spec.short].dtype.is_numeric() or profile(table, spec.short).numeric:
+        return None
+    return spec.short
+
+
+def _columns(
+    table: Table,
+    spec: ModelSpec,
+    classes: Classes,
+    decided: Labelled | None,
+    chances: dict[str, pl.Series],
+) -> dict[str, pl.Series]:
+    columns = {"prediction": classes.encode(decided)} if decided else {}
+    if chances:
+        by_position = {classes.position(name): series for name, series in chances.items()}
+        if None in by_position or not len(chances) == len(by_position) == len(classes.names):
+            raise InputError(
+                f"the model `{spec.name}` has probabilities for {listed(chances)}, "
+                f"but the classes are {listed(classes.names)}",
+                (*spec.key, "probabilities"),
+            )
+        if classes.binary:
+            return columns | {"score": by_position[0]}
+        return columns | {f"p{i}": by_position[i] for i in range(len(by_position))}
+    if spec.score:
+        columns["score"] = numbers(table, spec.score)
+    elif spec.confidence:
+        sure = probability(table, spec.confidence)
+        columns["score"] = sure.zip_with(columns["prediction"].fill_null(True), _complement(sure))
+    elif spec.short and not decided:
+        columns = _score_or_codes(numbers(table, spec.short), classes)
+    return columns
+
+
+def _complement(values: pl.Series) -> pl.Series:
+    """1 - p, rounded so that 1 - 0.7 ties with 0.3."""
+    digits = 7 if values.dtype == pl.Float32 else 15
+    return (1 - values.cast(pl.Float64)).round(digits).cast(values.dtype)
+
+
+def _score_or_codes(values: pl.Series, classes: Classes) -> dict[str, pl.Series]:
+    """Numbers that are all the two classes' codes are decisions, and the crudest of scores."""
+    keys = [binary_key(name) for name in classes.names]
+    if all(key.removeprefix("-").isdecimal() for key in keys):
+        codes = [float(key) for key in keys]
+        if all(part.cast(pl.Float64).is_in(codes).all() for part in (values.head(100), values)):
+            events = values == codes[0]
+            return {"prediction": events, "score": events.cast(pl.Float64)}
+    return {"score": values}
+
+
+def _check_thresholds(
+    config: Config, models: Sequence[Sourced], frames: Sequence[pl.DataFrame]
+) -> None:
+    scored = ["score" in frame.columns for frame in frames]
+    for (_, spec), has_score in zip(models, scored, strict=True):
+        own = spec.threshold is not config.threshold
+        if spec.threshold and not has_score and (own or not any(scored)):
+            raise InputError(
+                f"`threshold` cuts a score, but the model `{spec.name}` has only labels",
+                (*spec.key, "threshold") if own else ("threshold",),
+            )

@@ -1,0 +1,133 @@
+"""Class probabilities, from a column for each class or from one column of lists."""
+
+from collections.abc import Sequence
+from os.path import commonprefix
+
+import polars as pl
+
+from evalreport.errors import InputError, listed
+from evalreport.read.coded import is_text
+from evalreport.read.labels import binary_key
+from evalreport.read.limits import MAX_CLASSES
+from evalreport.read.numbers import is_missing, numbers
+from evalreport.read.table import Table
+from evalreport.read.wanted import Column, ModelSpec
+
+# Half-precision arithmetic leaves this much.
+_SLACK = 1e-3
+_RANGE = "but a probability must lie between 0 and 1"
+
+
+def probabilities(
+    table: Table, spec: ModelSpec, classes: Sequence[str], observed: Sequence[str]
+) -> dict[str, pl.Series]:
+    """Each class's column, checked. `classes` is the config's, `observed` the target's."""
+    if spec.vector:
+        columns = _from_lists(table, spec.vector, classes, observed)
+    else:
+        names = _class_names(spec, observed)
+        given = spec.probabilities.values()
+        columns = {k: probability(table, column) for k, column in zip(names, given, strict=True)}
+    key = (*spec.key, "probabilities")
+    if len(columns) < 2:
+        raise InputError(
+            "`probabilities` needs a column for each class; give the event's alone as `score`", key
+        )
+    if len(columns) > MAX_CLASSES:
+        raise InputError(f"{len(columns):,} classes are over the limit of {MAX_CLASSES:,}", key)
+    frame = pl.DataFrame({f"p{i}": series for i, series in enumerate(columns.values())})
+    total = frame.select(pl.sum_horizontal(pl.all(), ignore_nulls=False)).to_series()
+    gap = (total - 1).abs()
+    if (gap > _SLACK).any() and (wrong := gap > _SLACK + _rounding(frame)).any():
+        row = wrong.arg_true()[0]
+        raise InputError(
+            f"{table.place(row)}: the probabilities of {listed(columns)} sum to {total[row]:.6g}, "
+            "not 1; check that `probabilities` names the column of every class, and no other",
+            key,
+        )
+    return columns
+
+
+def probability(table: Table, column: Column) -> pl.Series:
+    values = numbers(table, column)
+    if _strays(values):
+        table.refuse(~values.is_between(0, 1), column, _RANGE)
+    return values
+
+
+def _strays(values: pl.Series) -> bool:
+    low, high = values.min(), values.max()
+    return isinstance(low, float) and isinstance(high, float) and (low < 0 or high > 1)
+
+
+def _rounding(frame: pl.DataFrame) -> float:
+    """How far a row's sum can be from 1 at the precision that the values show."""
+    largest = frame.max_horizontal().cast(pl.Float64)
+    for digits in range(1, 8):
+        if ((largest - largest.round(digits)).abs() < 1e-7).all():
+            return frame.width * 0.5 * 10.0**-digits
+    return 0
+
+
+def _class_names(spec: ModelSpec, observed: Sequence[str]) -> list[str]:
+    """The classes as given or, for columns such as `.pred_cat`, without their shared prefix."""
+    names = list(spec.probabilities)
+    keys = set(map(binary_key, observed))
+    if any(name != column.name for name, column in spec.probabilities.items()):
+        return names
+    shortened = ([name[cut:] for name in names] for cut in range(len(commonprefix(names)) + 1))
+    return max(shortened, key=lambda short: len(keys.intersection(map(binary_key, short))))
+
+
+def _from_lists(
+    table: Table, column: Column, classes: Sequence[str], observed: Sequence[str]
+) -> dict[str, pl.Series]:
+    lists = table[column]
+    if isinstance(lists.dtype, pl.Struct) and "values" not in lists.struct.fields:
+        classes = lists.struct.fields
+        lists = pl.select(pl.concat_list(*map(pl.lit, lists.struct.unnest()))).to_series()
+    lists = _as_lists(lists, table, column)
+    sizes = lists.list.len()
+    if not sizes.count():
+        raise InputError(f"`{column.name}` is empty in every row", column.key)
+    size = len(classes) or sizes.drop_nulls().mode().max()
+    assert isinstance(size, int)
+    table.refuse(sizes != size, column, f"but each row needs {size} probabilities, one per class")
+    if not classes:
+        classes = [str(position) for position in range(size)]
+        if not set(map(binary_key, observed)) <= set(classes):
+            raise InputError(
+                f"`{column.name}` does not say which class each of its {size} positions stands "
+                f"for; list them in that order under `classes`. The target holds {listed(observed)}",
+                column.key,
+            )
+    if len(set(classes)) < size:
+        raise InputError("`classes` names one class twice", ("classes",))
+    flat = lists.list.to_array(size).arr.to_struct().struct.unnest().fill_nan(None)
+    for values in filter(_strays, flat):
+        table.refuse(~values.is_between(0, 1), column, _RANGE)
+    return dict(zip(classes, flat, strict=True))
+
+
+def _as_lists(series: pl.Series, table: Table, column: Column) -> pl.Series:
+    """Lists of floats, from lists, arrays, Spark's vectors, or text such as `[0.2, 0.8]`."""
+    if isinstance(series.dtype, pl.Struct):
+        series = series.struct.field("values")
+    if isinstance(series.dtype, pl.Array):
+        series = series.arr.to_list()
+    if is_text(series):
+        text = series.cast(pl.String)
+        missing = pl.select(is_missing(pl.lit(text))).to_series()
+        series = text.set(missing, None).str.extract_all(r"[^\s,;\[\](){}]+")
+    if not isinstance(series.dtype, pl.List) or series.dtype.inner.is_nested():
+        raise InputError(
+            f"`{column.name}` does not hold a list of probabilities in each row; give a column "
+            "for each class under `probabilities`, or the event's alone as `score`",
+            column.key,
+        )
+    if series.dtype.inner == pl.Float32:
+        return series
+    lists = series.cast(pl.List(pl.Float64), strict=False)
+    lost = lists.list.drop_nulls().list.len() < series.list.drop_nulls().list.len()
+    table.refuse(lost, column, "which is not a list of numbers")
+    return lists

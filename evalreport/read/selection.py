@@ -1,0 +1,78 @@
+"""Which rows are set aside before any model is looked at, and why."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+from evalreport.config import Split
+from evalreport.errors import InputError, listed, unknown
+from evalreport.read.coded import TooManyValuesError, coded, encode, is_text, per_value
+from evalreport.read.labels import binary_key, in_order, missing_labels
+from evalreport.read.limits import MAX_CLASSES, MAX_GROUPS
+from evalreport.read.numbers import is_missing, numbers
+from evalreport.read.table import Table, count
+from evalreport.read.wanted import Column
+
+NO_TARGET = "no target"
+NO_PREDICTION = "no prediction"
+
+
+def keep(table: Table, mask: pl.Series, reason: str) -> Table:
+    """The rows where the mask is true. The others are counted under the reason."""
+    kept = table.keep(mask)
+    table.log.exclude(reason, table.height - kept.height)
+    return kept
+
+
+def in_split(table: Table, column: Column, values: Collection[str]) -> pl.Series:
+    keys = set(map(binary_key, values))
+    parts = coded(table, column, MAX_GROUPS, "splits; is it an id?")
+    return parts.where(lambda text: text is not None and binary_key(text) in keys)
+
+
+def within_splits(table: Table, column: Column, split: Split) -> Table:
+    """The evaluated and the reference rows. Each value that the config names must occur."""
+    present = coded(table, column, MAX_GROUPS, "splits; is it an id?").values
+    keys = set(map(binary_key, present))
+    for role, values in (("evaluate", split.evaluate), ("reference", split.reference)):
+        for value in values:
+            if binary_key(value) not in keys:
+                message = unknown("value", value, in_order(present))
+                raise InputError(f"`{column.name}` has {message}", ("split", role))
+    if both := set(map(binary_key, split.evaluate)) & set(map(binary_key, split.reference)):
+        raise InputError(f"{listed(both)} is in both `evaluate` and `reference`", ("split",))
+    return keep(table, in_split(table, column, split.evaluate + split.reference), "other split")
+
+
+def has_target(table: Table, target: Column, declared: Collection[str]) -> pl.Series:
+    """The rows whose outcome is known, whatever the task turns out to be."""
+    series = table[target]
+    if not is_text(series):
+        return (
+            series.is_not_nan().fill_null(False)
+            if series.dtype.is_float()
+            else series.is_not_null()
+        )
+    try:
+        labels = encode(series, MAX_CLASSES)
+    except TooManyValuesError:
+        known = per_value(series, lambda text: pl.select(~is_missing(pl.lit(text))).to_series())
+        return known.fill_null(False)
+    if missing := missing_labels(labels.values, declared):
+        table.log.say(f"In `{target.name}`, {listed(sorted(missing))} was read as missing.")
+    return labels.where(lambda text: text is not None and text not in missing)
+
+
+def with_weight(table: Table, weight: Column, known: pl.Series) -> pl.Series:
+    """The rows whose weight is not 0. A row that has a target needs a weight."""
+    weights = numbers(table, weight)
+    table.refuse(weights.is_null() & known, weight, "but each row needs a weight; 0 leaves it out")
+    table.refuse(weights < 0, weight, "but a weight cannot be negative")
+    return (weights != 0).fill_null(True)
+
+
+def require_rows(table: Table, mask: pl.Series | None = None) -> None:
+    """Stop when nothing is left to evaluate."""
+    if not (table.height if mask is None else count(mask)):
+        reasons = ", ".join(f"{why}: {rows:,}" for why, rows in table.log.excluded.items())
+        raise InputError(f"{table.name} has no rows left to evaluate ({reasons})", table.key)

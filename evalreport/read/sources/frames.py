@@ -1,0 +1,77 @@
+"""Tables that are already in memory."""
+
+import datetime
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from evalreport.errors import InputError
+from evalreport.read.sources.part import LINE, Part, field, typed_part
+
+NAME = "the data frame"
+
+
+def frame_part(frame: Any) -> Part:
+    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        return typed_part(NAME, frame.lazy())
+    if hasattr(frame, "iloc") and hasattr(frame, "columns"):
+        return _pandas_part(frame)
+    if hasattr(frame, "__arrow_c_stream__") or hasattr(frame, "__arrow_c_array__"):
+        return typed_part(NAME, pl.DataFrame(frame).lazy())
+    raise InputError(
+        f"the data must be a Polars, pandas or Arrow table, or a path, not `{type(frame).__name__}`"
+    )
+
+
+def from_objects(values: Sequence[Any]) -> pl.Series:
+    """Python values as a column. Values of mixed kinds become text, so that none is lost."""
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds == {int, float}:
+        return pl.Series(values, dtype=pl.Float64)
+    if kinds <= {list, tuple} and kinds:
+        return pl.Series(values, dtype=pl.List(pl.Float64), strict=False)
+    if len(kinds) == 1 and kinds <= {str, bool, int, float, datetime.date, dict}:
+        return pl.Series(values, strict=False)
+    return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
+
+
+def _pandas_part(frame: Any) -> Part:
+    """Only the wanted columns are converted. A named index counts as columns."""
+    names = [str(name) for name in frame.columns]
+    levels = [name for name in frame.index.names if name is not None and str(name) not in names]
+
+    def column(i: int) -> Any:
+        if i < len(names):
+            return frame.iloc[:, i]
+        return frame.index.get_level_values(levels[i - len(names)]).to_series()
+
+    def scan(positions: Sequence[int]) -> pl.LazyFrame:
+        columns = {field(i): _from_pandas(column(i)) for i in positions}
+        return pl.LazyFrame(columns).with_row_index(LINE, 1)
+
+    return Part(NAME, [*names, *map(str, levels)], scan)
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    """Polars' own conversion needs pyarrow for all but NumPy's types."""
+    dtype = column.dtype
+    if dtype.kind == "M":
+        local = column.dt.tz_localize(None) if getattr(dtype, "tz", None) else column
+        return pl.Series(local.to_numpy(dtype="datetime64[us]", na_value=None))
+    if dtype.kind in "biuf":
+        plain = getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
+        if plain is dtype:
+            return pl.Series(column.to_numpy())
+        values = pl.Series(column.to_numpy(dtype=plain, na_value=0))
+        return values.set(pl.Series(column.isna().to_numpy()), None)
+    try:
+        codes, distinct = column.factorize()
+    except (TypeError, NotImplementedError):  # Lists and arrays cannot be hashed.
+        return _from_cells(column.astype(object).where(column.notna(), None))
+    # A missing value has the code -1.
+    return _from_cells(distinct).extend_constant(None, 1).gather(pl.Series(codes))
+
+
+def _from_cells(cells: Any) -> pl.Series:
+    return from_objects([c.tolist() if hasattr(c, "tolist") else c for c in cells.tolist()])

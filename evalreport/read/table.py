@@ -1,0 +1,84 @@
+"""The wanted columns of a source in memory, and the way back from a row to its line."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from evalreport.errors import ConfigKey, InputError
+from evalreport.read.log import Log
+from evalreport.read.sources.part import LINE, Part, reading
+from evalreport.read.wanted import Column
+
+PART = "part"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Some rows of a source.
+
+    `frame` holds the columns under the names in `fields`. Text is held as compactly as its use
+    allows: as a Categorical, or, for the fields in `parsed`, as the plain numbers that it spelt.
+    `scan` reads all rows again as they were, and `positions` are the places of ours among them.
+    """
+
+    name: str
+    key: ConfigKey
+    frame: pl.DataFrame
+    fields: Mapping[str, str]
+    columns: Sequence[Column]
+    parsed: frozenset[str]
+    scan: pl.LazyFrame
+    parts: Sequence[Part]
+    decimal: str | None
+    log: Log
+    positions: pl.Series | None = None
+
+    @property
+    def height(self) -> int:
+        return self.frame.height
+
+    def __contains__(self, column: Column) -> bool:
+        return column.name in self.fields
+
+    def __getitem__(self, column: Column) -> pl.Series:
+        return self.frame.get_column(self.fields[column.name])
+
+    def as_written(self, column: Column) -> pl.Series:
+        """The column, with text still text."""
+        field = self.fields[column.name]
+        if field not in self.parsed:
+            return self[column]
+        with reading(self.name, self.key):
+            text = self.scan.select(field).collect().to_series()
+        return text if self.positions is None else text.gather(self.positions)
+
+    def keep(self, mask: pl.Series) -> "Table":
+        """The rows where the mask is true."""
+        if mask.all(ignore_nulls=False):
+            return self
+        positions = mask.arg_true() if self.positions is None else self.positions.filter(mask)
+        return replace(self, frame=self.frame.filter(mask), positions=positions)
+
+    def place(self, row: int) -> str:
+        """Where a row is, such as `scores.csv, line 4`."""
+        position = row if self.positions is None else self.positions[row]
+        index, line = self.scan.select(PART, LINE).slice(position, 1).collect().row(0)
+        return f"{self.parts[index].name}, {self.parts[index].unit} {line}"
+
+    def refuse(self, bad: pl.Series, column: Column, complaint: str) -> None:
+        """Raise for the first row where `bad` is true. The complaint follows the cell's value."""
+        if not bad.any():
+            return
+        rows = bad.arg_true()
+        value = self.as_written(column).slice(rows[0], 1).to_list()[0]
+        shown = "is empty" if value in (None, "") else f"holds `{str(value).strip()[:80]}`"
+        others = f" ({len(rows):,} rows are like this)" if len(rows) > 1 else ""
+        raise InputError(
+            f"{self.place(rows[0])}: `{column.name}` {shown}, {complaint}{others}", column.key
+        )
+
+
+def count(mask: pl.Series) -> int:
+    """The number of true values."""
+    return int(mask.sum())

@@ -1,0 +1,123 @@
+"""Settle the task, when only one reading is possible."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from evalreport.config import Config
+from evalreport.errors import InputError, listed
+from evalreport.metrics import TaskName
+from evalreport.read.coded import TooManyValuesError, encode, is_text, single_values
+from evalreport.read.labels import binary_key, in_order, missing_labels
+from evalreport.read.limits import MAX_CLASSES
+from evalreport.read.numbers import try_numbers
+from evalreport.read.table import Table
+from evalreport.read.wanted import Column, ModelSpec
+
+Sourced = tuple[Table, ModelSpec]
+
+_MANY_INTEGERS = 100
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What a column holds. `keys` is None where it has too many values to be classes."""
+
+    keys: frozenset[str] | None
+    numeric: bool
+    whole: bool
+
+
+def profile(table: Table, column: Column) -> Profile:
+    series = table[column] if table[column].dtype.is_float() else single_values(table, column)
+    try:
+        labels = encode(series, MAX_CLASSES).values
+        keys = frozenset(map(binary_key, set(labels) - missing_labels(labels, ())))
+    except TooManyValuesError:
+        labels, keys = [], None
+    if series.dtype == pl.Boolean or series.dtype.is_temporal():
+        return Profile(keys, numeric=False, whole=False)
+    whole = series.dtype.is_integer() or (
+        keys is not None and all(key.removeprefix("-").isdecimal() for key in keys)
+    )
+    if not is_text(series):
+        return Profile(keys, numeric=True, whole=whole)
+    values = try_numbers(table, column)
+    if keys is None:
+        return Profile(keys, values.count() > len(values) / 2, whole=False)
+    if values.count() == 0 or any(key[0] == "0" and key[1:2].isdecimal() for key in keys):
+        return Profile(keys, numeric=False, whole=False)
+    # Words among a few whole numbers are classes. Among measurements they are stray cells.
+    words = sum(not any(map(str.isdecimal, key)) or key[0].isalpha() for key in keys)
+    measured = (values != values.round()).any() or len(keys) > _MANY_INTEGERS
+    return Profile(keys, not words or (measured and words < len(keys) / 2), whole)
+
+
+def settle_task(
+    config: Config, table: Table, target: Column, models: Sequence[Sourced]
+) -> TaskName:
+    specs = [spec for _, spec in models]
+    binary_keys = [c.key for spec in specs for c in (spec.score, spec.confidence) if c]
+    binary_keys += [(*spec.key, "threshold") for spec in specs if spec.threshold]
+    binary_keys += [("event",)] if config.event is not None else []
+    with_probabilities = [spec for spec in specs if spec.has_probabilities]
+    if config.task in ("multiclass", "regression") and binary_keys:
+        name = binary_keys[0][-1]
+        advice = "; name the model's column with `prediction`" if name == "score" else ""
+        raise InputError(
+            f"`{name}` is for a binary task, and this one is {config.task}{advice}",
+            ("threshold",) if name == "threshold" and config.threshold else binary_keys[0],
+        )
+    if config.task == "regression" and with_probabilities:
+        key = (*with_probabilities[0].key, "probabilities")
+        raise InputError("a regression has no `probabilities`; use `prediction`", key)
+    if config.task:
+        return config.task
+    if binary_keys:
+        return "binary"
+    return "multiclass" if with_probabilities else _by_values(table, target, models)
+
+
+def _by_values(table: Table, target: Column, models: Sequence[Sourced]) -> TaskName:
+    truth = profile(table, target)
+    if truth.keys is None or (truth.numeric and not truth.whole):
+        return "regression" if truth.numeric else "multiclass"
+    columns = [(own, c, c is s.short) for own, s in models if (c := s.prediction or s.short)]
+    said = [(profile(own, column), short) for own, column, short in columns]
+    if len(truth.keys) <= 2:
+        labelled = [guess for guess, short in said if not (short and guess.numeric)]
+        if all(g.keys is not None and len(truth.keys | g.keys) <= 2 for g in labelled):
+            return "binary"
+        if not truth.numeric:
+            scores = any(guess.numeric for guess in labelled)
+            return "binary" if scores or truth.keys <= {"0", "1"} else "multiclass"
+    elif not truth.numeric:
+        return "multiclass"
+    elif _measures(truth.keys, [guess for guess, _ in said]) and not any(
+        short and _like_probabilities(own, column) for own, column, short in columns
+    ):
+        return "regression"
+    choices = "`task: multiclass` if they are classes"
+    if len(truth.keys) <= 2:
+        choices = "name the model's column with `score` if it scores an event"
+    raise InputError(
+        f"`{target.name}` holds {listed(in_order(truth.keys))}, which leaves the task open; "
+        f"set `task: regression` if they are quantities, or {choices}",
+        target.key,
+    )
+
+
+def _measures(truth: frozenset[str], said: Sequence[Profile]) -> bool:
+    """Whether a target of whole numbers is plainly a quantity."""
+    if all(guess.numeric and not guess.whole for guess in said):
+        return True
+    # A thousand classes are numbered without gaps, and a classifier predicts only those.
+    values = list(map(int, truth))
+    gaps = max(values) - min(values) >= len(values)
+    novel = any(guess.keys is None or not guess.keys <= truth for guess in said)
+    return len(truth) > _MANY_INTEGERS and gaps and novel
+
+
+def _like_probabilities(table: Table, column: Column) -> bool:
+    return try_numbers(table, column).is_between(0, 1).all()
