@@ -12,6 +12,8 @@ from evalreport.read.table import Table
 from evalreport.read.wanted import Column
 
 _DENSE_RANGE = 1 << 16
+_FIRST_ROWS = 50_000
+_SLICE = 1 << 18
 
 
 class TooManyValuesError(Exception):
@@ -23,12 +25,17 @@ class Coded:
     """Each row's code, and the text of each code that occurs. A blank cell's text is None."""
 
     codes: pl.Series
-    texts: dict[int, str | None]
+    texts: Mapping[int, str | None]
 
     def map(self, values: Mapping[int, Any], dtype: pl.DataType | type[pl.DataType]) -> pl.Series:
         """Each row's value, given each code's. A code that is left out gives null."""
         lookup = [values.get(code) for code in range(max(self.texts, default=0) + 1)]
-        return pl.Series(lookup, dtype=dtype).gather(self.codes)
+        # Looking up every row is the slow way, and most columns need less.
+        if dtype == pl.Boolean and None not in lookup and lookup.count(True) == 1:
+            return self.codes == lookup.index(True)
+        if lookup == list(range(len(lookup))):
+            return self.codes.cast(dtype)
+        return _looked_up(pl.Series(lookup, dtype=dtype), self.codes)
 
     def where(self, test: Callable[[str | None], bool]) -> pl.Series:
         """The rows whose text passes the test."""
@@ -39,9 +46,9 @@ class Coded:
         return [text for text in self.texts.values() if text is not None]
 
 
-def categorical() -> pl.Categorical:
+def categorical(codes: pl.DataType | None = None) -> pl.Categorical:
     """A type whose codes count from 0 and belong to one column."""
-    return pl.Categorical(pl.Categories.random())
+    return pl.Categorical(pl.Categories.random(physical=codes or pl.UInt32))
 
 
 def smallest_unsigned(size: int) -> type[pl.DataType]:
@@ -57,7 +64,13 @@ def per_value(text: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.
     present = codes.unique().drop_nulls()
     converted = convert(text.dtype.categories.to_series().gather(present))
     lookup = converted.clear(len(text.dtype.categories.to_series()) + 1)
-    return lookup.scatter(present, converted).gather(codes)
+    return _looked_up(lookup.scatter(present, converted), codes)
+
+
+def _looked_up(lookup: pl.Series, codes: pl.Series) -> pl.Series:
+    """In slices, because a gather first widens all its positions to four bytes."""
+    starts = range(0, len(codes) or 1, _SLICE)
+    return pl.concat([lookup.gather(codes.slice(i, _SLICE)) for i in starts], rechunk=True)
 
 
 def is_text(series: pl.Series) -> bool:
@@ -69,9 +82,13 @@ def encode(series: pl.Series, most: int) -> Coded:
     if series.dtype.is_float():
         series = series.fill_nan(None)
     codes, values = _codes(series, most)
+    possible = len(values) + codes.has_nulls()
     if codes.has_nulls():
-        codes = codes.fill_null(len(values))
-    present = codes.unique()
+        codes = codes.cast(smallest_unsigned(possible)).fill_null(len(values))
+    # The first rows usually show every value, which spares a pass over the rest.
+    present = codes.head(_FIRST_ROWS).unique()
+    if len(present) < possible and len(codes) > _FIRST_ROWS:
+        present = codes.unique()
     if len(present) > most:
         raise TooManyValuesError
     values = values.extend_constant(None, 1).gather(present)
@@ -117,11 +134,10 @@ def _codes(series: pl.Series, most: int) -> tuple[pl.Series, pl.Series]:
         numbers = series.to_physical()
         low, high = numbers.min(), numbers.max()
         if isinstance(low, int) and isinstance(high, int) and high - low < _DENSE_RANGE:
-            # Counting from 0 saves a pass over the rows.
-            low = 0 if low >= 0 and high < 255 else low
-            shifted = numbers.cast(pl.Int64, wrap_numerical=True) - low if low else numbers
-            values = pl.Series(range(low, high + 1)).cast(series.dtype)
-            return shifted.cast(smallest_unsigned(high - low + 2)), values
+            values = pl.Series(list(range(low, high + 1)), dtype=numbers.dtype).cast(series.dtype)
+            if low < 0 and numbers.dtype in (pl.Int8, pl.Int16):
+                numbers = numbers.cast(pl.Int32)  # Or the difference would wrap around.
+            return (numbers - low if low else numbers).cast(smallest_unsigned(len(values))), values
     if series.head(2 * most).n_unique() > most:
         raise TooManyValuesError
     values = series.drop_nulls().unique().sort()

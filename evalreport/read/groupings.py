@@ -1,6 +1,5 @@
 """Segments, folds and periods as small codes with labels in display order."""
 
-import datetime
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -9,10 +8,9 @@ from typing import Literal
 import polars as pl
 
 from evalreport.cases import CROSS, MISSING_GROUP, Grouping, Notice
-from evalreport.config import Config, Time
+from evalreport.config import Config
 from evalreport.errors import ConfigKey, InputError, listed
 from evalreport.read.coded import Coded, TooManyValuesError, coded, encode, smallest_unsigned
-from evalreport.read.dates import dates
 from evalreport.read.labels import folded, in_order
 from evalreport.read.limits import MAX_GROUPS
 from evalreport.read.numbers import MISSING_WORDS, numbers
@@ -20,14 +18,6 @@ from evalreport.read.table import Table
 from evalreport.read.wanted import Column, Roles
 
 Kind = Literal["segment", "fold", "time"]
-
-_PERIOD_LABELS: dict[str, Callable[[datetime.date], str]] = {
-    "day": datetime.date.isoformat,
-    "week": lambda day: "{}-W{:02}".format(*day.isocalendar()),
-    "month": lambda day: f"{day.year}-{day.month:02}",
-    "quarter": lambda day: f"{day.year}-Q{(day.month + 2) // 3}",
-    "year": lambda day: str(day.year),
-}
 
 
 @dataclass(frozen=True)
@@ -48,28 +38,9 @@ def ranked(column: Coded, order: Callable[[Iterable[str]], list[str]] = in_order
     return Groups(column.map(found, smallest_unsigned(len(labels))), labels)
 
 
-def periods(table: Table, column: Column, time: Time) -> Groups:
-    days = dates(table, column, time)
-    table.refuse(~days.dt.year().is_between(1, 9999), column, "which is not a plausible date")
-    by_day = encode(days, len(days))
-    label = _PERIOD_LABELS[time.every]
-    texts = {c: day and label(datetime.date.fromisoformat(day)) for c, day in by_day.texts.items()}
-    groups = ranked(Coded(by_day.codes, texts), sorted)
-    if len(groups.labels) > MAX_GROUPS:
-        raise _too_many(column.name, column.key, "choose a longer period with `every`")
-    return groups
-
-
-def narrowed(groups: Groups, listed_rows: pl.Series, kept_rows: pl.Series) -> Groups:
-    """The groups of the kept rows, under the labels that occur among the listed rows."""
-    present = sorted(groups.codes.filter(listed_rows).unique().to_list())
-    whole = Coded(groups.codes.filter(kept_rows), {code: groups.labels[code] for code in present})
-    return ranked(whole, sorted)
-
-
 def group_rows(
     config: Config, roles: Roles, table: Table, time: Groups | None
-) -> list[tuple[Grouping, pl.Series]]:
+) -> dict[Grouping, pl.Series]:
     """Every grouping, with its codes: the segments, then the fold, then time."""
     plain: dict[str, Groups] = {}
 
@@ -97,10 +68,10 @@ def group_rows(
         elif name != config.fold:
             name += " (values)" if name in last else ""
             found[name] = "segment", _crossed(list(map(of, columns)), name, columns[0].key)
-    return [
-        (Grouping(name, kind, f"g{i}", groups.labels), groups.codes)
+    return {
+        Grouping(name, kind, f"g{i}", groups.labels): groups.codes
         for i, (name, (kind, groups)) in enumerate((found | last).items())
-    ]
+    }
 
 
 def _plain(table: Table, column: Column, missing: Sequence[str] = ()) -> Groups:
@@ -124,16 +95,16 @@ def _crossed(parts: Sequence[Groups], name: str, key: ConfigKey) -> Groups:
         try:
             pairs = encode(groups.codes.cast(pl.UInt32) * size + inner.codes, MAX_GROUPS)
         except TooManyValuesError:
-            raise _too_many(name, key, "cross fewer columns, or coarser ones") from None
+            raise InputError(
+                f"`{name}` makes more than the limit of {MAX_GROUPS:,} groups; "
+                "cross fewer columns, or coarser ones",
+                key,
+            ) from None
         numbered = ranked(pairs, lambda texts: sorted(texts, key=int))
         places = (divmod(int(number), size) for number in numbered.labels)
         labels = tuple(groups.labels[i] + CROSS + inner.labels[j] for i, j in places)
         groups = Groups(numbered.codes, labels)
     return groups
-
-
-def _too_many(name: str, key: ConfigKey, advice: str) -> InputError:
-    return InputError(f"`{name}` makes more than the limit of {MAX_GROUPS:,} groups; {advice}", key)
 
 
 def _binned(values: pl.Series, bins: int | tuple[float, ...]) -> Groups:

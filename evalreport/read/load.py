@@ -78,24 +78,44 @@ def _collect(
     head = wanted.head(_SAMPLE + 1).collect(engine="in-memory")
     if head.height <= _SAMPLE:
         return head, frozenset()
+    few = [name for name in uses if _has_few_values(head[name])]
     texts = [name for name, dtype in head.schema.items() if dtype == pl.String]
-    labels = [n for n in texts if "label" in uses[n] or head[n].n_unique() < _SAMPLE // 4]
     numeric = [
         name
         for name in texts
-        if uses[name] == {"number"} or (uses[name] <= {"number", "outcome"} and name not in labels)
+        if uses[name] == {"number"} or (uses[name] <= {"number", "outcome"} and name not in few)
     ]
     numbers = are_plain(head.select(numeric)) if numeric and decimal != "," else []
-    frame = (
-        wanted.with_columns(
-            *(pl.col(name).cast(categorical()) for name in labels if name not in numbers),
-            *(pl.col(name).cast(pl.Float64, strict=False).alias(f"{name}n") for name in numbers),
-        )
-        .with_columns(unreadable(pl.col(name), pl.col(f"{name}n")).alias(name) for name in numbers)
-        .collect()
-    )
+    labels = [n for n in texts if n not in numbers and (n in few or "label" in uses[n])]
+    compact: dict[str, pl.DataType] = {name: categorical() for name in labels}
+    # `name` becomes the sign that a cell was more than a plain number.
+    wanted = wanted.with_columns(
+        pl.col(name).cast(pl.Float64, strict=False).alias(f"{name}n") for name in numbers
+    ).with_columns(unreadable(pl.col(name), pl.col(f"{name}n")).alias(name) for name in numbers)
+    tiny = {
+        name: dtype
+        for name in few
+        if uses[name] <= {"label", "outcome"} and (dtype := _one_byte(head[name]))
+    }
+    try:
+        frame = wanted.cast({**compact, **tiny}).collect()
+    except (pl.exceptions.ComputeError, pl.exceptions.InvalidOperationError):
+        if not tiny:
+            raise
+        frame = wanted.cast({**compact}).collect()  # Later rows had more values than the first.
     failed = [name for name in numbers if frame[name].any()]
     frame = frame.drop(numbers).rename({f"{name}n": name for name in numbers})
     if failed:
         frame = frame.with_columns(scan.select(failed).collect())
     return frame, frozenset(numbers).difference(failed)
+
+
+def _has_few_values(head: pl.Series) -> bool:
+    return (head.dtype == pl.String or head.dtype.is_integer()) and head.n_unique() < _SAMPLE // 4
+
+
+def _one_byte(head: pl.Series) -> pl.DataType | None:
+    """A type of one byte a row, if the first rows fit it with room to spare."""
+    if head.dtype == pl.String:
+        return categorical(pl.UInt8()) if head.n_unique() < 100 else None
+    return pl.Int8() if head.cast(pl.Float64).is_between(-1, 100).all() else None

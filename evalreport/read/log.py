@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 from evalreport.cases import Notice
 
+_SERIOUS_SHARE = 0.05
+
 
 @dataclass
 class Log:
@@ -21,6 +23,10 @@ class Log:
     def exclude(self, reason: str, rows: int) -> None:
         if rows:
             self.excluded[reason] = self.excluded.get(reason, 0) + rows
+
+    def notice_loss(self, text: str, share: float, model: str | None = None) -> None:
+        """Tell of rows that could not be used: a note if they are few, else a warning."""
+        self.notices.append(Notice("warning" if share > _SERIOUS_SHARE else "note", text, model))
 
 
 def counted(number: int, noun: str) -> str:

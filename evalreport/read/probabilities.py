@@ -1,7 +1,7 @@
 """Class probabilities, from a column for each class or from one column of lists."""
 
 from collections.abc import Sequence
-from os.path import commonprefix
+from itertools import takewhile
 
 import polars as pl
 
@@ -75,7 +75,8 @@ def _class_names(spec: ModelSpec, observed: Sequence[str]) -> list[str]:
     keys = set(map(binary_key, observed))
     if any(name != column.name for name, column in spec.probabilities.items()):
         return names
-    shortened = ([name[cut:] for name in names] for cut in range(len(commonprefix(names)) + 1))
+    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    shortened = ([name[cut:] for name in names] for cut in range(len(list(shared)) + 1))
     return max(shortened, key=lambda short: len(keys.intersection(map(binary_key, short))))
 
 
@@ -98,7 +99,7 @@ def _from_lists(
         if not set(map(binary_key, observed)) <= set(classes):
             raise InputError(
                 f"`{column.name}` does not say which class each of its {size} positions stands "
-                f"for; list them in that order under `classes`. The target holds {listed(observed)}",
+                f"for; list them ({listed(observed)}) in that order under `classes`",
                 column.key,
             )
     if len(set(classes)) < size:

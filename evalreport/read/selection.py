@@ -9,18 +9,22 @@ from evalreport.errors import InputError, listed, unknown
 from evalreport.read.coded import TooManyValuesError, coded, encode, is_text, per_value
 from evalreport.read.labels import binary_key, in_order, missing_labels
 from evalreport.read.limits import MAX_CLASSES, MAX_GROUPS
+from evalreport.read.log import Log, counted
 from evalreport.read.numbers import is_missing, numbers
-from evalreport.read.table import Table, count
+from evalreport.read.table import Table
 from evalreport.read.wanted import Column
 
 NO_TARGET = "no target"
 NO_PREDICTION = "no prediction"
+OUTSIDE = "outside `where`"
+_OTHER_SPLIT = "other split"
 
 
 def keep(table: Table, mask: pl.Series, reason: str) -> Table:
     """The rows where the mask is true. The others are counted under the reason."""
     kept = table.keep(mask)
     table.log.exclude(reason, table.height - kept.height)
+    require_rows(table, kept.height)
     return kept
 
 
@@ -41,7 +45,7 @@ def within_splits(table: Table, column: Column, split: Split) -> Table:
                 raise InputError(f"`{column.name}` has {message}", ("split", role))
     if both := set(map(binary_key, split.evaluate)) & set(map(binary_key, split.reference)):
         raise InputError(f"{listed(both)} is in both `evaluate` and `reference`", ("split",))
-    return keep(table, in_split(table, column, split.evaluate + split.reference), "other split")
+    return keep(table, in_split(table, column, split.evaluate + split.reference), _OTHER_SPLIT)
 
 
 def has_target(table: Table, target: Column, declared: Collection[str]) -> pl.Series:
@@ -71,8 +75,17 @@ def with_weight(table: Table, weight: Column, known: pl.Series) -> pl.Series:
     return (weights != 0).fill_null(True)
 
 
-def require_rows(table: Table, mask: pl.Series | None = None) -> None:
+def require_rows(table: Table, left: int) -> None:
     """Stop when nothing is left to evaluate."""
-    if not (table.height if mask is None else count(mask)):
+    if not left:
         reasons = ", ".join(f"{why}: {rows:,}" for why, rows in table.log.excluded.items())
         raise InputError(f"{table.name} has no rows left to evaluate ({reasons})", table.key)
+
+
+def notice_exclusions(log: Log, read: int) -> None:
+    """Tell of the rows that the config asked for but that could not be evaluated."""
+    asked = read - log.excluded.get(OUTSIDE, 0) - log.excluded.get(_OTHER_SPLIT, 0)
+    for reason in (NO_TARGET, NO_PREDICTION):
+        if rows := log.excluded.get(reason):
+            text = f"{counted(rows, 'row')} of {asked:,} had {reason} and could not be evaluated."
+            log.notice_loss(text, rows / asked)

@@ -1,6 +1,6 @@
 """The wanted columns of a source in memory, and the way back from a row to its line."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -36,7 +36,7 @@ class Table:
 
     @property
     def height(self) -> int:
-        return self.frame.height
+        return self.frame.height if self.positions is None else len(self.positions)
 
     def __contains__(self, column: Column) -> bool:
         return column.name in self.fields
@@ -59,6 +59,18 @@ class Table:
             return self
         positions = mask.arg_true() if self.positions is None else self.positions.filter(mask)
         return replace(self, frame=self.frame.filter(mask), positions=positions)
+
+    def take(self, rows: pl.Series) -> "Table":
+        """The rows at these places, and an empty row for each null."""
+        positions = rows if self.positions is None else self.positions.gather(rows)
+        return replace(self, frame=self.frame.select(pl.all().gather(rows)), positions=positions)
+
+    def only(self, columns: Iterable[Column]) -> "Table":
+        """The same rows without the other columns, which need then not be kept or filtered."""
+        fields = {column.name: self.fields[column.name] for column in columns}
+        kept = {field: self.frame.get_column(field) for field in fields.values()}
+        frame = pl.DataFrame(kept or None, height=self.height)
+        return replace(self, frame=frame, fields=fields)
 
     def place(self, row: int) -> str:
         """Where a row is, such as `scores.csv, line 4`."""

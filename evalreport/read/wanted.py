@@ -69,8 +69,10 @@ class Roles:
             weight=_column(config.weight, ("weight",), "number"),
             cluster=_column(config.cluster, ("cluster",), "free"),
             fold=_column(config.fold, ("fold",), "label"),
-            time=_column(config.time and config.time.column, ("time",), "free"),
-            split=_column(config.split and config.split.column, ("split", "column"), "label"),
+            time=_column(config.time.column if config.time else None, ("time",), "free"),
+            split=_column(
+                config.split.column if config.split else None, ("split", "column"), "label"
+            ),
             model=_column(config.model_column, ("model_column",), "label"),
             segments=tuple(
                 tuple(

@@ -1,38 +1,59 @@
 """Tables that are already in memory."""
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import polars as pl
 
 from evalreport.errors import InputError
-from evalreport.read.sources.part import LINE, Part, field, typed_part
+from evalreport.read.sources.part import LINE, Part, field, reading, typed_part
 
 NAME = "the data frame"
 
 
 def frame_part(frame: Any) -> Part:
-    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
-        return typed_part(NAME, frame.lazy())
-    if hasattr(frame, "iloc") and hasattr(frame, "columns"):
-        return _pandas_part(frame)
-    if hasattr(frame, "__arrow_c_stream__") or hasattr(frame, "__arrow_c_array__"):
-        return typed_part(NAME, pl.DataFrame(frame).lazy())
+    with reading(NAME, ()):
+        if isinstance(frame, pl.DataFrame | pl.LazyFrame):
+            return typed_part(NAME, frame.lazy())
+        if hasattr(frame, "iloc") and hasattr(frame, "columns"):
+            return _pandas_part(frame)
+        if hasattr(frame, "__arrow_c_stream__") or hasattr(frame, "__arrow_c_array__"):
+            return typed_part(NAME, pl.DataFrame(frame).lazy())
     raise InputError(
         f"the data must be a Polars, pandas or Arrow table, or a path, not `{type(frame).__name__}`"
     )
 
 
-def from_objects(values: Sequence[Any]) -> pl.Series:
-    """Python values as a column. Values of mixed kinds become text, so that none is lost."""
+def objects_part(
+    name: str, header: Sequence[str], values: Callable[[int], Sequence[Any]], unit: str = "row"
+) -> Part:
+    """A source whose columns are lists of Python values, converted only when wanted."""
+    return _part(name, header, lambda i: _from_objects(values(i)), unit)
+
+
+def _part(name: str, header: Sequence[str], column: Callable[[int], pl.Series], unit: str) -> Part:
+    def scan(positions: Sequence[int]) -> pl.LazyFrame:
+        return pl.LazyFrame({field(i): column(i) for i in positions}).with_row_index(LINE, 1)
+
+    return Part(name, header, scan, unit)
+
+
+def _from_objects(values: Sequence[Any]) -> pl.Series:
+    """Values of mixed kinds become text, so that none is lost or rounded."""
     kinds = set(map(type, values)) - {type(None)}
-    if kinds == {int, float}:
-        return pl.Series(values, dtype=pl.Float64)
-    if kinds <= {list, tuple} and kinds:
-        return pl.Series(values, dtype=pl.List(pl.Float64), strict=False)
-    if len(kinds) == 1 and kinds <= {str, bool, int, float, datetime.date, dict}:
-        return pl.Series(values, strict=False)
+    with suppress(TypeError, OverflowError, pl.exceptions.PolarsError):
+        if kinds == {int, float}:
+            return pl.Series(values, dtype=pl.Float64)
+        if kinds in ({list}, {tuple}):
+            return pl.Series(values, dtype=pl.List(pl.Float64))
+        if kinds == {dict}:
+            keys = {key: None for value in values for key in value or ()}
+            fields = {str(k): _from_objects([(v or {}).get(k) for v in values]) for k in keys}
+            return pl.DataFrame(fields, height=len(values)).to_struct()
+        if len(kinds) == 1 and kinds <= {str, bool, int, float, datetime.date}:
+            return pl.Series(values)
     return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
 
 
@@ -46,11 +67,7 @@ def _pandas_part(frame: Any) -> Part:
             return frame.iloc[:, i]
         return frame.index.get_level_values(levels[i - len(names)]).to_series()
 
-    def scan(positions: Sequence[int]) -> pl.LazyFrame:
-        columns = {field(i): _from_pandas(column(i)) for i in positions}
-        return pl.LazyFrame(columns).with_row_index(LINE, 1)
-
-    return Part(NAME, [*names, *map(str, levels)], scan)
+    return _part(NAME, [*names, *map(str, levels)], lambda i: _from_pandas(column(i)), "row")
 
 
 def _from_pandas(column: Any) -> pl.Series:
@@ -74,4 +91,4 @@ def _from_pandas(column: Any) -> pl.Series:
 
 
 def _from_cells(cells: Any) -> pl.Series:
-    return from_objects([c.tolist() if hasattr(c, "tolist") else c for c in cells.tolist()])
+    return _from_objects([c.tolist() if hasattr(c, "tolist") else c for c in cells.tolist()])

@@ -1,0 +1,129 @@
+"""Match the rows of models that are stacked or have their own files."""
+
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+
+from evalreport.cases import Notice
+from evalreport.errors import InputError
+from evalreport.read.identity import case_columns, dense, first_rows, identifiers, row_numbers
+from evalreport.read.log import counted
+from evalreport.read.table import Table
+from evalreport.read.wanted import Column, Roles
+
+
+def stacked_cases(
+    table: Table, roles: Roles, stack: pl.Series, facts: Mapping[str, pl.Series]
+) -> pl.Series:
+    """Each row's case, counted in order of appearance. A case's rows must agree on the facts."""
+    columns = case_columns(roles)
+    first = first_rows(_complete_keys(table, roles, columns))
+    _refuse_duplicates(table, columns, (stack.cast(pl.UInt64) * len(first) + first).to_frame())
+    for what, values in facts.items():
+        row = disagreement(values, values.gather(first))
+        if row is not None:
+            raise _disagreeing(what, roles, table, row, table.place(first[row]))
+    return dense(first)
+
+
+def joined(table: Table, whole: Table, own: Table, roles: Roles, model: str) -> Table:
+    """A model's own table, row for row with the main one, and null where it lacks a case.
+
+    `whole` is the main table before any row was set aside.
+    """
+    columns = [column for column in case_columns(roles) if column in own]
+    _complete_keys(table, roles, roles.ids)
+    every, theirs = _comparable(identifiers(whole, columns), _complete_keys(own, roles, columns))
+    ours = every if table.positions is None else every[table.positions]
+    _refuse_duplicates(table, columns, ours)
+    if ours.equals(theirs):
+        return own
+    _refuse_duplicates(own, columns, theirs)
+    on, numbered = ours.columns, theirs.with_row_index("row")
+    rows = ours.join(numbered, on, how="left", nulls_equal=True, maintain_order="left")["row"]
+    if not rows.count():
+        raise InputError(
+            f"no id in {own.name} is among the evaluated rows of {table.name}: one begins with "
+            f"{_name_case(own, 0, columns)}, the other with {_name_case(table, 0, columns)}",
+            own.key,
+        )
+    extra = own.height - rows.count()
+    if extra and table.positions is not None:
+        extra = theirs.join(every, on, how="anti", nulls_equal=True).height
+    if extra:
+        text = f"{own.name} has {counted(extra, 'row')} whose id is not in {table.name}"
+        table.log.notices.append(Notice("note", f"{text}; such rows were ignored.", model))
+    return own.take(rows)
+
+
+def check_agreement(
+    what: str, roles: Roles, tables: tuple[Table, Table], values: tuple[pl.Series, pl.Series]
+) -> None:
+    """Stop where a joined table repeats a column of the main one, with another value."""
+    if (row := disagreement(*values)) is not None:
+        raise _disagreeing(what, roles, tables[0], row, tables[1].place(row))
+
+
+def disagreement(ours: pl.Series, theirs: pl.Series) -> int | None:
+    """The first row where both have a value and the values differ."""
+    differs = ours != theirs
+    if ours.dtype.is_float() and differs.any():
+        # One file may have kept fewer digits.
+        differs = (ours - theirs).abs() > 1e-6 * ours.abs()
+    return differs.arg_true()[0] if differs.any() else None
+
+
+def _disagreeing(what: str, roles: Roles, table: Table, row: int, other: str) -> InputError:
+    return InputError(
+        f"the case with {_name_case(table, row, roles.ids)} has one `{what}` at {other} and "
+        f"another at {table.place(row)}; the models must agree on it. If these are different "
+        "cases, add the column that tells them apart to `id`",
+        ("id",),
+    )
+
+
+def _name_case(table: Table, row: int, columns: Sequence[Column]) -> str:
+    return ", ".join(f"{column.name} `{table.as_written(column)[row]}`" for column in columns)
+
+
+def _complete_keys(table: Table, roles: Roles, columns: Sequence[Column]) -> pl.DataFrame:
+    """The keys of columns that begin with the id, which no row may lack."""
+    keys = identifiers(table, columns)
+    for column, key in zip(roles.ids, keys, strict=False):
+        table.refuse(key.is_null(), column, "but each row needs an id to be paired by")
+    return keys
+
+
+def _refuse_duplicates(table: Table, columns: Sequence[Column], keys: pl.DataFrame) -> None:
+    """Stop at the first row whose keys an earlier row has. The columns name its case."""
+    if keys.n_unique() == keys.height:
+        return
+    first = first_rows(keys)
+    row = (first != row_numbers(len(first))).arg_true()[0]
+    raise InputError(
+        f"{table.place(row)}: the case with {_name_case(table, row, columns)} is also at "
+        f"{table.place(first[row])}, so its rows cannot be paired; remove one, or add the column "
+        "that tells them apart to `id`",
+        ("id",),
+    )
+
+
+def _comparable(ours: pl.DataFrame, theirs: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Keys in one type, since a CSV has `7` or `7.0` where a Parquet file has the integer 7."""
+    pairs = []
+    for pair in zip(ours, theirs, strict=True):
+        if pair[0].dtype != pair[1].dtype or pair[0].dtype == pl.String:
+            typed = any(series.dtype.is_integer() for series in pair)
+            pair = _key_text(pair[0], typed), _key_text(pair[1], typed)
+        pairs.append(pair)
+    return pl.DataFrame([a for a, _ in pairs]), pl.DataFrame([b for _, b in pairs])
+
+
+def _key_text(series: pl.Series, against_integers: bool) -> pl.Series:
+    text = series.cast(pl.String)
+    if text.head(1000).str.contains(r"^\d+\.0$").all():
+        text = text.str.strip_suffix(".0")
+    if text.head(1000).str.contains(r"^[\d-]{10} 00:00:00[.0]*$").all():
+        text = text.str.replace(r" 00:00:00[.0]*$", "")
+    padded = against_integers and text.str.starts_with("0").any()
+    return text.str.replace(r"^0+(\d+)$", "${1}") if padded else text

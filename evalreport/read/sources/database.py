@@ -1,0 +1,111 @@
+"""A SQL query, run read-only. No message or name holds the password."""
+
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from evalreport.errors import ConfigKey, InputError
+from evalreport.read.sources.frames import objects_part
+from evalreport.read.sources.part import Part, Request, without_secrets
+
+if TYPE_CHECKING:
+    from sqlalchemy import URL
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_QUERY = re.compile(r"(\s|\(|--[^\n]*\n|/\*.*?\*/)*+(select|with|values|table|from)\b", re.I | re.S)
+_READ_ONLY = {
+    "postgresql": "SET TRANSACTION READ ONLY",
+    "mysql": "START TRANSACTION READ ONLY",
+    "mariadb": "START TRANSACTION READ ONLY",
+    "oracle": "SET TRANSACTION READ ONLY",
+    "sqlite": "PRAGMA query_only = ON",
+}
+
+
+def query_part(request: Request, base: Path) -> Part:
+    try:
+        import sqlalchemy
+    except ImportError:
+        raise InputError(
+            "reading from a database needs `pip install 'evalreport[sql]'`", request.key
+        ) from None
+    query = _expanded(request.source.query or "", (*request.key, "query"))
+    if not _QUERY.match(query):
+        raise InputError("`query` must be a SELECT: data is only read", (*request.key, "query"))
+    url = _address(request.source.uri or "", base, (*request.key, "uri"))
+    backend = url.get_backend_name()
+    name = f"the query on {backend} database {Path(url.database or '').name}".strip()
+    at = "uri"
+    try:
+        engine = sqlalchemy.create_engine(_opened_read_only(url), poolclass=sqlalchemy.NullPool)
+        with engine.connect() as connection:
+            at = "query"
+            if backend in _READ_ONLY:
+                connection.exec_driver_sql(_READ_ONLY[backend])
+            # A streamed query is one statement, and with no parameters `%` and `:` stay as typed.
+            options = {"stream_results": True, "no_parameters": True}
+            result = connection.exec_driver_sql(query, execution_options=options)
+            header = list(map(str, result.keys()))
+            columns: list[list[Any]] = [[] for _ in header]
+            for rows in result.partitions(20_000):
+                for column, values in zip(columns, zip(*rows, strict=True), strict=True):
+                    column.extend(values)
+    except ImportError as error:
+        raise InputError(
+            f"the driver for {backend} is not installed; install `{error.name}`", request.key
+        ) from None
+    except (sqlalchemy.exc.SQLAlchemyError, ValueError, TypeError) as error:
+        cause = _redacted(str(getattr(error, "orig", None) or error), url)
+        raise InputError(f"cannot run {name}: {cause}", (*request.key, at)) from None
+    return objects_part(name, header, columns.__getitem__)
+
+
+def _expanded(text: str, key: ConfigKey, *, address: bool = False) -> str:
+    """The text with each `${VAR}` from the environment."""
+
+    def value(match: re.Match[str]) -> str:
+        if match[1] not in os.environ:
+            raise InputError(f"the environment variable `{match[1]}` is not set", key)
+        # A password may hold any character, `@` and `/` too.
+        secret = address and "://" in text[: match.start()] and "@" in text[match.end() :]
+        return quote(os.environ[match[1]], safe=":") if secret else os.environ[match[1]]
+
+    return _VARIABLE.sub(value, text)
+
+
+def _address(uri: str, base: Path, key: ConfigKey) -> "URL":
+    import sqlalchemy
+
+    text = _expanded(uri, key, address=True)
+    try:
+        url = sqlalchemy.make_url(re.sub(r"^postgres(ql)?://", "postgresql+psycopg://", text))
+    except (sqlalchemy.exc.ArgumentError, ValueError):
+        url = None
+    # An unescaped `@` would put the rest of the password in the host's name, and so in messages.
+    if url is None or (url.password and "@" in f"{url.host}{url.database}"):
+        raise InputError(
+            "`uri` is not a database address such as `postgresql://user:${PASSWORD}@host/name` "
+            "or `sqlite:///scores.db`; in a password typed there, write `@` as `%40`",
+            key,
+        )
+    if url.get_backend_name() != "sqlite":
+        return url
+    path = base / (url.database or "").removeprefix("file:")
+    if not path.is_file():
+        raise InputError(f"no SQLite file `{url.database}`; paths are relative to the config", key)
+    return url.set(database=str(path.resolve()))
+
+
+def _opened_read_only(url: "URL") -> "URL":
+    if url.get_backend_name() != "sqlite":
+        return url
+    return url.set(database=Path(url.database or "").as_uri(), query={"mode": "ro", "uri": "true"})
+
+
+def _redacted(message: str, url: "URL") -> str:
+    options = (value for key, value in url.query.items() if re.search("(?i)pass|pwd|token", key))
+    for secret in filter(None, (url.password, *options)):
+        message = message.replace(str(secret), "***")
+    return without_secrets(message).strip().partition("\n")[0][:300]
