@@ -13,7 +13,6 @@ from evalreport.read.wanted import Column
 
 _DENSE_RANGE = 1 << 16
 _FIRST_ROWS = 50_000
-_SLICE = 1 << 18
 
 
 class TooManyValuesError(Exception):
@@ -68,9 +67,8 @@ def per_value(text: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.
 
 
 def _looked_up(lookup: pl.Series, codes: pl.Series) -> pl.Series:
-    """In slices, because a gather first widens all its positions to four bytes."""
-    starts = range(0, len(codes) or 1, _SLICE)
-    return pl.concat([lookup.gather(codes.slice(i, _SLICE)) for i in starts], rechunk=True)
+    """Chunk by chunk: columns with the same chunks are filtered and combined without a copy."""
+    return pl.concat([lookup.gather(chunk) for chunk in codes.get_chunks()], rechunk=False)
 
 
 def is_text(series: pl.Series) -> bool:

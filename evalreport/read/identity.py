@@ -78,13 +78,15 @@ def _ids_repeat(table: Table, roles: Roles, cases: pl.Series | None) -> bool:
     columns = case_columns(roles)
     if cases is not None and len(columns) == len(roles.ids):
         return False
+    if cases is not None:
+        # Cases are numbered in order of appearance, so this keeps one row of each.
+        table = table.only(columns).keep((cases > cases.cum_max().shift(1)).fill_null(True))
     keys = identifiers(table, columns)
     ids = keys.columns[: len(roles.ids)]
     keys = keys.drop_nulls(ids)
-    distinct = keys.select(ids).n_unique()
-    if cases is not None:
-        return distinct < cases.n_unique()
-    if distinct < keys.height and (again := keys.height - keys.n_unique()):
+    if keys.select(ids).n_unique() == keys.height:
+        return False
+    if cases is None and (again := keys.height - keys.n_unique()):
         text = f"Duplicate ids: {counted(again, 'row')} with the id of an earlier row"
         table.log.notices.append(Notice("warning", f"{text}. All were kept."))
-    return distinct < keys.height
+    return True

@@ -16,8 +16,8 @@ from evalreport.read.wanted import Use
 _SAMPLE = 2000
 
 
-def load(parts: Sequence[Part], request: Request, most: int | None = None) -> Table:
-    """Read the request's columns, or the first `most` rows of them."""
+def load(parts: Sequence[Part], request: Request, sample: int | None = None) -> Table:
+    """Read the request's columns, or about `sample` rows of them from all over the source."""
     name = parts[0].name if len(parts) == 1 else f"{parts[0].name} and the files with it"
     found = [locate(part.header, request.columns, part.name) for part in parts]
     shared = [column for column in found[0] if all(column in places for places in found)]
@@ -34,7 +34,7 @@ def load(parts: Sequence[Part], request: Request, most: int | None = None) -> Ta
         if wanted.name in fields:
             uses[fields[wanted.name]].add(wanted.use)
     with reading(name, request.key):
-        scan = _stacked(scans) if most is None else _stacked(scans).head(most)
+        scan = _stacked(scans) if sample is None else _sampled(_stacked(scans), sample)
         frame, parsed = _collect(scan, uses, request.source.decimal)
     if frame.is_empty():
         raise InputError(f"{name} has no rows of data", request.key)
@@ -70,6 +70,12 @@ def _stacked(scans: list[pl.LazyFrame]) -> pl.LazyFrame:
     return pl.concat(scans, how="vertical_relaxed")
 
 
+def _sampled(scan: pl.LazyFrame, rows: int) -> pl.LazyFrame:
+    """Chosen by hash, since every nth row could be the rows of one stacked model."""
+    step = scan.select(pl.len()).collect().item() // rows
+    return scan.filter(pl.col(LINE).hash() % step == 0) if step > 1 else scan
+
+
 def _collect(
     scan: pl.LazyFrame, uses: dict[str, set[Use]], decimal: str | None
 ) -> tuple[pl.DataFrame, frozenset[str]]:
@@ -98,16 +104,20 @@ def _collect(
         if uses[name] <= {"label", "outcome"} and (dtype := _one_byte(head[name]))
     }
     try:
-        frame = wanted.cast({**compact, **tiny}).collect()
+        frame = _collected_as(wanted, compact | tiny)
     except (pl.exceptions.ComputeError, pl.exceptions.InvalidOperationError):
         if not tiny:
             raise
-        frame = wanted.cast({**compact}).collect()  # Later rows had more values than the first.
+        frame = _collected_as(wanted, compact)  # Later rows had more values than the first.
     failed = [name for name in numbers if frame[name].any()]
     frame = frame.drop(numbers).rename({f"{name}n": name for name in numbers})
     if failed:
         frame = frame.with_columns(scan.select(failed).collect())
     return frame, frozenset(numbers).difference(failed)
+
+
+def _collected_as(frame: pl.LazyFrame, types: dict[str, pl.DataType]) -> pl.DataFrame:
+    return frame.with_columns(pl.col(name).cast(dtype) for name, dtype in types.items()).collect()
 
 
 def _has_few_values(head: pl.Series) -> bool:

@@ -15,6 +15,7 @@ MISSING_WORDS = (
     *(".", "-", "--", "–", "—", "?"),
     *("#n/a", "#na", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"),
 )
+_FIRST_ROWS = 10_000
 _THOUSANDS = {".": "[, '’]", ",": "[. '’]"}
 
 
@@ -71,10 +72,11 @@ def try_numbers(table: Table, column: Column) -> pl.Series:
 
 
 def _parse(text: pl.Series, table: Table, column: Column) -> pl.Series:
-    if table.decimal != "," and are_plain(text.to_frame()):
+    if table.decimal != "," and are_plain(text.head(100).to_frame()) and are_plain(text.to_frame()):
         return text.cast(pl.Float64, strict=False)
     bare = _bare(text)
-    mark = table.decimal or _mark(bare) or _mark_by_neighbours(bare, table, column)
+    mark = table.decimal or _mark(bare.head(_FIRST_ROWS)) or _mark(bare)
+    mark = mark or _mark_by_neighbours(bare, table, column)
     if mark == ",":
         table.log.say(f"`{column.name}` was read with a decimal comma.")
     if bare.str.ends_with("%").any():
@@ -122,7 +124,7 @@ def _mark_by_neighbours(bare: pl.Series, table: Table, column: Column) -> str:
     marks = set()
     for other in table.columns:
         if other.use in ("number", "outcome") and other in table and other.name != column.name:
-            sample = table.as_written(other).head(10_000)
+            sample = table.as_written(other).head(_FIRST_ROWS)
             marks.add(_mark(_bare(sample.cast(pl.String))) if is_text(sample) else None)
     if len(known := marks - {None}) == 1:
         return str(known.pop())

@@ -13,7 +13,7 @@ from evalreport.read.labels import binary_key, in_order, outcomes
 from evalreport.read.numbers import numbers
 from evalreport.read.probabilities import probabilities, probability
 from evalreport.read.table import Table
-from evalreport.read.task import Sourced, profile
+from evalreport.read.task import Sourced, scores
 from evalreport.read.wanted import Column, ModelSpec
 
 
@@ -90,9 +90,7 @@ def _decisions(table: Table, spec: ModelSpec, task: TaskName) -> Column | None:
     """The model's column of labels. A model's only column is one unless it can be a score."""
     if not spec.short or task == "multiclass":
         return spec.prediction or spec.short
-    if table[spec.short].dtype.is_numeric() or profile(table, spec.short).numeric:
-        return None
-    return spec.short
+    return None if scores(table, spec.short) else spec.short
 
 
 def _columns(

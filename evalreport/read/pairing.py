@@ -18,7 +18,9 @@ def stacked_cases(
     """Each row's case, counted in order of appearance. A case's rows must agree on the facts."""
     columns = case_columns(roles)
     first = first_rows(_complete_keys(table, roles, columns))
-    _refuse_duplicates(table, columns, (stack.cast(pl.UInt64) * len(first) + first).to_frame())
+    pairs = stack.cast(pl.UInt64) * len(first) + first
+    if not (pairs[1:] > pairs[:-1]).all():
+        _refuse_duplicates(table, columns, pairs.to_frame())
     for what, values in facts.items():
         row = disagreement(values, values.gather(first))
         if row is not None:
@@ -53,7 +55,7 @@ def joined(table: Table, whole: Table, own: Table, roles: Roles, model: str) -> 
     if extra:
         text = f"{own.name} has {counted(extra, 'row')} whose id is not in {table.name}"
         table.log.notices.append(Notice("note", f"{text}; such rows were ignored.", model))
-    return own.take(rows)
+    return own.only(c for c in own.columns if c in own and c not in roles.ids).take(rows)
 
 
 def check_agreement(

@@ -1,5 +1,6 @@
 """Settle the task, when only one reading is possible."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,12 +13,13 @@ from evalreport.read.coded import TooManyValuesError, encode, is_text, single_va
 from evalreport.read.labels import binary_key, in_order, missing_labels
 from evalreport.read.limits import MAX_CLASSES
 from evalreport.read.numbers import try_numbers
-from evalreport.read.table import Table
+from evalreport.read.table import Table, count
 from evalreport.read.wanted import Column, ModelSpec
 
 Sourced = tuple[Table, ModelSpec]
 
 _MANY_INTEGERS = 100
+_FIRST_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Profile:
 
 
 def profile(table: Table, column: Column) -> Profile:
+    if _is_continuous(table[column].head(_FIRST_ROWS)):
+        return Profile(None, numeric=True, whole=False)
     series = table[column] if table[column].dtype.is_float() else single_values(table, column)
     try:
         labels = encode(series, MAX_CLASSES).values
@@ -49,9 +53,25 @@ def profile(table: Table, column: Column) -> Profile:
     if values.count() == 0 or any(key[0] == "0" and key[1:2].isdecimal() for key in keys):
         return Profile(keys, numeric=False, whole=False)
     # Words among a few whole numbers are classes. Among measurements they are stray cells.
-    words = sum(not any(map(str.isdecimal, key)) or key[0].isalpha() for key in keys)
+    words = sum(not re.match(r"\W*(\d|inf(inity)?$)", key) for key in keys)
     measured = (values != values.round()).any() or len(keys) > _MANY_INTEGERS
     return Profile(keys, not words or (measured and words < len(keys) / 2), whole)
+
+
+def scores(table: Table, column: Column) -> bool:
+    """Whether a binary model's only column holds numbers, and so can be a score."""
+    return table[column].dtype.is_numeric() or profile(table, column).numeric
+
+
+def _is_continuous(head: pl.Series) -> bool:
+    """Whether the first rows show many different fractions, which settles it."""
+    if head.dtype.is_float():
+        fractions = head != head.round()
+    elif is_text(head):
+        fractions = head.cast(pl.String).str.contains(r"^\W*[\d.,]*[.,]\d*[1-9]\d*(\W*|[eE]-\d+)$")
+    else:
+        return False
+    return count(fractions) > len(head) / 2 and head.n_unique() > _MANY_INTEGERS
 
 
 def settle_task(
@@ -81,26 +101,29 @@ def settle_task(
 
 def _by_values(table: Table, target: Column, models: Sequence[Sourced]) -> TaskName:
     truth = profile(table, target)
-    if truth.keys is None or (truth.numeric and not truth.whole):
+    if truth.keys is None:
         return "regression" if truth.numeric else "multiclass"
+    # 0 and 1 with one more value, such as 0.5 for a draw, may well be a binary outcome.
+    nearly_binary = len(truth.keys) == 3 and truth.keys >= {"0", "1"}
+    if truth.numeric and not truth.whole and not nearly_binary:
+        return "regression"
     columns = [(own, c, c is s.short) for own, s in models if (c := s.prediction or s.short)]
-    said = [(profile(own, column), short) for own, column, short in columns]
     if len(truth.keys) <= 2:
-        labelled = [guess for guess, short in said if not (short and guess.numeric)]
+        labelled = [profile(own, c) for own, c, short in columns if not (short and scores(own, c))]
         if all(g.keys is not None and len(truth.keys | g.keys) <= 2 for g in labelled):
             return "binary"
         if not truth.numeric:
-            scores = any(guess.numeric for guess in labelled)
-            return "binary" if scores or truth.keys <= {"0", "1"} else "multiclass"
+            misplaced = any(guess.numeric for guess in labelled)
+            return "binary" if misplaced or truth.keys <= {"0", "1"} else "multiclass"
     elif not truth.numeric:
         return "multiclass"
-    elif _measures(truth.keys, [guess for guess, _ in said]) and not any(
-        short and _like_probabilities(own, column) for own, column, short in columns
+    elif _measures(truth, [profile(own, column) for own, column, _ in columns]) and not (
+        nearly_binary and any(_like_probabilities(own, column) for own, column, _ in columns)
     ):
         return "regression"
     choices = "`task: multiclass` if they are classes"
-    if len(truth.keys) <= 2:
-        choices = "name the model's column with `score` if it scores an event"
+    if len(truth.keys) <= 2 or nearly_binary:
+        choices += "; a model that scores an event is given as `score`"
     raise InputError(
         f"`{target.name}` holds {listed(in_order(truth.keys))}, which leaves the task open; "
         f"set `task: regression` if they are quantities, or {choices}",
@@ -108,15 +131,16 @@ def _by_values(table: Table, target: Column, models: Sequence[Sourced]) -> TaskN
     )
 
 
-def _measures(truth: frozenset[str], said: Sequence[Profile]) -> bool:
+def _measures(truth: Profile, said: Sequence[Profile]) -> bool:
     """Whether a target of whole numbers is plainly a quantity."""
     if all(guess.numeric and not guess.whole for guess in said):
         return True
+    if truth.keys is None or len(truth.keys) <= _MANY_INTEGERS or not truth.whole:
+        return False
     # A thousand classes are numbered without gaps, and a classifier predicts only those.
-    values = list(map(int, truth))
+    values = list(map(int, truth.keys))
     gaps = max(values) - min(values) >= len(values)
-    novel = any(guess.keys is None or not guess.keys <= truth for guess in said)
-    return len(truth) > _MANY_INTEGERS and gaps and novel
+    return gaps and any(guess.keys is None or not guess.keys <= truth.keys for guess in said)
 
 
 def _like_probabilities(table: Table, column: Column) -> bool:

@@ -68,7 +68,7 @@ def _readings(table: Table, column: Column) -> list[pl.Series]:
     if not is_text(series):
         return [series.fill_nan(None) if series.dtype.is_float() else series]
     text = series.cast(pl.String).str.strip_chars().replace("", None)
-    first = text.drop_nulls().head(100)
+    first = text.filter(text != "NA").head(100)
     if first.str.contains(r"^\d+[-/. ]\w+[-/. ]\d+|^[A-Za-z]{3,9} \d+, \d{4}").any():
         iso = first.str.contains(r"^\d{4}-\d\d-\d\d").any()
         try:
@@ -82,7 +82,7 @@ def _readings(table: Table, column: Column) -> list[pl.Series]:
     if first.str.contains("(?i)^(true|false)$").any():
         truth = {"true": True, "false": False}
         return [text.str.to_lowercase().replace_strict(truth, default=None), text]
-    if first.is_empty() or first.str.contains(r"\d|^NA$").any():
+    if not text.count() or first.str.contains(r"\d").any():
         with suppress(InputError):
             whole = text.cast(pl.Int64, strict=False)
             exact = whole.null_count() == text.null_count()

@@ -77,7 +77,8 @@ def as_utf8(content: Content, name: str, request: Request) -> Content:
         )
     if encoding.lower() not in ("ascii", "utf-8", "utf-8-sig"):
         request.log.say(f"The text was read as {encoding}; `encoding` under `data` changes that.")
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").encode()
+    # With a byte-order mark, Polars cannot take text that begins `x^` for a compressed file.
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").encode("utf-8-sig")
 
 
 def _scannable(content: Content) -> bool:

@@ -21,7 +21,8 @@ from evalreport.read.sources.content import Content, as_utf8, opened
 from evalreport.read.sources.header import HEAD_ROWS, find_header
 from evalreport.read.sources.part import LINE, Part, Request, field
 
-_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes", " ": "spaces"}
+# Of two that fit equally the first wins, since commas and spaces also occur inside values.
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "pipes", ",": "commas", " ": "spaces"}
 _SPELT_OUT = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _LONGEST_CELL = 2**30
 
@@ -88,11 +89,11 @@ def _layout(content: Content, name: str, request: Request) -> _Layout:
     for candidate in _candidates(request):
         parsed = list(_records(iter(head), candidate))
         position, fit = find_header([row for _, row in parsed], request.columns)
-        if fit > best and not (candidate == " " and best > 0 and fit < 1e-5):
+        if fit > best and (candidate != " " or fit == 1 or not best):
             best, separator, records, at = fit, candidate, parsed, position
         if fit == 1:
             break
-    if separator != ",":
+    if separator != "," and best:
         request.log.say(f"Fields are separated by {_SEPARATORS.get(separator, separator)}.")
     if at:
         request.log.say(f"The header is on line {records[at][0]}; the lines above it were skipped.")
@@ -134,7 +135,7 @@ def _full_header(
 
 
 def _blank(row: list[str]) -> bool:
-    return not any(map(str.strip, row))
+    return not "".join(row).strip()
 
 
 def _lines_to_skip(content: Content, layout: _Layout) -> list[int] | None:

@@ -41,12 +41,11 @@ def find_header(rows: Sequence[Sequence[str]], columns: Sequence[Column]) -> tup
     if not widths:
         return next((i for i, count in enumerate(filled) if count), 0), 0
     usual, times = max(widths.items(), key=lambda item: (item[1], item[0]))
-    # An index column has no name, so the header may be one short.
-    first = next(
-        i
-        for i, count in enumerate(filled)
-        if count >= max(usual - 1, 2) and not rows[i][0].startswith("# ")
-    )
+    table = (i for i, row in enumerate(rows) if not row or not row[0].startswith("# "))
+    first = next((i for i in table if filled[i] >= usual), 0)
+    # An index column has no name, so the header may be one short, with numbers in the next row.
+    if first and filled[first - 1] >= max(usual - 1, 2) and rows[first][0].strip().isdecimal():
+        first -= 1
     return first, 1e-6 * times / len(rows)
 
 

@@ -68,4 +68,4 @@ def reading(name: str, key: ConfigKey) -> Iterator[None]:
 def without_secrets(text: str) -> str:
     """The text with the user, password and signed query cut from each URL in it."""
     text = re.sub(r"(?<=://)[^/\s]*@", "", text)
-    return re.sub(r"(://[^\s?]*)\?[^\s=]*=\S*", r"\1", text)
+    return re.sub(r"\?[^\s=]+=\S*", "", text)
