@@ -81,7 +81,7 @@ def _plain(table: Table, column: Column, missing: Sequence[str] = ()) -> Groups:
     groups = ranked(Coded(values.codes, texts))
     seen: dict[str, str] = {}
     for label in groups.labels:
-        if (twin := seen.setdefault(folded(label), label)) != label:
+        if (twin := seen.setdefault(folded(label).rstrip("."), label)) != label:
             text = f"`{column.name}` has groups spelt almost alike, such as {listed([twin, label])}"
             table.log.notices.append(Notice("note", f"{text}; they were kept apart."))
             break

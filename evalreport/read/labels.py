@@ -68,7 +68,7 @@ def missing_labels(labels: Collection[str], declared: Collection[str]) -> set[st
     if missing:
         missing -= {label for label in missing if folded(label) in set(map(folded, declared))}
         words = (label for label in labels if label.lower() not in MISSING_WORDS)
-        if not all(re.fullmatch(r"[-+\d.,e% ]+", binary_key(label)) for label in words):
+        if not all(re.fullmatch(r"[\W\de]+", binary_key(label)) for label in words):
             missing -= {label for label in missing if label.lower() == "none"}
         if "+" in labels:
             missing -= {"-"}

@@ -35,7 +35,9 @@ def load(parts: Sequence[Part], request: Request, sample: int | None = None) -> 
             uses[fields[wanted.name]].add(wanted.use)
     with reading(name, request.key):
         scan = _stacked(scans) if sample is None else _sampled(_stacked(scans), sample)
-        frame, parsed = _collect(scan, uses, request.source.decimal)
+        # Parsing on the way may need a second read, and a LazyFrame need not repeat its order.
+        parse = request.source.decimal != "," and all(part.file for part in parts)
+        frame, parsed = _collect(scan, uses, parse)
     if frame.is_empty():
         raise InputError(f"{name} has no rows of data", request.key)
     decimal, log = request.source.decimal, request.log
@@ -55,6 +57,8 @@ def _usual(name: str, dtype: pl.DataType) -> pl.Expr:
     """Fewer types for the later steps to know. Decimals go through text, which is exact."""
     if isinstance(dtype, pl.Categorical | pl.Enum | pl.Decimal | pl.Binary | pl.Null | pl.Time):
         return pl.col(name).cast(pl.String)
+    if dtype == pl.Duration:
+        return pl.col(name).dt.to_string("polars")
     return pl.col(name).cast(pl.Float32) if dtype == pl.Float16 else pl.col(name)
 
 
@@ -77,7 +81,7 @@ def _sampled(scan: pl.LazyFrame, rows: int) -> pl.LazyFrame:
 
 
 def _collect(
-    scan: pl.LazyFrame, uses: dict[str, set[Use]], decimal: str | None
+    scan: pl.LazyFrame, uses: dict[str, set[Use]], parse: bool
 ) -> tuple[pl.DataFrame, frozenset[str]]:
     """The frame, and the fields whose text was parsed as numbers on the way."""
     wanted = scan.select(list(uses))
@@ -91,7 +95,7 @@ def _collect(
         for name in texts
         if uses[name] == {"number"} or (uses[name] <= {"number", "outcome"} and name not in few)
     ]
-    numbers = are_plain(head.select(numeric)) if numeric and decimal != "," else []
+    numbers = are_plain(head.select(numeric)) if numeric and parse else []
     labels = [n for n in texts if n not in numbers and (n in few or "label" in uses[n])]
     compact: dict[str, pl.DataType] = {name: categorical() for name in labels}
     # `name` becomes the sign that a cell was more than a plain number.

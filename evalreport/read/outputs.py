@@ -1,5 +1,6 @@
 """The target and each model's columns, in the types that the task needs."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -46,7 +47,10 @@ def read_outputs(
         def quantity(source: Table) -> pl.Series:
             return numbers(source, target).cast(pl.Float64)
 
-        return Outputs((), quantity(table), frames, quantity)
+        y = quantity(table)
+        table.refuse(y.is_null(), target, "which is not a number; correct it, or leave it empty")
+        _refuse_totals(table, target, y, frames[0]["prediction"])
+        return Outputs((), y, frames, quantity)
 
     named = declared_labels(config, [spec for _, spec in models])
 
@@ -78,12 +82,30 @@ def read_outputs(
     else:
         classes = binary_classes(truth, predictions, declared, config.event)
     y = classes.encode(truth)
+    table.refuse(y.is_null(), target, "which is not a class; correct it, or leave it empty")
     frames = [
         pl.DataFrame(_columns(own, spec, classes, given, columns))
         for (own, spec), given, columns in zip(models, decided, chances, strict=True)
     ]
     _check_thresholds(config, models, frames)
     return Outputs(classes.names, y, frames, lambda own: classes.encode(labelled(own, target)))
+
+
+def _refuse_totals(table: Table, target: Column, y: pl.Series, prediction: pl.Series) -> None:
+    """A spreadsheet's row of totals would pass for one huge case."""
+
+    def ends_with_sum(values: pl.Series) -> bool:
+        return bool(values[-1]) and math.isclose(values[-1], values[:-1].sum(), rel_tol=1e-5)
+
+    if len(y) < 5 or not ends_with_sum(y):
+        return
+    towers = (y[:-1].abs() < abs(y[-1]) / 3).all()
+    if towers or (ends_with_sum(prediction) and not prediction.equals(y)):
+        raise InputError(
+            f"{table.place(len(y) - 1)}: `{target.name}` is the sum of the rows above, so this "
+            "looks like a row of totals; remove it or, if it is a case, move it up",
+            target.key,
+        )
 
 
 def _decisions(table: Table, spec: ModelSpec, task: TaskName) -> Column | None:

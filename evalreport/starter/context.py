@@ -19,8 +19,12 @@ _HELD_OUT = (
     r"test(ing)?|oot|out.of.(time|sample)|hold.?out",
     r"val(id(at(e|ion))?)?|eval\w*|assessment",
 )
-_MODEL = r"model(name|id|version|type)?|algo(rithm)?|learner|estimator|classifier|wflowid|config|variable"
-_DATE = r"^\s*(\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}|\d{4}-(\d\d|[QW]\d+)$|[A-Za-z]{3,9} \d.*\d{4})"
+_MODEL = r"model(name|id|version|type)?|algo(rithm)?|learner|estimator|wflowid|config|variable"
+_DATE = (
+    r"^\s*(\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}"
+    r"|\d{4}-(\d\d|[QW]\d+)$"
+    r"|[A-Za-z]{3,9} \d.*\d{4})"
+)
 _TIME = "date|time|timestamp|datetime|month|week|quarter|year|period|day|dt|ts"
 _MOST_SEGMENTS = 5
 

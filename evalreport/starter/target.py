@@ -31,17 +31,15 @@ def find_target(pool: Pool) -> tuple[Candidate | None, bool]:
     for candidate in others:
         if any(n == candidate.name.lower() + k for n in made for k in ("", *_spellings(candidate))):
             return candidate, True
-    for pattern in _NAMES:
-        if named := [c for c in others if c.named(pattern)]:
-            return named[0], len(named) == 1
+    if named := [c for pattern in _NAMES for c in others if c.named(pattern)]:
+        return named[0], len(named) == 1
     outputs = [c for c in others if is_output(c)]
     others = [c for c in others if c not in outputs]
-    if named := [c for c in others if c.mentions(_WORDS)]:
-        others = named
+    named = [c for c in others if c.mentions(_WORDS)]
     # A score goes with two classes, and a predicted number with a quantity.
     fits = {c: max((_fit(c, output) for output in outputs), default=0) for c in others}
     if any(fits.values()):
-        return max(fits, key=fits.__getitem__), False
+        return max(fits, key=lambda c: (fits[c] > 0 and c in named, fits[c])), False
     if named:
         return named[0], False
     repeating = [c for c in others if 1 < len(c.classes) < pool.rows]

@@ -131,3 +131,9 @@ def test_names_are_never_patterns(read, values):
 def test_header_written_as_words(read, values):
     cases = read("Y True,Risk-Score\n1,0.9\n", target="y_true", score="riskScore")
     assert values(cases) == {"y": [True], "score": [0.9]}
+
+
+def test_a_very_wide_file(read, fault):
+    header, row = "y,s" + "".join(f",x{i}" for i in range(12_000)), "1,0.5" + ',"a,b"' * 12_000
+    assert read(lines(header, row)).used == 1
+    assert "line 3" in fault(lines(header, row, row + ",0"))

@@ -38,6 +38,7 @@ def test_the_only_possible_task(read, rows, keys, task):
         ("0,1 1,1", PREDICTION | {"threshold": 0.5}, "has only labels"),
         ("0,1 1,1", PREDICTION | {"threshold": 0.5, "task": "regression"}, "for a binary task"),
         ("0,1 1,1", {"score": "y"}, "is the target"),
+        ("1.5,1 2,2 3,4 4,4 10.5,11", PREDICTION, "line 6: `y` is the sum of the rows above"),
         ("1.5,1 inf,1", PREDICTION, "line 3: `y` holds `inf`"),
     ],
 )

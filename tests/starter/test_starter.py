@@ -60,6 +60,10 @@ EXPORTS = {
         {"task": "multiclass", "target": "species"}
         | {"probabilities": {name: f"p_{name}" for name in NAMES}},
     ),
+    "a class that is not the target": (
+        {"class": NAMES[CLASS], "churned": Y, "p_old": P, "p_new": P**2},
+        BINARY | {"target": "churned", "models": ["p_old", "p_new"], "segments": ["class"]},
+    ),
     "regression": (
         {"area": NOISE, "price": PRICE, "pred_a": PRICE + NOISE, "pred_b": PRICE - NOISE}
         | {"set": np.where(ROW < 80, "train", "test"), "sample_weight": P},

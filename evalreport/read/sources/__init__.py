@@ -28,8 +28,9 @@ def open_source(request: Request, base: Path) -> list[Part]:
             continue
         with reading(given, request.key):
             files = find_files(given, base, request.key)
+        earlier = {part.file for part in parts}
         for file in files:
-            if any(file.path == part.file for part in parts):
+            if file.path in earlier:
                 raise InputError(f"{file.name} is given twice, which doubles its rows", request.key)
             with reading(file.name, request.key):
                 parts.append(_file_part(file, request))

@@ -67,12 +67,16 @@ def as_utf8(content: Content, name: str, request: Request) -> Content:
     except LookupError:
         raise InputError(f"there is no encoding `{encoding}`; try `cp1252`", key) from None
     except UnicodeError:
-        text = "\0"
-    if "\0" in text:
         raise InputError(
-            f"{name} is not a table in a known format, or not text in "
-            f"{f'`{encoding}`' if request.source.encoding else 'a known encoding'}; "
+            f"{name} is not a table in a known format, or not text in `{encoding}`; "
             "if it is text, set `encoding` under `data`",
+            key,
+        ) from None
+    if (at := text.find("\0")) >= 0:
+        line = text.count("\n", 0, at) + 1
+        raise InputError(
+            f"{name}, line {line}: a NUL character; the file is damaged, or not a table in a "
+            "known format, or needs `encoding` under `data`",
             key,
         )
     if encoding.lower() not in ("ascii", "utf-8", "utf-8-sig"):

@@ -49,7 +49,8 @@ def query_part(request: Request, base: Path) -> Part:
             result = connection.exec_driver_sql(query, execution_options=options)
             header = list(map(str, result.keys()))
             columns: list[list[Any]] = [[] for _ in header]
-            for rows in result.partitions(20_000):
+            # Small batches die young, so the garbage collector never walks the long columns.
+            for rows in result.partitions(250):
                 for column, values in zip(columns, zip(*rows, strict=True), strict=True):
                     column.extend(values)
     except ImportError as error:

@@ -25,6 +25,8 @@ from evalreport.read.sources.part import LINE, Part, Request, field
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "pipes", ",": "commas", " ": "spaces"}
 _SPELT_OUT = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _LONGEST_CELL = 2**30
+# A pattern that counts more fields than this is too large to compile well.
+_MOST_REPEATS = 600
 
 
 @dataclass(frozen=True)
@@ -142,15 +144,21 @@ def _lines_to_skip(content: Content, layout: _Layout) -> list[int] | None:
     """The blank lines and repeated headers; None unless each other line is one plain record."""
     mark = f"\\x{ord(layout.separator):02x}"
     cell = f'(?:"(?:[^"]|"")*"|[^"\\r{mark}]{"+" if layout.separator == " " else "*"})'
-    record = f"^(?:{cell}{mark}){{{len(layout.header) - 1}}}{cell}$"
     blank = f'^(?:[\\s{mark}]|"")*$'
     names = (f' *"?{pl.escape_regex(name)}"? *' for name in layout.written[:50])
     header = f"^\\x{{feff}}?{mark.join(names)}(?:{mark}|$)"
-    text = pl.col("text")
+    text, marks = pl.col("text"), len(layout.header) - 1
+    if marks <= _MOST_REPEATS:
+        plain = text.str.contains(f"^(?:{cell}{mark}){{{marks}}}{cell}$")
+    else:
+        between = text.str.replace_all('"[^"]*"', "").str.count_matches(
+            layout.separator, literal=True
+        )
+        plain = text.str.contains(f"^(?:{cell}{mark})*{cell}$") & (between == marks)
     lines = pl.scan_lines(content, name="text", row_index_name=LINE, row_index_offset=1, glob=False)
     odd = (
         lines.slice(layout.start)
-        .with_columns(plain=text.str.contains(record), skip=text.str.contains(f"{blank}|{header}"))
+        .with_columns(plain=plain, skip=text.str.contains(f"{blank}|{header}"))
         .filter(~pl.col("plain") | pl.col("skip"))
         .select(LINE, harmless=pl.col("skip") & (pl.col("plain") | (text == "")))
         .collect()

@@ -45,6 +45,8 @@ def find_files(given: str, base: Path, key: ConfigKey) -> list[File]:
         raise InputError(_not_found(given, base / pattern), key)
     paths = (p for m in matches for p in (_in_folder(m, given, key) if m.is_dir() else [m]))
     files = [_file(path, base) for path in dict.fromkeys(paths)]
+    if odd := [file.name for file in files if not file.path.is_file()]:
+        raise InputError(f"{odd[0]} is a pipe, a device or a broken link; give a saved file", key)
     # Spark leaves an empty file for a partition with no rows.
     files = [file for file in files if file.path.stat().st_size] or files[:1]
     if not files:

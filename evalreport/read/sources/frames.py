@@ -74,13 +74,14 @@ def _from_pandas(column: Any) -> pl.Series:
     """Polars' own conversion needs pyarrow for all but NumPy's types."""
     dtype = column.dtype
     if dtype.kind == "M":
-        local = column.dt.tz_localize(None) if getattr(dtype, "tz", None) else column
-        return pl.Series(local.to_numpy(dtype="datetime64[us]", na_value=None))
+        zoned = getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None)
+        local = column.dt.tz_localize(None) if zoned else column
+        return pl.Series(local.astype("datetime64[us]").to_numpy())
     if dtype.kind in "biuf":
         plain = getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
         if plain is dtype:
             return pl.Series(column.to_numpy())
-        values = pl.Series(column.to_numpy(dtype=plain, na_value=0))
+        values = pl.Series(column.to_numpy(dtype=plain, na_value=plain.type(0)))
         return values.set(pl.Series(column.isna().to_numpy()), None)
     try:
         codes, distinct = column.factorize()

@@ -9,6 +9,7 @@ from evalreport.errors import InputError, listed, unknown
 from evalreport.read.wanted import Column
 
 HEAD_ROWS = 200
+_LONGEST_NAME = 2000
 
 
 def loose(name: str) -> str:
@@ -29,7 +30,7 @@ def find_header(rows: Sequence[Sequence[str]], columns: Sequence[Column]) -> tup
     names = {loose(column.name) for column in columns if not column.optional}
     best, most = 0, 0
     for position, row in enumerate(rows if names else ()):
-        held = len(names.intersection(map(loose, row)))
+        held = len(names.intersection(loose(cell) for cell in row if len(cell) < _LONGEST_NAME))
         if held == len(names):
             return position, 1
         if held > most:
