@@ -1,6 +1,5 @@
 """Settle the task, when only one reading is possible."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -53,7 +52,8 @@ def profile(table: Table, column: Column) -> Profile:
     if values.count() == 0 or any(key[0] == "0" and key[1:2].isdecimal() for key in keys):
         return Profile(keys, numeric=False, whole=False)
     # Words among a few whole numbers are classes. Among measurements they are stray cells.
-    words = sum(not re.match(r"\W*(\d|inf(inity)?$)", key) for key in keys)
+    unread = encode(series.filter(values.is_null()), MAX_CLASSES).values
+    words = len(keys.intersection(map(binary_key, unread)))
     measured = (values != values.round()).any() or len(keys) > _MANY_INTEGERS
     return Profile(keys, not words or (measured and words < len(keys) / 2), whole)
 

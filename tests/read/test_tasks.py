@@ -13,6 +13,7 @@ SHORT = {"models": ["p"]}
         ("0,0.2 1,7", SHORT, "binary"),
         ("a,a b,c c,c", SHORT, "multiclass"),
         ("a,a b,c", PREDICTION, "multiclass"),
+        ("1,1 2,3+ 3+,3+", PREDICTION, "multiclass"),
         ("01,01 02,03 03,03", PREDICTION, "multiclass"),
         ("1.5,1 2,2 3,3", PREDICTION, "regression"),
         ("1,1.2 2,1.9 4,5", SHORT, "regression"),
