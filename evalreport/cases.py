@@ -54,11 +54,15 @@ class Model:
 
 @dataclass(frozen=True)
 class Notice:
-    """Something about the data that the reviewer should know. It becomes a `data` finding."""
+    """Something about the data that the reviewer should know. It becomes a `data` finding.
+
+    The `kind` "score" marks a doubt about the score itself, which comes before all other findings.
+    """
 
     severity: Literal["note", "warning", "problem"]
     text: str
     model: str | None = None
+    kind: str = ""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import yaml
 from pydantic import ValidationError
@@ -105,7 +105,7 @@ def _fault(details: ErrorDetails, given: Any) -> tuple[ConfigKey, str]:
         if (isinstance(given, Mapping) and part in given) or (
             isinstance(given, list | tuple) and isinstance(part, int)
         ):
-            key, given = (*key, part), given[part]
+            key, given = (*key, part), cast(Any, given)[part]
     name = ".".join(part for part in key if isinstance(part, str))
     prefix = f"`{name}`: " if name else ""
     text = details["msg"].removeprefix("Value error, ")

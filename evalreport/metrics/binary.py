@@ -22,7 +22,7 @@ def _p_true(y: pl.Expr, p: pl.Expr) -> pl.Expr:
 
 
 TOTALS = {
-    "weight": Total(lambda: pl.lit(1.0)),
+    "weight": Total(lambda: pl.lit(True)),
     "tp": Total(lambda y, prediction: y & prediction),
     "fp": Total(lambda y, prediction: ~y & prediction),
     "fn": Total(lambda y, prediction: y & ~prediction),
@@ -77,7 +77,7 @@ THRESHOLD = Metric(
     lambda threshold: threshold,
     better=None, bounds=(-inf, inf), scale=None, unit="amount",
     undefined=(
-        Note(lambda threshold: threshold.is_null(), "the predicted classes were given"),
+        Note(lambda threshold: threshold.is_nan(), "the predicted classes were given"),
         Note(lambda threshold: threshold == inf, "the best rule predicts no event at all"),
     ),
 )  # fmt: skip

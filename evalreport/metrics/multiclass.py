@@ -5,7 +5,7 @@ totals in `CLASS_TOTALS` are taken over classes, each with its own `tp`, `fp` an
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import reduce
 from math import sqrt
 from operator import add
@@ -219,6 +219,29 @@ AVERAGE_PRECISION = replace(
     definition="Σ average precision of class / number of observed classes",
     value=lambda average_precisions, observed: average_precisions / observed,
 )
+
+
+@dataclass(frozen=True)
+class Mean:
+    """How a total gathers a binary metric `of` each class against the rest.
+
+    With `weighted`, each class's value counts by its size. With `balanced`, the rows are first
+    reweighted so that all classes weigh the same, which turns the macro AUC into Hand and Till's.
+    """
+
+    total: str
+    of: Metric
+    weighted: bool = False
+    balanced: bool = False
+
+
+MEANS = {
+    AUC_MACRO: Mean("aucs", ranking.AUC),
+    AUC_WEIGHTED: Mean("weighted_aucs", ranking.AUC, weighted=True),
+    HAND_TILL: Mean("aucs", ranking.AUC, balanced=True),
+    AVERAGE_PRECISION: Mean("average_precisions", ranking.AVERAGE_PRECISION),
+}
+
 ECE = replace(
     binary.ECE,
     meaning="The mean gap between the probability of the most probable class and how often that "
@@ -228,8 +251,11 @@ ECE = replace(
 
 
 def _of_class(metric: Metric, *reasons: str) -> Metric:
+    """A binary metric as it applies to one class against the rest."""
     notes = (replace(note, text=text) for note, text in zip(metric.undefined, reasons, strict=True))
-    return replace(metric, undefined=tuple(notes))
+    if metric.basis == "ranks":
+        return replace(metric, undefined=tuple(notes), basis="class_ranks", needs="probability")
+    return replace(metric, undefined=tuple(notes), basis="classes")
 
 
 MULTICLASS = Task(

@@ -123,7 +123,7 @@ MAX_ERROR = replace(
     scale=None,
 )
 RSE = Metric(
-    "rse", "RSE", "The squared error relative to predicting the mean; below 1, the model is better.",
+    "rse", "RSE", "The squared error relative to predicting the mean; below 1 is better.",
     "Σ (ŷ − y)² / Σ (y − ȳ)²",
     lambda squared_error, spread: squared_error / spread,
     better="lower", bounds=(0, inf), scale="log", undefined=(_CONSTANT,),

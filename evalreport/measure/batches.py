@@ -1,0 +1,190 @@
+"""Batches of whole groups, for the metrics that need a group's rows together.
+
+A large group is a batch of its own, and small ones share a batch. An estimator turns a batch into a
+`Fit`. The variance of a metric is then the sum, over independent units, of the squared influence of
+their rows, and that of a paired difference comes from the difference of two influences.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from evalreport.measure.places import Division
+from evalreport.measure.work import Floats, Ints, gather, run_starts, spans
+
+ALONE = 1 << 16
+"""A group of this many rows gets its own batch."""
+SPAN = 1 << 16
+
+RowInfluence = Callable[[slice], Floats]
+"""For a span of a batch's rows: the derivative of their group's value by each row's weight."""
+
+
+@dataclass
+class Fit:
+    """One model in one batch. Each array of `totals` has an entry for each group.
+
+    `per_class` has one for each group and class, the class varying fastest.
+    """
+
+    totals: dict[str, Floats]
+    influences: dict[str, RowInfluence] = field(default_factory=dict)
+    per_class: dict[str, Floats] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Rows in order of group, and of cluster within it. No group is empty.
+
+    `positions` says where the rows are in the table, and is None for the table as it stands.
+    """
+
+    table: pl.DataFrame
+    positions: Ints | None
+    places: Ints
+    sizes: Ints
+
+    def __len__(self) -> int:
+        return int(self.sizes.sum())
+
+    def take(self, column: pl.Series) -> NDArray[Any]:
+        """A column of the table, for this batch's rows."""
+        return (column if self.positions is None else column.gather(self._index)).to_numpy()
+
+    @cached_property
+    def _index(self) -> pl.Series:
+        return pl.Series(self.positions, dtype=pl.UInt32)
+
+    @property
+    def single(self) -> bool:
+        return len(self.places) == 1
+
+    @cached_property
+    def starts(self) -> Ints:
+        return self.sizes.cumsum() - self.sizes
+
+    @cached_property
+    def group(self) -> Ints:
+        """Each row's group, numbered within the batch."""
+        if self.single:
+            return np.broadcast_to(np.int64(0), len(self))
+        return np.repeat(np.arange(len(self.places)), self.sizes)
+
+    @cached_property
+    def y(self) -> NDArray[Any]:
+        return self.take(self.table["y"])
+
+    @cached_property
+    def w(self) -> Floats | None:
+        return self.take(self.table["w"]) if "w" in self.table.columns else None
+
+    @cached_property
+    def unit_starts(self) -> Ints | None:
+        """Where each cluster of each group begins, or None when the rows are independent."""
+        if "cluster" not in self.table.columns:
+            return None
+        return run_starts(self.group, self.take(self.table["cluster"]))
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Pieces that fit the processor's cache and split no cluster."""
+        return spans(len(self), SPAN, self.unit_starts)
+
+    @cached_property
+    def weight(self) -> Floats:
+        return self.sizes.astype(np.float64) if self.w is None else self.total(self.w)
+
+    def total(self, values: Floats) -> Floats:
+        """The sum over each group's rows."""
+        return np.add.reduceat(values, self.starts)
+
+    def spread_out(self, per_group: Floats, span: slice) -> Floats:
+        """Each group's value, for a span of rows."""
+        return per_group[:1] if self.single else gather(per_group, self.group[span])
+
+    def by_unit(self, values: Floats, span: slice) -> Floats:
+        """A span's values, weighted and summed within each independent unit."""
+        values = values if self.w is None else values * self.w[span]
+        return values if self.unit_starts is None else np.add.reduceat(values, self._units(span))
+
+    def add_squares(self, sums: Floats, by_unit: Floats, span: slice) -> None:
+        """Add the squares of a span's units to their groups' sums."""
+        if self.single:
+            sums += np.einsum("i,i", by_unit, by_unit)
+            return
+        group = self.group[span]
+        group = group if self.unit_starts is None else group[self._units(span)]
+        sums += np.bincount(group, by_unit * by_unit, len(sums))
+
+    def variance(self, influence: RowInfluence) -> Floats:
+        sums = np.zeros(len(self.places))
+        for span in self.spans:
+            self.add_squares(sums, self.by_unit(influence(span), span), span)
+        return sums
+
+    def effective(self, chosen: NDArray[np.bool_]) -> Floats:
+        """Kish's effective number of independent units among the chosen rows of each group."""
+        if self.w is not None:
+            weight = self.total(chosen * self.w)
+        elif self.single:
+            weight = np.array([float(np.count_nonzero(chosen))])
+        else:
+            weight = self.total(chosen.astype(np.float64))
+        if self.w is None and self.unit_starts is None:
+            return weight
+        squares = self.variance(lambda span: chosen[span].astype(np.float64))
+        return np.round(weight**2 / np.where(squares > 0, squares, 1), 6)
+
+    def _units(self, span: slice) -> Ints:
+        assert self.unit_starts is not None
+        first, last = np.searchsorted(self.unit_starts, [span.start, span.stop])
+        return self.unit_starts[first:last] - span.start
+
+
+def batches(
+    table: pl.DataFrame, divisions: Sequence[Division], most_groups: int
+) -> Iterator[Batch]:
+    """Every non-empty group once, in order of place."""
+    waiting: list[tuple[Ints, Ints, Ints]] = []
+
+    def flush() -> Iterator[Batch]:
+        if waiting:
+            yield Batch(table, *(np.concatenate(part) for part in zip(*waiting, strict=True)))
+            waiting.clear()
+
+    for division in divisions:
+        order = division.order(table)
+        sizes = _sizes(table, division)
+        places, sizes = division.places[sizes > 0], sizes[sizes > 0]
+        stops = sizes.cumsum()
+        large = sizes >= ALONE
+        number = np.arange(len(sizes))
+        firsts = run_starts(
+            np.where(large, number, -1), stops // (2 * ALONE), number // most_groups
+        )
+        for first, last in zip(firsts, [*firsts[1:], len(sizes)], strict=True):
+            rows = slice(stops[first] - sizes[first], stops[last - 1])
+            if large[first]:
+                yield from flush()
+                positions = None if order is None else order[rows]
+                yield Batch(table, positions, places[first:last], sizes[first:last])
+                continue
+            held = np.sum([(len(p), len(g)) for p, g, _ in waiting] or [(0, 0)], axis=0)
+            if held[0] >= 2 * ALONE or held[1] >= most_groups:
+                yield from flush()
+            positions = np.arange(table.height) if order is None else order[rows]
+            waiting.append((positions, places[first:last], sizes[first:last]))
+    yield from flush()
+
+
+def _sizes(table: pl.DataFrame, division: Division) -> Ints:
+    if division.column is None:
+        return np.array([table.height])
+    codes = division.codes(table)
+    parts = (np.bincount(codes[s], minlength=division.size) for s in spans(len(codes), 1 << 18))
+    return sum(parts, np.zeros(division.size, np.int64))

@@ -1,0 +1,90 @@
+"""Estimate the multiclass metrics that are built from each class's hits and misses."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from evalreport.measure import delta
+from evalreport.measure.batches import Batch, Fit
+from evalreport.measure.plan import Plan
+from evalreport.measure.work import Floats, Ints, aggregate, run
+from evalreport.metrics import Metric
+from evalreport.metrics.declare import bind
+from evalreport.metrics.multiclass import CLASS_TOTALS
+
+_KINDS = ("tp", "fn", "fp")
+
+
+def estimate_classes(
+    batch: Batch, rows: pl.DataFrame, metrics: Sequence[Metric], plan: Plan
+) -> Fit:
+    per_class = [metric for metric in metrics if metric in plan.per_class]
+    overall = [metric for metric in metrics if metric not in per_class]
+    outcomes = _Outcomes(batch, batch.take(rows["prediction"]), plan.k)
+    counts = dict(zip(_KINDS, outcomes.add(batch.w), strict=True))
+    counts["beta"] = np.full(outcomes.cells, plan.beta)
+    fit = Fit({}, per_class=dict(counts))
+    if per_class and plan.intervals:
+        fit.per_class |= delta.uncertainty(per_class, counts, _KINDS, outcomes.products())[0]
+    if not overall:
+        return fit
+    declared = {name: CLASS_TOTALS[name] for metric in overall for name in metric.totals}
+    group = np.repeat(np.arange(len(batch.places)), plan.k)
+    terms = pl.LazyFrame({"group": group, **counts}).select(
+        "group", **{name: bind(total.term) for name, total in declared.items()}
+    )
+    grouped = run(aggregate(terms, "group", dict.fromkeys(declared, "sum"))).drop("group")
+    fit.totals = {column.name: column.to_numpy() for column in grouped}
+    if plan.intervals:
+        varying = [name for name, total in declared.items() if total.how == "sum"]
+        by_count = delta.gradients(
+            [declared[name].term for name in varying], counts, {k: counts[k] for k in _KINDS}
+        )
+        # MCC takes nearly equal totals from each other, so the nudge has to be finer than usual.
+        sizes = {name: fit.totals[name] * 1e-3 for name in varying}
+        by_total = delta.gradients([metric.value for metric in overall], fit.totals, sizes)
+        for metric, gradient in zip(overall, by_total, strict=True):
+            table = np.zeros((len(_KINDS) + 1, outcomes.cells))
+            for name, outer in gradient.items():
+                for kind, inner in by_count[varying.index(name)].items():
+                    table[_KINDS.index(kind)] += outer[group] * inner
+            fit.influences[metric.key] = partial(outcomes.look_up, table.ravel())
+    return fit
+
+
+class _Outcomes:
+    """What each row is to its own class (tp or fn), and to the one predicted (fp or nothing).
+
+    A slot numbers the kind of outcome, then the group, then the class.
+    """
+
+    def __init__(self, batch: Batch, prediction: Ints, k: int) -> None:
+        self.batch, self.k, self.cells = batch, k, len(batch.places) * k
+        right = batch.y == prediction
+        self.own = batch.group * k + batch.y + ~right * self.cells
+        self.other = batch.group * k + prediction + (2 + right) * self.cells
+
+    def add(self, w: Floats | None) -> Floats:
+        """The weight of each kind of outcome, by group and class."""
+        sums = sum(np.bincount(slots, w, 4 * self.cells) for slots in (self.own, self.other))
+        return np.reshape(sums, (4, self.cells))[:3].astype(np.float64)
+
+    def look_up(self, table: Floats, span: slice) -> Floats:
+        return table.take(self.own[span]) + table.take(self.other[span])
+
+    def products(self) -> delta.Products:
+        """The sums over independent units of the products of their outcomes, by group and class."""
+        batch, starts = self.batch, self.batch.unit_starts
+        if starts is None:
+            squares = self.add(None if batch.w is None else batch.w**2)
+            return lambda a, b: squares[_KINDS.index(a)] * (a == b)
+        unit = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(batch)))
+        kind, cell = np.divmod(np.concatenate([self.own, self.other]), self.cells)
+        keys, entry = np.unique(np.tile(unit, 2) * self.cells + cell, return_inverse=True)
+        w = None if batch.w is None else np.tile(batch.w, 2)
+        sums = np.bincount(kind * len(keys) + entry, w, 4 * len(keys)).reshape(4, -1)
+        return lambda a, b: np.bincount(
+            keys % self.cells, sums[_KINDS.index(a)] * sums[_KINDS.index(b)], self.cells
+        ).astype(np.float64)

@@ -1,0 +1,93 @@
+"""The delta method: a formula's sampling variance from the cross-products of its totals.
+
+An estimator hands on one wide table, with a row for each place. Beside the totals it may hold, for
+a metric's key, the columns that `Extra` names.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from enum import StrEnum
+from itertools import combinations_with_replacement
+
+import numpy as np
+import polars as pl
+
+from evalreport.measure.work import Floats
+from evalreport.metrics import Metric
+from evalreport.metrics.declare import Formula, bind, parameters
+
+Gradient = dict[str, Floats]
+Products = Callable[[str, str], Floats]
+"""For two totals: the sum, over independent units, of the product of their weighted terms."""
+
+_STEP = 1e-4
+_CANCELLED = 1e-13
+
+
+class Extra(StrEnum):
+    VARIANCE = "variance"
+    PAIRED = "paired"
+    """The variance of the difference from the first model."""
+    TRIALS = "trials"
+    """The effective number of cases that the value rests on."""
+    OPTIMISM = "optimism"
+    """How far noise alone is expected to raise the value."""
+
+    def of(self, metric: Metric) -> str:
+        return f"{self}:{metric.key}"
+
+
+def gradients(
+    formulas: Sequence[Formula], totals: Mapping[str, Floats], sizes: Mapping[str, Floats]
+) -> list[Gradient]:
+    """Each formula's derivative by each total named in `sizes`, from central differences.
+
+    `sizes` gives the scale on which each total varies. All the nudged copies go through Polars in
+    one table.
+    """
+    names = list(sizes)
+    count = len(sizes[names[0]])
+    nudged = {}
+    for name in dict.fromkeys(n for formula in formulas for n in parameters(formula)):
+        copies = np.tile(np.broadcast_to(totals[name], count), (len(names), 2, 1))
+        if name in sizes:
+            copies[names.index(name)] += np.outer([_STEP, -_STEP], sizes[name])
+        nudged[name] = copies.ravel()
+    values = pl.DataFrame(nudged).select(**{str(i): bind(f) for i, f in enumerate(formulas)})
+    found = []
+    for formula, column in zip(formulas, values, strict=True):
+        moved = column.to_numpy().reshape(len(names), 2, count)
+        gradient = {}
+        with np.errstate(all="ignore"):
+            for name in filter(sizes.__contains__, parameters(formula)):
+                up, down = moved[names.index(name)]
+                gradient[name] = np.where(sizes[name] > 0, (up - down) / sizes[name], 0) / 2 / _STEP
+        found.append(gradient)
+    return found
+
+
+def variance(gradient: Gradient, products: Products) -> Floats:
+    """The quadratic form, taken as 0 where its terms cancel down to rounding error."""
+    with np.errstate(all="ignore"):
+        terms = [
+            gradient[a] * gradient[b] * products(a, b) * (1 if a == b else 2)
+            for a, b in combinations_with_replacement(gradient, 2)
+        ]
+        total = np.sum(terms, axis=0)
+        return np.where(total <= _CANCELLED * np.abs(terms).sum(axis=0), 0.0, total)
+
+
+def uncertainty(
+    metrics: Sequence[Metric], totals: Mapping[str, Floats], varying: Iterable[str], of: Products
+) -> tuple[dict[str, Floats], dict[str, Gradient]]:
+    """The variance and trials columns of each metric, and the gradients by metric key."""
+    counted = [metric for metric in metrics if metric.trials]
+    formulas = [m.value for m in metrics] + [m.trials for m in counted if m.trials]
+    found = gradients(formulas, totals, {name: np.sqrt(of(name, name)) for name in varying})
+    slopes = {metric.key: found[i] for i, metric in enumerate(metrics)}
+    columns = {Extra.VARIANCE.of(m): variance(slopes[m.key], of) for m in metrics}
+    for metric, gradient in zip(counted, found[len(metrics) :], strict=True):
+        # Kish's effective count of a total that grows in proportion to the weights.
+        trials = sum(slope * totals[name] for name, slope in gradient.items())
+        with np.errstate(all="ignore"):
+            columns[Extra.TRIALS.of(metric)] = np.round(trials**2 / variance(gradient, of), 6)
+    return columns, slopes

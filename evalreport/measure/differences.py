@@ -1,0 +1,95 @@
+"""The difference between two models' estimates, with its interval and test."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+
+from evalreport.measure.estimates import Estimate
+from evalreport.measure.intervals import Sampling, normal_quantile, t_quantile
+from evalreport.measure.work import Floats, Ints
+from evalreport.metrics import Metric
+
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One metric of a model less that of another, at some places. NaN stands for no value."""
+
+    metric: Metric
+    places: Ints
+    n: Floats
+    difference: Floats
+    se: Floats
+    low: Floats
+    high: Floats
+    p_value: Floats
+
+
+def differences(
+    model: Sequence[Estimate],
+    against: Sequence[Estimate],
+    paired: bool,
+    level: float,
+    every: bool = False,
+) -> Iterator[Difference]:
+    """One for each metric of performance, or for `every` metric.
+
+    If `paired`, `against` was measured first in the same set as the model.
+    """
+    for a, b in zip(model, against, strict=True):
+        if a.classes is not None or not (every or a.metric.better):
+            continue
+        places, here, there = np.intersect1d(a.places, b.places, True, return_indices=True)
+        gap = a.value[here] - b.value[there]
+        gap[np.abs(gap) <= _ROUNDING * np.abs(a.value[here])] = 0
+        n = a.n[here] + (0 if paired else b.n[there])
+        tested = (np.full(len(places), np.nan),) * 4
+        if a.noise and b.noise:
+            variance = a.noise.variance[here] + b.noise.variance[there]
+            noise = Sampling(
+                a.paired if paired and a.paired is not None else variance,
+                np.minimum(a.noise.units[here], b.noise.units[there]),
+                np.minimum(a.noise.trials[here], b.noise.trials[there]),
+                a.noise.clustered,
+            )
+            with np.errstate(all="ignore"):
+                tested = _test(a.metric, gap, noise, level)
+                if paired and a.metric.key in ("accuracy", "misclassification_rate"):
+                    tested = (*tested[:3], _mcnemar(gap, noise, n, tested[3]))
+        yield Difference(a.metric, places, n, gap, *tested)
+
+
+def _test(metric: Metric, gap: Floats, noise: Sampling, level: float) -> tuple[Floats, ...]:
+    from scipy.special import stdtr
+
+    se, z = noise.se(metric), normal_quantile(level)
+    # DeLong's test refers to the normal distribution.
+    df = noise.units - 1 + (inf if metric.basis == "ranks" and not noise.clustered else 0)
+    quantile = t_quantile(level, df)
+    width = metric.bounds[1] - metric.bounds[0]
+    spread = se
+    if width < inf:
+        # No case told the two apart, but up to z² in every `trials` + z² could.
+        spread = np.where(se > 1e-12, se, width * z * z / (noise.trials + z * z) / quantile)
+    spread = np.where(noise.enough & ((spread > 0) | (gap == 0)), spread, np.nan)
+    p_value = 2 * stdtr(np.clip(df, 1, 1e12), -np.abs(gap / spread))
+    low, high = (np.clip(gap + side * quantile * spread, -width, width) for side in (-1, 1))
+    return np.where(np.isfinite(gap), se, np.nan), low, high, np.where(gap == 0, 1.0, p_value)
+
+
+def _mcnemar(gap: Floats, noise: Sampling, n: Floats, otherwise: Floats) -> Floats:
+    """The exact test, where the rows are independent and count equally.
+
+    The paired variance of a share is (b + c - (b - c)² / n) / n², which gives back the numbers of
+    cases b and c that only one of the two models got right.
+    """
+    from scipy.special import betainc
+
+    lead = np.round(np.abs(gap) * n)
+    fewer = np.round((noise.variance * n * n + lead * lead / n - lead) / 2).clip(0)
+    exact = np.minimum(2 * betainc(np.maximum(fewer + lead, 1), fewer + 1, 0.5), 1)
+    plain = (np.abs(noise.units - n) < 1e-3) & (not noise.clustered)
+    return np.where(plain, exact, otherwise)

@@ -1,0 +1,72 @@
+"""A regression model's errors, gathered into cells and bands."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from evalreport.measure.bands import band_table
+from evalreport.measure.cells import add_up
+from evalreport.measure.exhibits.request import Request
+from evalreport.measure.places import WHOLE
+from evalreport.measure.work import Floats, spans
+from evalreport.metrics import regression
+from evalreport.metrics.declare import bind
+
+CELLS = 48
+
+
+def exhibits(request: Request) -> Iterator[tuple[str, pl.DataFrame]]:
+    rows = request.subject.rows
+    yield "bands", band_table(rows, rows["y"], rows["prediction"], True, request.level)
+    if request.metrics.filter(metric="mape")["value"].count():
+        yield "near_zero", _near_zero(rows)
+    if not request.featured:
+        return
+    y, predicted = rows["y"].to_numpy(), rows["prediction"].to_numpy()
+    w = rows["w"].to_numpy() if "w" in rows.columns else None
+    residual = y - predicted
+    across, up, off = _edges(predicted), _edges(y), _edges(residual)
+    for name, values, edges in (("observed", y, up), ("residual", residual, off)):
+        grid = np.zeros(CELLS * CELLS)
+        for span in spans(len(y), 1 << 16):
+            cell = _cell(predicted[span], across) * CELLS + _cell(values[span], edges)
+            grid += np.bincount(cell, None if w is None else w[span], len(grid))
+        grid /= grid.sum()
+        column, row = np.divmod(np.flatnonzero(grid), CELLS)
+        cells = {"x": _middles(across)[column], "y": _middles(edges)[row], "share": grid[grid > 0]}
+        yield "densities", pl.DataFrame({"of": name, **cells})
+    share = grid.reshape(CELLS, CELLS).sum(axis=0)
+    yield "histograms", pl.DataFrame({"of": name, "low": off[:-1], "high": off[1:], "share": share})
+
+
+def _edges(values: Floats) -> Floats:
+    """An axis that a few outliers do not stretch. It only frames the drawing, so a sample will do."""
+    sample = values[:: len(values) // 100_000 + 1]
+    low, high = np.quantile(sample, [0.002, 0.998] if len(sample) > 500 else [0, 1])
+    pad = (high - low) * 0.02 or max(abs(low) * 1e-6, 0.5)
+    return np.linspace(low - pad, high + pad, CELLS + 1)
+
+
+def _cell(values: Floats, edges: Floats) -> np.ndarray:
+    position = (values - edges[0]) * (CELLS / (edges[-1] - edges[0]))
+    return np.asarray(position.clip(0, CELLS - 1), np.intp)
+
+
+def _middles(edges: Floats) -> Floats:
+    return (edges[:-1] + edges[1:]) / 2
+
+
+def _near_zero(rows: pl.DataFrame) -> pl.DataFrame:
+    """The part of MAPE that comes from targets below a tenth of the median's size."""
+    limit = rows.select(pl.col("y").abs().median()).item() / 10
+    small = pl.col("y").abs() < limit
+    w = pl.col("w") if "w" in rows.columns else pl.lit(1.0)
+    error = bind(regression.TOTALS["relative_error"].term) * w
+    terms = {"small": small, "all": error, "rest": error * ~small, "weight": w * ~small}
+    sums = add_up(rows, [WHOLE], {name: (term, "sum") for name, term in terms.items()})
+    with np.errstate(all="ignore"):
+        share, without = 1 - sums["rest"] / sums["all"], 100 * sums["rest"] / sums["weight"]
+    return pl.DataFrame(
+        {"n": sums["small"], "limit": limit, "share": share, "mape_without": without}
+    )

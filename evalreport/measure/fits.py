@@ -1,0 +1,124 @@
+"""Run the estimators that work on batches, and turn their influences into variances."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from evalreport.measure.batches import Batch, Fit, batches
+from evalreport.measure.calibration import estimate_bins, estimate_fit
+from evalreport.measure.class_ranks import estimate_class_ranks
+from evalreport.measure.classes import estimate_classes
+from evalreport.measure.delta import Extra
+from evalreport.measure.median import estimate_median
+from evalreport.measure.plan import Plan
+from evalreport.measure.ranks import estimate_ranks
+from evalreport.measure.subjects import Subject
+from evalreport.measure.work import Floats, parallel
+from evalreport.metrics import Metric
+from evalreport.metrics.declare import Basis
+
+_ESTIMATORS: dict[Basis, Callable[[Batch, pl.DataFrame, Sequence[Metric], Plan], Fit]] = {
+    "ranks": estimate_ranks,
+    "class_ranks": estimate_class_ranks,
+    "class_pairs": estimate_class_ranks,
+    "classes": estimate_classes,
+    "bins": estimate_bins,
+    "fit": estimate_fit,
+    "median": estimate_median,
+}
+_MAX_CLASS_CELLS = 200_000
+_CANCELLED = 1e-20
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some metrics of one model, with the totals and extras that they need, by place."""
+
+    metrics: Sequence[Metric]
+    columns: dict[str, Floats]
+
+
+def estimate_fits(subjects: Sequence[Subject], plan: Plan) -> list[list[Part]]:
+    """For each of some models of the same rows, every metric that is not a formula of sums."""
+    found: list[list[Part]] = [[] for _ in subjects]
+    wanted = [metric for metric in plan.metrics + plan.per_class if metric.basis != "sums"]
+    for divisions in dict.fromkeys(map(plan.divisions_for, wanted)):
+        scope = [metric for metric in wanted if plan.divisions_for(metric) == divisions]
+        jobs = [
+            tuple(metric for metric in scope if metric.basis == basis)
+            for basis in dict.fromkeys(metric.basis for metric in scope)
+        ]
+        pieces = batches(subjects[0].rows, divisions, _MAX_CLASS_CELLS // max(plan.k, 1) + 1)
+        fitted = list(
+            parallel(
+                lambda batch: [_fit_all(batch, subjects, metrics, plan) for metrics in jobs],  # noqa: B023
+                pieces,
+            )
+        )
+        for j, metrics in enumerate(jobs):
+            for i, subject in enumerate(subjects):
+                found[i] += _parts(subject.able(metrics), [piece[j][i] for piece in fitted], plan)
+    return found
+
+
+def _parts(metrics: Sequence[Metric], fits: Sequence[Fit], plan: Plan) -> list[Part]:
+    def joined(tables: Sequence[dict[str, Floats]]) -> dict[str, Floats]:
+        return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+
+    parts = []
+    if overall := [metric for metric in metrics if metric not in plan.per_class]:
+        parts.append(Part(overall, joined([fit.totals for fit in fits])))
+    if per_class := [metric for metric in metrics if metric in plan.per_class]:
+        parts.append(Part(per_class, joined([fit.per_class for fit in fits])))
+    return parts
+
+
+def _fit_all(
+    batch: Batch, subjects: Sequence[Subject], metrics: tuple[Metric, ...], plan: Plan
+) -> list[Fit]:
+    """Fit each model in turn. Only the first model's influences are kept while the others run."""
+
+    def fitted(subject: Subject, first: Fit | None) -> Fit:
+        able = subject.able(metrics)
+        if not able:
+            return Fit({})
+        with np.errstate(all="ignore"):
+            fit = _ESTIMATORS[able[0].basis](batch, subject.rows, able, plan)
+            for metric in able:
+                if metric.key in fit.influences:
+                    _add_variances(batch, metric, fit, first)
+        fit.totals["place"] = batch.places.astype(np.float64)
+        _keep_classes(fit, batch, [m for m in able if m in plan.per_class], plan)
+        if first is not None or not plan.intervals:
+            fit.influences = {}
+        return fit
+
+    first = fitted(subjects[0], None)
+    others = list(parallel(lambda subject: fitted(subject, first), subjects[1:]))
+    first.influences = {}
+    return [first, *others]
+
+
+def _add_variances(batch: Batch, metric: Metric, fit: Fit, first: Fit | None) -> None:
+    influence = fit.influences[metric.key]
+    against = first.influences.get(metric.key) if first else None
+    alone, paired = np.zeros((2, len(batch.places)))
+    for span in batch.spans:
+        own = batch.by_unit(influence(span), span)
+        batch.add_squares(alone, own, span)
+        if against:
+            batch.add_squares(paired, own - batch.by_unit(against(span), span), span)
+    fit.totals[Extra.VARIANCE.of(metric)] = alone
+    if against:
+        fit.totals[Extra.PAIRED.of(metric)] = np.where(paired < _CANCELLED * alone, 0, paired)
+
+
+def _keep_classes(fit: Fit, batch: Batch, metrics: Sequence[Metric], plan: Plan) -> None:
+    """Label the per-class entries, and drop those of places that will not be reported."""
+    if metrics:
+        place = batch.places.repeat(plan.k).astype(np.float64)
+        kept = place < max(map(plan.reports_classes_at, metrics))
+        labels = {"place": place, "class": np.arange(len(place), dtype=np.float64) % plan.k}
+        fit.per_class = {name: values[kept] for name, values in (fit.per_class | labels).items()}

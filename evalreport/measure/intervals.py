@@ -1,0 +1,104 @@
+"""From a value and its variance to an interval. `docs/methods.md` gives the reasons."""
+
+from dataclasses import dataclass
+from math import inf
+from statistics import NormalDist
+
+import numpy as np
+
+from evalreport.measure.work import Floats
+from evalreport.metrics import Metric
+
+MIN_TRIALS = 5
+MIN_UNITS = 10
+TOO_FEW = "too few cases for an interval"
+NO_SPREAD = "no interval: every case contributes the same"
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """What is known of the noise in one metric's values.
+
+    `units` is the effective number of independent cases, and `trials` the number of those that the
+    metric rests on, such as the rarer class.
+    """
+
+    variance: Floats
+    units: Floats
+    trials: Floats
+    clustered: bool
+
+    def se(self, metric: Metric) -> Floats:
+        """DeLong's and Wilson's methods need no further allowance for independent rows."""
+        if not self.clustered and (metric.scale == "wilson" or metric.basis == "ranks"):
+            return np.sqrt(self.variance)
+        return np.sqrt(self.variance * self.units / (self.units - 1))
+
+    @property
+    def enough(self) -> np.ndarray:
+        return (self.trials >= MIN_TRIALS) & (self.units >= MIN_UNITS)
+
+
+def normal_quantile(level: float) -> float:
+    return NormalDist().inv_cdf((1 + level) / 2)
+
+
+def t_quantile(level: float, df: Floats) -> Floats:
+    from scipy.special import stdtrit
+
+    distinct, where = np.unique(np.maximum(np.nan_to_num(df, posinf=1e12), 1), return_inverse=True)
+    return np.asarray(stdtrit(distinct, (1 + level) / 2))[where]
+
+
+def wilson(share: Floats, trials: Floats, z: Floats | float) -> tuple[Floats, Floats]:
+    pull = z * z / trials
+    reach = np.sqrt(pull * share * (1 - share) + pull * pull / 4)
+    return (share + pull / 2 - reach) / (1 + pull), (share + pull / 2 + reach) / (1 + pull)
+
+
+def interval(
+    metric: Metric, value: Floats, noise: Sampling, optimism: Floats | float, level: float
+) -> tuple[Floats, Floats, Floats]:
+    """The standard error and the two ends, NaN where there is no honest interval."""
+    floor, ceiling = metric.bounds
+    width = ceiling - floor
+    se, z = noise.se(metric), normal_quantile(level)
+    share = (value - floor) / width
+    if metric.scale == "wilson":
+        q = t_quantile(level, noise.units - 1) if noise.clustered else z
+        trials = np.where(se > 0, share * (1 - share) / se**2, noise.trials)
+        # Weights and clusters can cost precision, but a small sample cannot show that they add any.
+        trials = np.where(noise.enough, trials, np.fmin(trials, noise.trials))
+        low, high = wilson(share, trials, q)
+    else:
+        reach = t_quantile(level, noise.units - 1) * se
+        low, high = _ends(metric, value, reach)
+        low, high = (
+            np.where(noise.enough & (se > 0), end, np.nan) for end in (low - optimism, high)
+        )
+        if width < inf:
+            # A perfect or constant sample shows no spread, yet the next case could differ.
+            flat = (se < 1e-12) | (share == 0) | (share == 1)
+            ends = wilson(share, noise.trials, z)
+            low, high = (
+                np.where(flat, floor + width * end, found)
+                for end, found in zip(ends, (low, high), strict=True)
+            )
+    low, high = np.minimum(low, value).clip(floor), np.maximum(high, value).clip(None, ceiling)
+    return np.where(np.isfinite(value) & (noise.trials > 1), se, np.nan), low, high
+
+
+def _ends(metric: Metric, value: Floats, reach: Floats) -> tuple[Floats, Floats]:
+    floor, ceiling = metric.bounds
+    if metric.scale == "logit":
+        share = (value - floor) / (ceiling - floor)
+        spread = np.exp(np.minimum(reach / (ceiling - floor) / (share * (1 - share)), 50))
+        low, high = (share / (share + (1 - share) * factor) for factor in (spread, 1 / spread))
+        return floor + (ceiling - floor) * low, floor + (ceiling - floor) * high
+    if metric.scale == "log":
+        edge = floor if floor > -inf else ceiling
+        distance = value - edge
+        return edge + distance * np.exp(-reach / distance), edge + distance * np.exp(
+            reach / distance
+        )
+    return value - reach, value + reach

@@ -1,0 +1,104 @@
+"""Decide what to compute, and refuse a config that asks for what the data cannot give."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from evalreport.cases import Cases, Model
+from evalreport.config import Config
+from evalreport.errors import ConfigKey, InputError, unknown
+from evalreport.measure.places import WHOLE, Division, divisions_of
+from evalreport.metrics import TASKS, Metric, Task
+from evalreport.metrics.declare import Needs
+
+MAX_CLASS_ROWS = 20_000
+"""Past this many classes times groups, per-class results cover the whole table only."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The metrics to compute and the places to compute them for."""
+
+    task: Task
+    metrics: tuple[Metric, ...]
+    per_class: tuple[Metric, ...]
+    divisions: tuple[Division, ...]
+    named: frozenset[str]
+    k: int
+    beta: float
+    intervals: bool
+    level: float
+
+    @property
+    def constants(self) -> dict[str, float]:
+        """The names that any formula may use."""
+        return {"k": float(self.k), "beta": self.beta}
+
+    def divisions_for(self, metric: Metric) -> tuple[Division, ...]:
+        return (WHOLE,) if metric.costly and metric.key not in self.named else self.divisions
+
+    def reports_classes_at(self, metric: Metric) -> int:
+        """The number of places, from the first, that get per-class rows of this metric."""
+        places = sum(division.size for division in self.divisions)
+        return places if metric.key in self.named or places * self.k <= MAX_CLASS_ROWS else 1
+
+    def only(self, *keys: str, divisions: tuple[Division, ...] = (WHOLE,)) -> Self:
+        """A plan for just these metrics, by default over the whole table."""
+        metrics = tuple(self.task.by_key[key] for key in keys)
+        return replace(self, metrics=metrics, per_class=(), divisions=divisions)
+
+
+def supplied(model: Model) -> set[Needs]:
+    """The kinds of metric that the model's columns speak to, even if their values then do not."""
+    scored = "score" in model.rows.columns or "p0" in model.rows.columns
+    return {"target", "decision", "score", "probability"} if scored else {"target", "decision"}
+
+
+def make_plan(config: Config, cases: Cases) -> Plan:
+    """Every metric that applies, or those named, with any that the checks and ranking need."""
+    task = TASKS[cases.task]
+    asked: list[tuple[ConfigKey, str]] = [(("metrics", i), m) for i, m in enumerate(config.metrics)]
+    asked += [(("checks", i, "metric"), check.metric) for i, check in enumerate(config.checks)]
+    asked += [(("primary_metric",), config.primary_metric)] if config.primary_metric else []
+    for key, name in asked:
+        if name not in task.by_key:
+            raise InputError(unknown(f"{task.name} metric", name, task.by_key), key)
+    needed = {name for _, name in asked}
+    named = set(config.metrics) | {check.metric for check in config.checks if check.by}
+    kinds = set() if config.metrics else set().union(*map(supplied, cases.models))
+
+    def wanted(metrics: tuple[Metric, ...]) -> tuple[Metric, ...]:
+        return tuple(m for m in metrics if m.key in needed or m.needs in kinds)
+
+    return Plan(
+        task=task,
+        metrics=wanted(task.metrics),
+        per_class=wanted(task.per_class),
+        divisions=divisions_of(cases.groupings),
+        named=frozenset(named),
+        k=len(cases.classes),
+        beta=config.beta,
+        intervals=config.intervals,
+        level=config.confidence_level,
+    )
+
+
+def champion_of(config: Config, cases: Cases) -> str:
+    names = [model.name for model in cases.models]
+    if config.champion is not None and config.champion not in names:
+        raise InputError(unknown("model", config.champion, names), ("champion",))
+    return config.champion or names[0]
+
+
+def primary_of(config: Config, cases: Cases, plan: Plan) -> str | None:
+    """The metric that ranks the models: as configured, or the first choice that all supply."""
+    rankable = {m.key: m for m in plan.metrics if m.better in ("higher", "lower")}
+    if config.primary_metric and config.primary_metric not in rankable:
+        raise InputError(
+            f"`{config.primary_metric}` cannot rank models; choose a metric of the whole model "
+            "in which higher or lower is better",
+            ("primary_metric",),
+        )
+    shared = set.intersection(*map(supplied, cases.models))
+    choices = [key for key in (*plan.task.primary, *config.metrics) if key in rankable]
+    choices.sort(key=lambda key: rankable[key].needs not in shared)
+    return config.primary_metric or next(iter(choices), None)

@@ -1,0 +1,157 @@
+"""Estimate the metrics that are formulas of sums over rows."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import combinations_with_replacement
+
+import numpy as np
+import polars as pl
+
+from evalreport.measure import delta
+from evalreport.measure.cells import add_up, product_name
+from evalreport.measure.delta import Extra, Gradient
+from evalreport.measure.places import Division
+from evalreport.measure.plan import Plan
+from evalreport.measure.subjects import Subject
+from evalreport.measure.work import Floats, columns_of
+from evalreport.metrics import Metric
+from evalreport.metrics.declare import Total, bind, parameters
+
+_SHARED = ("y", "centre")
+"""Columns that are the same for every model of one set of rows."""
+
+
+def estimate_sums(
+    subjects: Sequence[Subject], metrics: tuple[Metric, ...], plan: Plan
+) -> list[dict[str, Floats]]:
+    """For each of some models of the same rows: its totals and extras, by place.
+
+    Each also gets `n`, and with intervals `units`, the effective number of independent cases.
+    """
+    centred = tuple(metric for metric in metrics if _is_centred(metric, plan))
+    plain = tuple(metric for metric in metrics if metric not in centred)
+    rows = subjects[0].rows
+    found = _Pass(subjects, plain, plan).over(rows, plan.divisions, "observed" if centred else None)
+    if centred:
+        with np.errstate(all="ignore"):
+            means = pl.Series(found[0]["observed"] / found[0]["weight"])
+        second = _Pass(subjects, centred, plan)
+        parts = [
+            second.over(rows, [division], centres=means.slice(division.first, division.size))
+            for division in plan.divisions
+        ]
+        for i, totals in enumerate(found):
+            totals |= {name: np.concatenate([p[i][name] for p in parts]) for name in parts[0][i]}
+    return found
+
+
+def _is_centred(metric: Metric, plan: Plan) -> bool:
+    totals = plan.task.totals
+    return any("centre" in parameters(totals[n].term) for n in metric.totals if n in totals)
+
+
+class _Pass:
+    """One pass over the rows, for some metrics of some models."""
+
+    def __init__(self, subjects: Sequence[Subject], metrics: tuple[Metric, ...], plan: Plan):
+        self.subjects, self.plan, self.declared = subjects, plan, plan.task.totals
+        self.metrics = [subject.able(metrics) for subject in subjects]
+        self.uncertain = [[m for m in able if m.scale and plan.intervals] for able in self.metrics]
+
+    def over(
+        self,
+        rows: pl.DataFrame,
+        divisions: Sequence[Division],
+        also: str | None = None,
+        centres: pl.Series | None = None,
+    ) -> list[dict[str, Floats]]:
+        always = ["weight", also] if also else ["weight"]
+        names = [
+            [n for n in (*always, *(n for m in able for n in m.totals)) if n in self.declared]
+            for able in self.metrics
+        ]
+        own = {
+            f"{i}:{column}": self.subjects[i].rows[column]
+            for i, needed in enumerate(names)
+            for name in needed
+            for column in parameters(self.declared[name].term)
+            if column not in _SHARED
+        }
+        table = columns_of(
+            rows, ["y", "w", "cluster", *(d.column or "y" for d in divisions)], **own
+        )
+        centre = None
+        if centres is not None:
+            column = divisions[0].column
+            centre = pl.lit(centres).gather(pl.col(column)) if column else pl.lit(centres[0])
+        terms = {
+            self._name(i, name): (_term(self.declared[name], i, table, centre), total.how)
+            for i, needed in enumerate(names)
+            for name, total in ((name, self.declared[name]) for name in dict.fromkeys(needed))
+        }
+        sums = add_up(table, divisions, terms, sorted(set(self._products())))
+        found = [
+            {name: sums[self._name(i, name)] for name in needed} | {"n": sums["n"]}
+            for i, needed in enumerate(names)
+        ]
+        for subject, totals in zip(self.subjects, found, strict=True):
+            cut = subject.cut.value
+            constants = self.plan.constants | {"threshold": np.nan if cut is None else cut}
+            totals |= {name: np.full(len(sums["n"]), value) for name, value in constants.items()}
+        if self.plan.intervals:
+            self._add_uncertainty(found, sums)
+        return found
+
+    def _name(self, model: int, total: str) -> str:
+        shared = all(column in _SHARED for column in parameters(self.declared[total].term))
+        return f":{total}" if shared else f"{model}:{total}:"
+
+    def _varying(self, metric: Metric) -> list[str]:
+        return [name for name in parameters(metric.value) if name in self.declared]
+
+    def _products(self) -> Iterator[tuple[str, str]]:
+        if self.plan.intervals:
+            yield ":weight", ":weight"
+        for i, metrics in enumerate(self.uncertain):
+            for metric in metrics:
+                models = {0, i} if metric in self.uncertain[0] else {i}
+                names = {self._name(j, name) for j in models for name in self._varying(metric)}
+                yield from combinations_with_replacement(sorted(names), 2)
+
+    def _add_uncertainty(self, found: list[dict[str, Floats]], sums: dict[str, Floats]) -> None:
+        def products(a: str, b: str) -> Floats:
+            return sums[product_name(a, b)]
+
+        def own(model: int, a: str, b: str) -> Floats:
+            return products(self._name(model, a), self._name(model, b))
+
+        with np.errstate(all="ignore"):
+            units = np.round(sums[":weight"] ** 2 / products(":weight", ":weight"), 6)
+        first: dict[str, Gradient] = {}
+        for i, (totals, metrics) in enumerate(zip(found, self.uncertain, strict=True)):
+            totals["units"] = units
+            if not metrics:
+                continue
+            names = {name: self._name(i, name) for m in metrics for name in self._varying(m)}
+            columns, slopes = delta.uncertainty(metrics, totals, names, partial(own, i))
+            totals |= columns
+            for metric in metrics:
+                gradient = {names[name]: slope for name, slope in slopes[metric.key].items()}
+                if i == 0:
+                    first[metric.key] = gradient
+                elif metric.key in first:
+                    for name, slope in first[metric.key].items():
+                        gradient[name] = gradient.get(name, 0) - slope
+                    totals[Extra.PAIRED.of(metric)] = delta.variance(gradient, products)
+
+
+def _term(total: Total, model: int, table: pl.DataFrame, centre: pl.Expr | None) -> pl.Expr:
+    def column(name: str) -> pl.Expr:
+        if name == "centre" and centre is not None:
+            return centre
+        stored = name if name in _SHARED else f"{model}:{name}"
+        narrow = table[stored].dtype == pl.Float32
+        return pl.col(stored).cast(pl.Float64) if narrow else pl.col(stored)
+
+    term: pl.Expr = bind(total.term, column)
+    return term * pl.col("w") if total.how == "sum" and "w" in table.columns else term

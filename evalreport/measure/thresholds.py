@@ -1,0 +1,81 @@
+"""Choose where a model's score is cut, once for the whole table."""
+
+from dataclasses import dataclass
+from math import inf
+
+import polars as pl
+
+from evalreport.cases import Model
+from evalreport.config import Threshold
+from evalreport.measure.tally import Tally
+from evalreport.measure.work import run
+from evalreport.metrics import TASKS
+from evalreport.results.numbers import in_text
+
+_TIE = 1e-12
+"""Objectives this close, relative to their size, are equal: they differ only by rounding."""
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A threshold and the words for how it came about, or else why there is none.
+
+    With no `value` and no `failure`, the model's own predicted classes stand. `tuned` marks a
+    threshold that was searched for on the very rows that it is measured on.
+    """
+
+    value: float | None = None
+    rule: str = "given"
+    failure: str | None = None
+    tuned: bool = False
+
+
+def choose_cut(model: Model, is_probability: bool, beta: float) -> Cut:
+    rule = model.threshold
+    if rule is None and "prediction" in model.rows.columns:
+        return Cut()
+    if rule is not None and rule.value is not None:
+        return Cut(rule.value, "fixed")
+    if (rule is None or rule.prevalence) and not is_probability:
+        return Cut(failure="the score is not a probability, so it needs a threshold in the config")
+    if rule is None:
+        return Cut(0.5, "default")
+    rows = model.rows if model.reference is None else model.reference
+    where = "" if model.reference is None else " in the reference split"
+    tally = Tally.of(rows)
+    if rule.prevalence:
+        return Cut(tally.positives / tally.weight, f"the event rate{where}")
+    objective, words = _objective(rule, beta)
+    best = pl.col("objective").max()
+    choice = run(
+        tally.at_every_score()
+        .with_columns(objective=objective)
+        .filter(pl.col("objective") >= best - _TIE * pl.col("objective").abs().max())
+        .select(pl.col("threshold").max())
+    )["threshold"]
+    if choice[0] is None:
+        return Cut(failure=f"no threshold could be chosen {words}{where}")
+    # Through text, a Float32 score keeps the digits that its owner would recognise.
+    value = inf if choice[0] == inf else float(choice.cast(pl.String)[0])
+    return Cut(value, f"chosen {words}{where}", tuned=model.reference is None)
+
+
+def _objective(rule: Threshold, beta: float) -> tuple[pl.Expr, str]:
+    """What the threshold should make as high as possible: null where it does not qualify."""
+    declared = TASKS["binary"].by_key
+
+    def value(key: str) -> pl.Expr:
+        return declared[key].expression(lambda n: pl.lit(beta) if n == "beta" else pl.col(n))
+
+    if rule.optimize:
+        lower = declared[rule.optimize].better == "lower"
+        words = f"to {'minimise' if lower else 'maximise'} {in_text(declared[rule.optimize])}"
+        return value(rule.optimize) * (-1 if lower else 1), words
+    if rule.cost:
+        costs = {name: cost for name, cost in rule.cost if cost}
+        listed = ", ".join(f"{name} {cost:g}" for name, cost in costs.items())
+        first, *rest = (pl.col(name) * cost for name, cost in costs.items())
+        return -sum(rest, first), f"to minimise the cost ({listed})"
+    key, level = next((key, level) for key, level in rule if isinstance(level, float))
+    gain = -pl.col("fp") if key == "sensitivity" else pl.col("tp")
+    return pl.when(value(key) >= level - _TIE).then(gain), f"to reach {key} {level:g}"

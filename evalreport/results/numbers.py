@@ -1,0 +1,127 @@
+"""How numbers and lists are written, in findings, tables and the terminal alike."""
+
+import re
+from collections.abc import Iterable, Sequence
+from math import floor, log10
+
+from evalreport.metrics import Metric
+
+NO_VALUE = "–"
+_MINUS = "−"
+
+
+def decimals_for(values: Iterable[float | None], digits: int = 3) -> int:
+    """The decimals that show the largest of the values to `digits` significant digits."""
+    largest = max((abs(value) for value in values if value), default=1.0)
+    return max(digits - 1 - floor(log10(largest)), 0)
+
+
+def fixed(value: float, decimals: int, signed: bool = False) -> str:
+    """With thousands separators and a real minus sign; in scientific form at the extremes."""
+    if value and (decimals > 8 or abs(value) >= 1e15):
+        text = f"{value:.2e}"
+    else:
+        text = f"{value:z,.{min(decimals, 8) if value or decimals <= 8 else 0}f}"
+    plus = "+" if signed and value > 0 and text.strip("0.,") else ""
+    return plus + text.replace("-", _MINUS)
+
+
+def amount(value: float | None, digits: int = 3) -> str:
+    return NO_VALUE if value is None else fixed(value, decimals_for([value], digits))
+
+
+def count(value: float) -> str:
+    """A number of cases, which weights can make fractional."""
+    return f"{value:,.0f}" if value == round(value) or value >= 100 else amount(value)
+
+
+def percent(share: float | None, decimals: int | None = None, signed: bool = False) -> str:
+    """A share, with enough decimals that it reads as 0% or 100% only when it is."""
+    if share is None:
+        return NO_VALUE
+    if decimals is None:
+        edge = min(abs(share), abs(1 - share)) * 100
+        decimals = 0 if edge < 1e-9 else min(max(decimals_for([edge], 1), 1), 6)
+    return fixed(share * 100, decimals, signed) + "%"
+
+
+def decimals_of(metric: Metric, values: Sequence[float | None]) -> int:
+    """The decimals for a set of one metric's values that are read together."""
+    if metric.unit in ("share", "percent"):
+        scale = 100 if metric.unit == "share" else 1
+        return min(max(decimals_for([v * scale for v in values if v], 2), 1), 6)
+    if metric.unit == "index":
+        return min(max(decimals_for(values, 2), 3), 8)
+    return decimals_for(values, 4 if max((abs(v or 0) for v in values), default=0) >= 1 else 3)
+
+
+def show(
+    metric: Metric, value: float | None, decimals: int | None = None, signed: bool = False
+) -> str:
+    """A metric's value, or with `signed` a difference between two, in the metric's own form."""
+    if value is None:
+        return NO_VALUE
+    if metric.unit == "count":
+        return count(value)
+    if decimals is None:
+        decimals = decimals_of(metric, [value])
+    scaled = value * 100 if metric.unit == "share" else value
+    top = metric.bounds[1] * (100 if metric.unit == "share" else 1)
+    # 0.99996 must not pass for a perfect score.
+    while decimals < 8 and scaled < top - 1e-9 and round(scaled, decimals) == top:
+        decimals += 1
+    suffix = "" if metric.unit not in ("share", "percent") else " pp" if signed else "%"
+    return fixed(scaled, decimals, signed) + suffix
+
+
+def span(
+    metric: Metric,
+    low: float | None,
+    high: float | None,
+    decimals: int | None = None,
+    signed: bool = False,
+) -> str:
+    """An interval as "low to high", or nothing if there is none."""
+    if low is None or high is None:
+        return ""
+    decimals = decimals_of(metric, [low, high]) if decimals is None else decimals
+    ends = [show(metric, end, decimals, signed) for end in (low, high)]
+    return f"{ends[0].removesuffix(' pp').removesuffix('%')} to {ends[1]}"
+
+
+def p_value(p: float | None) -> str:
+    return NO_VALUE if p is None else "<0.001" if p < 0.001 else f"{p:.{3 if p < 0.1 else 2}f}"
+
+
+def plural(number: float, noun: str, many: str | None = None) -> str:
+    return f"{count(number)} {noun if number == 1 else many or noun + 's'}"
+
+
+def joined(items: Iterable[str], most: int = 4) -> str:
+    """Items as "a, b and c", cut after `most`."""
+    texts = list(items)
+    if len(texts) > most:
+        texts = [*texts[: most - 1], f"{len(texts) - most + 1:,} more"]
+    return " and ".join([", ".join(texts[:-1]), texts[-1]] if len(texts) > 1 else texts)
+
+
+def short(name: str, most: int = 40) -> str:
+    """A name on one line, cut in the middle if it is long, since names often differ at the end."""
+    name = " ".join("".join(c if c.isprintable() else " " for c in name).split())
+    return name if len(name) <= most else f"{name[: most - most // 3 - 1]}…{name[-(most // 3) :]}"
+
+
+def in_quotes(message: str) -> str:
+    """A message as prose: the names that it sets in backticks get quotation marks."""
+    return re.sub(r"`([^`]*)`", r"“\1”", message)
+
+
+def place(by: str | None, group: str | None) -> str:
+    return "overall" if by is None else f"{short(by)} = {short(group or '')}"
+
+
+def in_text(metric: Metric) -> str:
+    """A metric's title as it reads in the middle of a sentence."""
+    word = metric.title.split()[0]
+    keep = word in ("Brier", "Gini", "Poisson", "F-beta") or not word[1:].islower()
+    return metric.title if keep else metric.title[0].lower() + metric.title[1:]

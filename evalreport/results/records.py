@@ -1,0 +1,113 @@
+"""The parts of the results that are not tables."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from evalreport.cases import Input
+from evalreport.metrics import TaskName
+
+Severity = Literal["good", "note", "warning", "problem"]
+Status = Literal["pass", "fail", "inconclusive", "skipped"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that the numbers say, about one model and group. `code` names the question."""
+
+    code: str
+    severity: Severity
+    model: str | None
+    by: str | None
+    group: str | None
+    text: str
+
+
+@dataclass(frozen=True)
+class Point:
+    """Related findings as one statement for the first screen. `evidence` names a section."""
+
+    severity: Severity
+    text: str
+    evidence: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What it all adds up to: a few words, then the sentences that support them."""
+
+    severity: Severity
+    headline: str
+    text: str
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    """One check on one model and group. `check` is its position in the config, from 0."""
+
+    check: int
+    metric: str
+    model: str
+    by: str | None
+    group: str | None
+    value: float | None
+    status: Status
+    severity: Literal["fail", "warn"]
+    rule: str
+    note: str
+
+
+@dataclass(frozen=True)
+class RowCounts:
+    """`read` equals `used` plus the counts in `excluded`."""
+
+    read: int
+    used: int
+    excluded: dict[str, int]
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """A model, and how its decisions were made.
+
+    `rule` is `given` (its own classes), `default`, `fixed`, or words for how the threshold was
+    chosen; `tuned` marks a search on the evaluated rows. `no_decisions` is the reason for none.
+    """
+
+    name: str
+    rule: str
+    tuned: bool
+    no_decisions: str | None
+
+
+@dataclass(frozen=True)
+class Study:
+    """What was evaluated. `featured` are the models that get figures of their own."""
+
+    title: str
+    notes: str | None
+    task: TaskName
+    target: str
+    classes: tuple[str, ...]
+    models: tuple[ModelInfo, ...]
+    champion: str
+    featured: tuple[str, ...]
+    primary_metric: str | None
+    segments: tuple[str, ...]
+    fold: str | None
+    time: str | None
+    confidence_level: float | None
+    beta: float
+    weighted: bool
+    clustered: bool
+    paired: bool
+    reading: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Audit:
+    """What an auditor needs to tie the report to its inputs."""
+
+    created: str
+    inputs: tuple[Input, ...]
+    versions: dict[str, str]
+    config: dict[str, Any] = field(default_factory=dict)

@@ -1,0 +1,82 @@
+"""The columns of every table in the results. `docs/outputs.md` says what they mean."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import polars as pl
+
+
+def _schema(
+    text: str = "", whole: str = "", real: str = "", flags: str = "", notes: str = ""
+) -> pl.Schema:
+    kinds = zip(
+        (text, whole, real, flags, notes),
+        (pl.String, pl.Int64, pl.Float64, pl.Boolean, pl.String),
+        strict=True,
+    )
+    return pl.Schema({name: kind for names, kind in kinds for name in names.split()})
+
+
+METRICS = pl.Schema(
+    _schema("model by group class metric", real="value se low high")
+    | _schema(whole="n", notes="note")
+)
+COMPARISONS = pl.Schema(
+    _schema("model against by group metric", real="difference se low high p_value p_adjusted")
+    | _schema(whole="n")
+)
+
+TABLES = {
+    "groups": _schema("model by group", "n events awaiting", flags="too_small immature"),
+    "baselines": _schema("model metric baseline", real="value difference low high p_value"),
+    "leaderboard": _schema("model", "rank", "value low high gap p_adjusted", "like_best"),
+    "disagreements": _schema(
+        "model against",
+        real="cases differ model_right against_right model_flags model_flags_right",
+    ),
+    "folds": _schema("model metric", "folds", "mean sd"),
+    "fold_tests": _schema("model against metric", "folds", "difference low high p_value"),
+    "reference": _schema(
+        "model by group metric",
+        "n",
+        "value low high difference difference_low difference_high p_value",
+    ),
+    "stability": _schema("model of by group", real="psi p_value"),
+    "curves": _schema("model class", real="sensitivity false_alarms precision"),
+    "sweep": _schema(
+        "model", real="threshold sensitivity specificity precision f1 net_benefit treat_all"
+    ),
+    "histograms": _schema("model of", real="low high share"),
+    "bands": _schema(
+        "model",
+        "band n",
+        "lowest highest share predicted observed low high p_value gain lift",
+    ),
+    "brier_parts": _schema("model", real="miscalibration discrimination uncertainty"),
+    "classes": _schema("model class", "n"),
+    "confusion": _schema("model observed predicted", real="count share", flags="drawn"),
+    "densities": _schema("model of", real="x y share"),
+    "near_zero": _schema("model", "n", "limit share mape_without"),
+    "history": _schema("run created model metric", real="value low high", flags="passed"),
+}
+
+
+def conform(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    """The frame with exactly the schema's columns, and null for NaN or infinity."""
+    present = set(frame.columns)
+    columns = []
+    for name, kind in schema.items():
+        column = (pl.col(name) if name in present else pl.lit(None)).cast(kind)
+        columns.append(
+            (pl.when(column.is_finite()).then(column) if kind == pl.Float64 else column).alias(name)
+        )
+    return frame.with_columns(columns)[schema.names()] if frame.height else schema.to_frame()
+
+
+def table(name: str, parts: Iterable[pl.DataFrame | Mapping[str, Any]]) -> pl.DataFrame:
+    """One of `TABLES`, from frames or single rows that may leave columns out."""
+    schema, parts = TABLES[name], list(parts)
+    frames = [part for part in parts if isinstance(part, pl.DataFrame)]
+    if rows := [part for part in parts if not isinstance(part, pl.DataFrame)]:
+        frames.append(pl.DataFrame({key: [row.get(key) for row in rows] for key in schema}, schema))
+    return pl.concat([conform(frame, schema) for frame in frames] or [schema.to_frame()])
