@@ -1,0 +1,150 @@
+"""Are the predictions too high, too low, or too extreme?"""
+
+from collections.abc import Iterator
+from math import log
+
+from evalreport.judge.statements import ALPHA, Statement, critical, quoted, rows_of
+from evalreport.results import Results
+from evalreport.results.numbers import amount, decimals_for, fixed, percent
+from evalreport.results.results import Row
+
+_ODDS = 0.1
+"""A gap in log odds below this, about a tenth of a small rate, is too small to matter."""
+_SLOPE = 0.85
+_PART_OF_ERROR = 0.1
+
+
+def find_calibration(results: Results) -> Iterator[Statement]:
+    z = critical(ALPHA["calibration"], len(results.models))
+    for model in results.models:
+        bands = [b for b in rows_of(results, "bands", model=model) if b["predicted"] is not None]
+        if not bands:
+            continue
+        means = [sum(b[key] * b["share"] for b in bands) for key in ("predicted", "observed")]
+        finders = _FINDERS[results.study.task]
+        faults = [fault for find in finders for fault in find(results, model, bands, *means, z)]
+        faults = faults or list(_worst_band(results, model, bands))
+        for kind, text in faults:
+            concern = f"it is {kind}" if kind.endswith(("confident", "brated")) else f"it {kind}"
+            yield Statement("calibration", "warning", model, text, "calibration", kind, concern)
+        if not faults:
+            predicted, observed = _pair(results, *means)
+            subject = (
+                "Its top class is given" if results.study.task == "multiclass" else "It predicts"
+            )
+            tested = results.study.confidence_level is not None
+            ending = "; no miscalibration is shown that would matter." if tested else "."
+            text = f"{subject} {predicted} on average where {observed} is observed{ending}"
+            yield Statement("calibration", "note", model, text, "calibration")
+
+
+Faults = Iterator[tuple[str, str]]
+
+
+def _pair(results: Results, predicted: float, observed: float) -> tuple[str, str]:
+    if results.study.task != "regression":
+        return percent(predicted), percent(observed)
+    decimals = decimals_for([predicted, observed], 3)
+    decimals = max(decimals, min(decimals_for([predicted - observed], 1), decimals + 2))
+    return fixed(predicted, decimals), fixed(observed, decimals)
+
+
+def odds_gap(a: float, b: float) -> float:
+    """How far apart two rates are in log odds."""
+    a, b = (min(max(rate, 1e-9), 1 - 1e-9) for rate in (a, b))
+    return abs(log(a / (1 - a)) - log(b / (1 - b)))
+
+
+def _clear(row: Row | None, ideal: float, z: float) -> bool:
+    return bool(row and row["low"] is not None and abs(row["value"] - ideal) > z * row["se"])
+
+
+def _level(
+    results: Results, model: str, bands: list[Row], predicted: float, observed: float, z: float
+) -> Faults:
+    row = results.overall(model, "observed_expected")
+    # Under the hypothesis, too few events would not come with so small a standard error.
+    if (
+        row
+        and _clear(row, 1, z / min(row["value"] or 1, 1) ** 0.5)
+        and odds_gap(predicted, observed) >= _ODDS
+    ):
+        kind = "under-predicts" if observed > predicted else "over-predicts"
+        ratio = quoted(results.task.by_key["observed_expected"], row)
+        text = f"It {kind}: it predicts {percent(predicted)} where {percent(observed)} occur"
+        yield kind, f"{text}. Observed over expected is {ratio}."
+
+
+def _spread(
+    results: Results, model: str, bands: list[Row], predicted: float, observed: float, z: float
+) -> Faults:
+    row = results.overall(model, "calibration_slope")
+    if row and _clear(row, 1, z) and row["value"] > 0 and not _SLOPE < row["value"] < 1 / _SLOPE:
+        kind, how = (
+            ("overconfident", "extreme") if row["value"] < 1 else ("underconfident", "timid")
+        )
+        band = max(bands, key=lambda b: abs(b["predicted"] - b["observed"]))
+        yield (
+            kind,
+            f"It is {kind}: its probabilities are too {how}. Where it predicts "
+            f"{percent(band['predicted'])}, {percent(band['observed'])} occur, and the calibration "
+            f"slope is {quoted(results.task.by_key['calibration_slope'], row)} in place of 1.",
+        )
+
+
+def _top_label(
+    results: Results, model: str, bands: list[Row], predicted: float, observed: float, z: float
+) -> Faults:
+    row = results.overall(model, "accuracy")
+    if row and row["se"] and abs(predicted - observed) > max(z * row["se"], 0.02):
+        kind = "overconfident" if predicted > observed else "underconfident"
+        yield (
+            kind,
+            f"It is {kind}: it gives its top class {percent(predicted)} on average, and is right "
+            f"{percent(observed)} of the time.",
+        )
+
+
+def _typical_error(results: Results, model: str) -> float:
+    row = results.overall(model, "rmse") or results.overall(model, "mae")
+    return float(row["value"]) if row else 0.0
+
+
+def _bias(
+    results: Results, model: str, bands: list[Row], predicted: float, observed: float, z: float
+) -> Faults:
+    row = results.overall(model, "bias")
+    if not row or abs(row["value"]) <= _PART_OF_ERROR * _typical_error(results, model):
+        return
+    # An error that is the same in every case has no spread, and needs no test.
+    if _clear(row, 0, z) or (row["se"] == 0 and row["n"] >= 10):
+        kind = "over-predicts" if row["value"] > 0 else "under-predicts"
+        said, seen = _pair(results, predicted, observed)
+        bias = quoted(results.task.by_key["bias"], row)
+        text = f"It systematically {kind}: it predicts {said} on average where {seen} is observed"
+        yield kind, f"{text}, a bias of {bias}."
+
+
+def _worst_band(results: Results, model: str, bands: list[Row]) -> Faults:
+    """A band that is clearly off although the whole is not."""
+    alpha = ALPHA["calibration"] / len(bands) / len(results.models)
+    error = _typical_error(results, model)
+
+    def large(band: Row) -> bool:
+        gap = abs(band["predicted"] - band["observed"])
+        if results.study.task == "regression":
+            return bool(gap >= 3 * _PART_OF_ERROR * error)
+        return bool(gap >= 0.01 and odds_gap(band["predicted"], band["observed"]) >= 3 * _ODDS)
+
+    off = [b for b in bands if b["p_value"] is not None and b["p_value"] < alpha and b["n"] >= 10]
+    if off := list(filter(large, off)):
+        band = max(off, key=lambda b: abs(b["predicted"] - b["observed"]))
+        said, seen = _pair(results, band["predicted"], band["observed"])
+        yield (
+            "miscalibrated",
+            f"It is miscalibrated in {len(off)} of {len(bands)} bands: in the worst, which holds "
+            f"{amount(band['share'] * 100, 2)}% of cases, it predicts {said} where {seen} is observed.",
+        )
+
+
+_FINDERS = {"binary": (_level, _spread), "multiclass": (_top_label,), "regression": (_bias,)}

@@ -1,0 +1,108 @@
+"""Is each challenger better than the champion, and in which groups does it lose?"""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from evalreport.judge.statements import Statement, matters, quoted, with_sizes
+from evalreport.metrics import Metric
+from evalreport.results import Results, Severity
+from evalreport.results.numbers import in_text, joined, p_value, place, short, show
+from evalreport.results.results import Row
+
+
+def find_comparisons(results: Results) -> Iterator[Statement]:
+    study = results.study
+    if study.primary_metric is None or len(study.models) < 2:
+        return
+    metric = results.task.by_key[study.primary_metric]
+    alpha = 1 - (study.confidence_level or 1)
+    rows = results.comparisons.filter(metric=metric.key)
+    overall = {row["model"]: row for row in rows.filter(pl.col("by").is_null()).to_dicts()}
+    values = results.metrics.filter(
+        pl.col("class").is_null(), metric=metric.key, model=study.champion
+    )
+    groups = (
+        with_sizes(
+            results, rows.filter(pl.col("p_adjusted") < alpha, pl.col("by").ne_missing(study.fold))
+        )
+        .filter(~pl.col("too_small"), ~pl.col("immature"))
+        .join(values.select("by", "group", base="value"), ["by", "group"], maintain_order="left")
+        .sort(pl.col("difference").abs(), descending=True, maintain_order=True)
+    )
+    for model in results.models:
+        if model != study.champion:
+            yield _overall(results, metric, model, overall.get(model), alpha)
+            yield from _groups(results, metric, model, groups.filter(model=model).to_dicts())
+    if not study.paired:
+        text = (
+            "The models are compared unpaired, because no `id` says which rows are the same case. "
+            "With one, the noise that they share would cancel, and smaller differences would show."
+        )
+        yield Statement("data", "note", None, text, "comparison", "unpaired")
+
+
+def _wins(metric: Metric, row: Row) -> bool:
+    return bool((row["difference"] > 0) == (metric.better == "higher"))
+
+
+def _overall(
+    results: Results, metric: Metric, model: str, row: Row | None, alpha: float
+) -> Statement:
+    champion, name = short(results.study.champion), in_text(metric)
+    base = results.overall(results.study.champion, metric.key)
+    if row is None or row["difference"] is None or base is None:
+        text = f"It cannot be compared with {champion}: they share no cases on which {name} is defined."
+        return Statement("comparison", "note", model, text, "comparison", "none")
+    gap = f"the difference in {name} is {quoted(metric, row, 'difference')}"
+    if row["p_adjusted"] is not None:
+        p, adjusted = p_value(row["p_adjusted"]), "adjusted " * (len(results.models) > 2)
+        gap += f", {adjusted}p {'< ' + p[1:] if p.startswith('<') else '= ' + p}"
+    severity: Severity = "note"
+    if row["p_adjusted"] is None:
+        why = "the cases are too few" if results.study.confidence_level else "intervals are off"
+        kind, text = "untested", f"Against {champion}, {gap}; it is not tested, as {why}."
+    elif row["p_adjusted"] >= alpha:
+        kind, text = "same", f"It cannot be told from {champion} overall: {gap}."
+    else:
+        kind = "better" if _wins(metric, row) else "worse"
+        text = f"It is {kind} than {champion} overall: {gap}."
+        if matters(metric, base["value"] + row["difference"], base["value"], 0.002, 0.005):
+            severity = "good" if kind == "better" else "warning"
+        else:
+            kind, text = "same", f"{text[:-1]}, which is real but too small to matter."
+    return Statement("comparison", severity, model, text, "comparison", kind)
+
+
+def _groups(results: Results, metric: Metric, model: str, rows: list[Row]) -> Iterator[Statement]:
+    champion, name = short(results.study.champion), in_text(metric)
+    rows = [r for r in rows if matters(metric, r["base"] + r["difference"], r["base"], 0.02, 0.05)]
+
+    def told(row: Row) -> str:
+        return f"{place(row['by'], row['group'])} ({show(metric, row['difference'], signed=True)})"
+
+    losses, wins = ([row for row in rows if _wins(metric, row) is won] for won in (False, True))
+    if not losses:
+        return
+    worst = losses[0]
+    large = matters(metric, worst["base"] + worst["difference"], worst["base"], 0.1, 0.25)
+    own = {
+        (row["by"], row["group"]): f"It loses to {champion} in {place(row['by'], row['group'])}: "
+        f"the difference in {name} is {quoted(metric, row, 'difference')}."
+        for row in losses
+    }
+    text = own[worst["by"], worst["group"]]
+    if len(losses) > 1:
+        text += f" It also loses in {joined(map(told, losses[1:]), 3)}."
+    if wins:
+        text += f" It wins in {joined(map(told, wins), 3)}."
+    where = joined((place(row["by"], row["group"]) for row in losses), 2)
+    yield Statement(
+        "segment_regression",
+        "problem" if large else "warning",
+        model,
+        text,
+        "comparison",
+        concern=f"it is {'far ' * large}worse in {where}",
+        places=own,
+    )

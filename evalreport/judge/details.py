@@ -1,0 +1,57 @@
+"""Findings that belong to one kind of model: weak classes, and a MAPE that misleads."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from evalreport.judge.statements import Statement, rows_of
+from evalreport.results import Results
+from evalreport.results.numbers import amount, joined, percent, plural, short
+
+
+def find_weak_classes(results: Results) -> Iterator[Statement]:
+    recalls = results.metrics.filter(
+        pl.col("by").is_null(),
+        pl.col("class").is_not_null(),
+        pl.col("value") < 1,
+        metric="sensitivity",
+    ).sort(pl.col("high").fill_null(pl.col("value")), maintain_order=True)
+    confusions = results.tables["confusion"].filter(
+        pl.col("observed") != pl.col("predicted"), pl.col("count") > 0
+    )
+    shown = 3 if len(results.study.classes) > 4 else len(results.study.classes) // 2
+    for model in results.models:
+        weakest = recalls.filter(model=model).head(shown).sort("value").to_dicts()
+        commonest = confusions.filter(model=model).sort(
+            "count", descending=True, maintain_order=True
+        )
+        sentences = []
+        if weakest:
+            named = joined(f"{short(r['class'])} ({percent(r['value'])} caught)" for r in weakest)
+            sentences.append(f"The weakest {'classes are' if weakest[1:] else 'class is'} {named}.")
+        if commonest.height:
+            named = joined(
+                f"{short(r['observed'])} taken for {short(r['predicted'])} ({percent(r['share'])} of its cases)"
+                for r in commonest.head(2).to_dicts()
+            )
+            noun = "confusions are" if commonest.height > 1 else "confusion is"
+            sentences.append(f"The commonest {noun} {named}.")
+        if sentences:
+            text = " ".join(sentences)
+            yield Statement("weak_class", "note", model, text, "classes", kind=text)
+
+
+def find_misleading_mape(results: Results) -> Iterator[Statement]:
+    for row in rows_of(results, "near_zero"):
+        mape = results.overall(row["model"], "mape")
+        if (
+            mape
+            and row["share"] is not None
+            and row["share"] >= max(1 / 3, 3 * row["n"] / mape["n"])
+        ):
+            text = (
+                f"MAPE misleads: {percent(row['share'])} of it comes from {plural(row['n'], 'target')} "
+                f"within {amount(row['limit'])} of zero. It is {amount(mape['value'])}% with them and "
+                f"{amount(row['mape_without'])}% without; read WAPE or MAE in its place."
+            )
+            yield Statement("data", "warning", row["model"], text, "metrics", "mape")

@@ -1,0 +1,184 @@
+"""What changed over time, or against the reference split?"""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from evalreport.cases import MISSING_GROUP
+from evalreport.judge.calibration import odds_gap
+from evalreport.judge.contrasts import Contrast, Series, grouped_metrics
+from evalreport.judge.statements import (
+    ALPHA,
+    Place,
+    Statement,
+    critical,
+    matters,
+    rows_of,
+    strength,
+    with_sizes,
+)
+from evalreport.results import Results
+from evalreport.results.numbers import amount, in_text, joined, percent, show
+
+PSI = 0.1
+"""A smaller shift in a distribution is too small to matter."""
+_RATE_ODDS = 0.15
+_EVERY_RUN = 60
+
+
+def find_drift(results: Results) -> Iterator[Statement]:
+    yield from _against_reference(results)
+    yield from _shifts(results)
+    if results.study.time:
+        yield from _over_time(results, results.study.time)
+
+
+def _periods(names: Sequence[str]) -> str:
+    return f"in {names[0]}" if len(names) == 1 else f"from {names[0]} to {names[-1]}"
+
+
+def _change(series: Series, tests: int, counts: Callable[[Contrast], bool]) -> Contrast | None:
+    """The run of periods that differs most from the others, if it does so beyond doubt.
+
+    Every run after the first period is tried; with many periods, single ones and runs to the end.
+    """
+    size = len(series)
+    later = np.arange(1, size)
+    starts, stops = np.tile(later, 2), np.concatenate([later + 1, np.full(len(later), size)])
+    if size <= _EVERY_RUN:
+        starts, stops = (ends + 1 for ends in np.triu_indices(size, 1))
+    found = series.contrasts(starts, stops, critical(ALPHA["drift"], tests * len(starts)))
+    return found[0] if found and counts(found[0]) else None
+
+
+def _over_time(results: Results, time: str) -> Iterator[Statement]:
+    level_keys = {"binary": "observed_expected", "multiclass": "ece", "regression": "bias"}
+    level = results.task.by_key[level_keys[results.study.task]]
+    grouped = grouped_metrics(results, {*results.task.strength, "prevalence", level.key})
+
+    def change(model: str, key: str, counts: Callable[[Contrast], bool]) -> Contrast | None:
+        if (model, key) not in grouped:
+            return None
+        tests = 1 if key == "prevalence" else len(results.models)
+        return _change(Series.of(results, grouped[model, key], time), tests, counts)
+
+    def said(model: str | None, found: Contrast, kind: str, text: str, concern: str) -> Statement:
+        places: dict[Place, str] = {(time, period): text for period in found.groups}
+        return Statement("drift", "warning", model, text, "time", kind, concern, places)
+
+    champion = results.study.champion
+    if found := change(champion, "prevalence", lambda c: odds_gap(c.value, c.rest) >= _RATE_ODDS):
+        moved = f"the event rate {'rose' if found.z > 0 else 'fell'}"
+        text = (
+            f"{moved.capitalize()} to {percent(found.value)} {_periods(found.groups)}, against "
+            f"{percent(found.rest)} in the other periods."
+        )
+        yield said(None, found, "rate", text, f"{moved} {_periods(found.groups)}")
+    for model in results.models:
+        if (metric := strength(results, model)) and (found := change(model, metric.key, bool)):
+            worse = metric.merit(found.value) < metric.merit(found.rest)
+            if worse and matters(metric, found.value, found.rest, 0.03, 0.1):
+                what = "ranks" if metric.key.startswith("auc") else "performs"
+                concern = f"it {what} worse {_periods(found.groups)}"
+                text = (
+                    f"I{concern[1:]}: {in_text(metric)} is {show(metric, found.value)}, against "
+                    f"{show(metric, found.rest)} in the other periods."
+                )
+                yield said(model, found, "strength", text, concern)
+        error = results.overall(model, "rmse")
+        least = {"observed_expected": 0.12, "ece": 0.03}.get(
+            level.key, error and error["value"] / 5
+        )
+        found = change(model, level.key, bool)
+        if found and level.merit(found.rest) - level.merit(found.value) >= (least or 0):
+            # Noise alone raises ECE in a small period, and the lower end allows for that.
+            if level.key != "ece" or found.lowest > found.rest:
+                concern = f"its calibration shifts {_periods(found.groups)}"
+                text = (
+                    f"I{concern[1:]}: {in_text(level)} is {show(level, found.value)}, against "
+                    f"{show(level, found.rest)} in the other periods."
+                )
+                yield said(model, found, "level", text, concern)
+    waiting = rows_of(results, "groups", model=champion, by=time, immature=True)
+    if waiting:
+        text = (
+            f"Most outcomes are still missing for {joined(row['group'] for row in waiting)}. "
+            "Immature periods are shown, but not judged."
+        )
+        places: dict[Place, str] = {(time, row["group"]): text for row in waiting}
+        yield Statement("data", "note", None, text, "time", "immature", places=places)
+
+
+def _shifts(results: Results) -> Iterator[Statement]:
+    """Distributions that moved, by the population stability index."""
+    table = results.tables["stability"]
+    moved = table.filter(
+        pl.col("psi") >= PSI,
+        pl.col("p_value") < ALPHA["drift"] / max(table.height, 1),
+        (pl.col("of") == "score") | (pl.col("model") == results.study.champion),
+    )
+    whole = moved.filter(pl.col("by").is_null())
+    periods = with_sizes(results, moved).filter(
+        ~pl.col("immature"), pl.col("group") != MISSING_GROUP
+    )
+    base = "the reference split" if table["by"].null_count() else "the earliest periods"
+    for rows in (*whole.partition_by("model", "of"), *periods.partition_by("model", "of")):
+        first, names = rows.row(0, named=True), rows["group"].drop_nulls().to_list()
+        own = first["of"] == "score"
+        what = "its predictions" if own else "the outcomes"
+        when = f" in {joined(names)}" if names else ""
+        text = (
+            f"The distribution of {what} has shifted{when}: PSI against {base} "
+            f"{'reaches' if len(names) > 1 else 'is'} {amount(max(rows['psi']), 2)}."
+        )
+        yield Statement(
+            "drift",
+            "warning",
+            first["model"] if own else None,
+            text,
+            "time" if names else "reference",
+            first["of"],
+            f"{what} have shifted",
+            {(first["by"], name): text for name in names},
+        )
+
+
+def _against_reference(results: Results) -> Iterator[Statement]:
+    alpha = 2 * ALPHA["overfit"] / len(results.models)
+    for model in results.study.models:
+        if model.tuned:
+            text = (
+                f"The threshold was {model.rule} on the very rows that it is measured on, so the "
+                "decision metrics are optimistic. A `split` with a `reference` avoids that."
+            )
+            yield Statement("overfit", "note", model.name, text, "decisions", "tuned")
+        before = {r["metric"]: r for r in rows_of(results, "reference", model=model.name, by=None)}
+        keys = (results.study.primary_metric, *results.task.strength)
+        row = next(
+            (before[k] for k in keys if k in before and before[k]["difference"] is not None), None
+        )
+        if row is not None:
+            metric, now = results.task.by_key[row["metric"]], row["value"] + row["difference"]
+            text = (
+                f"{metric.title} is {show(metric, now)} here, against {show(metric, row['value'])} "
+                "on the reference split"
+            )
+            fell = metric.merit(now) < metric.merit(row["value"])
+            fell = fell and matters(metric, now, row["value"], 0.02, 0.05)
+            if fell and row["p_value"] is not None and row["p_value"] < alpha:
+                text += ": it is overfitted, or these cases differ from those it was built on."
+                concern = "it does worse than on the reference split"
+                yield Statement("overfit", "warning", model.name, text, "reference", "", concern)
+            else:
+                text += (
+                    ": a gap that chance could explain." if fell else ": no sign of overfitting."
+                )
+                yield Statement("overfit", "note", model.name, text, "reference", f"fell {fell}")
+        rate = before.get("prevalence") if model.name == results.study.champion else None
+        if rate and rate["p_value"] is not None and rate["p_value"] < ALPHA["drift"]:
+            now = rate["value"] + rate["difference"]
+            if odds_gap(now, rate["value"]) >= _RATE_ODDS:
+                text = f"The event rate is {percent(now)}, against {percent(rate['value'])} in the reference split."
+                concern = "the event rate differs from the reference split's"
+                yield Statement("drift", "warning", None, text, "reference", "rate", concern)

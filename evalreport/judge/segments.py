@@ -1,0 +1,102 @@
+"""In which groups is a model worse than elsewhere?"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from evalreport.judge.contrasts import Contrast, Series, grouped_metrics
+from evalreport.judge.statements import ALPHA, Place, Statement, critical, matters, strength
+from evalreport.metrics import Metric
+from evalreport.results import Results
+from evalreport.results.numbers import amount, in_text, joined, place, plural, show
+
+
+def find_segments(results: Results) -> Iterator[Statement]:
+    segments = results.study.segments
+    sizes = results.tables["groups"].filter(pl.col("by").is_in(segments))
+    if sizes.is_empty():
+        return
+    tests = sizes.filter(~pl.col("too_small")).height
+    grouped = grouped_metrics(results, {*results.task.strength, "rse", "observed_expected"})
+
+    def outliers(model: str, key: str, bar: float) -> Iterator[tuple[str, Contrast]]:
+        for by in segments if (model, key) in grouped else ():
+            series = Series.of(results, grouped[model, key], by)
+            each = np.arange(len(series))
+            yield from ((by, found) for found in series.contrasts(each, each + 1, bar))
+
+    for model in results.models:
+        if metric := strength(results, model):
+            weak = [
+                (by, found)
+                for by, found in outliers(
+                    model, metric.key, critical(ALPHA["weak_segment"], tests, 1)
+                )
+                if metric.merit(found.value) < metric.merit(found.rest)
+                and matters(metric, found.value, found.rest, 0.04, 0.2)
+            ]
+            if (model, "rse") in grouped:
+                weak = [entry for entry in weak if _beyond_its_scale(grouped[model, "rse"], *entry)]
+            yield from _weak(model, metric, weak)
+        if results.study.task == "binary":
+            bar = critical(ALPHA["calibration"], tests)
+            yield from _off_level(model, list(outliers(model, "observed_expected", bar)))
+    yield from _too_small(sizes.filter("too_small", model=results.study.champion))
+
+
+def _beyond_its_scale(rse: pl.DataFrame, by: str, found: Contrast) -> bool:
+    """Larger errors are no weakness in a group whose targets vary that much more."""
+    rows = rse.filter(by=by).drop_nulls("value")
+    own, rest = (
+        rows.filter((pl.col("group") == found.groups[0]) == same) for same in (True, False)
+    )
+    if own.is_empty() or rest.is_empty():
+        return True
+    elsewhere = np.average(rest["value"], weights=rest["n"])
+    return bool(
+        (own["low"][0] or own["value"][0]) > elsewhere and own["value"][0] > 1.1 * elsewhere
+    )
+
+
+def _weak(model: str, metric: Metric, weak: list[tuple[str, Contrast]]) -> Iterator[Statement]:
+    weak.sort(key=lambda entry: metric.merit(entry[1].value))
+    own: dict[Place, str] = {
+        (by, found.groups[0]): f"It is weak in {place(by, found.groups[0])}: {in_text(metric)} is "
+        f"{show(metric, found.value)} there, against {show(metric, found.rest)} elsewhere."
+        for by, found in weak
+    }
+    if own:
+        names = [place(*where) for where in own]
+        text = next(iter(own.values()))
+        text += f" It is also weak in {joined(names[1:], 3)}." if names[1:] else ""
+        concern = f"it is weak in {joined(names, 2)}"
+        yield Statement("weak_segment", "warning", model, text, "segments", "", concern, own)
+
+
+def _off_level(model: str, found: list[tuple[str, Contrast]]) -> Iterator[Statement]:
+    """Groups where the events are far from what was predicted, unlike the other groups."""
+    own: dict[Place, str] = {
+        (by, c.groups[0]): f"It {'under' if c.value > 1 else 'over'}-predicts in "
+        f"{place(by, c.groups[0])}: the events there are {amount(c.value)} times those predicted, "
+        f"against {amount(c.rest)} elsewhere."
+        for by, c in found
+        if not 0.8 < c.value < 1.25 and abs(c.value - 1) > abs(c.rest - 1) + 0.1
+    }
+    if own:
+        names = [place(*where) for where in own]
+        text = next(iter(own.values()))
+        text += f" It is also off in {joined(names[1:], 3)}." if names[1:] else ""
+        concern = f"it is miscalibrated in {joined(names, 2)}"
+        yield Statement("calibration", "warning", model, text, "segments", "groups", concern, own)
+
+
+def _too_small(sizes: pl.DataFrame) -> Iterator[Statement]:
+    def told(by: str, group: str, n: int, events: int | None) -> str:
+        held = plural(n, "row") + ("" if events is None else f", {plural(events, 'event')}")
+        return f"{place(by, group)} ({held})"
+
+    if sizes.height:
+        names = [told(*row) for row in sizes.select("by", "group", "n", "events").rows()]
+        text = f"Too small to judge: {joined(names, 3)}."
+        yield Statement("data", "note", None, text, "segments", "too small")

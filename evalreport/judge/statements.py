@@ -1,0 +1,88 @@
+"""What the finders produce, and the few things that they all need."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from statistics import NormalDist
+
+import polars as pl
+
+from evalreport.metrics import Metric
+from evalreport.results import Results, Severity
+from evalreport.results.numbers import decimals_of, show, span
+from evalreport.results.results import Row
+
+Place = tuple[str | None, str | None]
+
+ALPHA = {
+    "weak_segment": 0.01,
+    "calibration": 0.003,
+    "drift": 0.003,
+    "overfit": 0.005,
+}
+"""The chance of a false alarm that each test may spend in one report, over all models and groups.
+
+With the comparisons, which use the confidence level, they keep a clean report quiet 9 times in 10.
+"""
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A sentence about one model, which becomes a finding for each of its `places`.
+
+    Statements of the same code, severity, `kind` and places say the same of different models, and
+    are merged on the first screen. `concern` is the clause that the verdict uses, and `evidence`
+    names the section to link to. A place may have its own sentence.
+    """
+
+    code: str
+    severity: Severity
+    model: str | None
+    text: str
+    evidence: str
+    kind: str = ""
+    concern: str = ""
+    places: dict[Place, str] = field(default_factory=dict)
+
+    @property
+    def bad(self) -> bool:
+        return self.severity in ("warning", "problem")
+
+
+Finder = Callable[[Results], Iterator[Statement]]
+
+
+def critical(alpha: float, tests: int = 1, sides: int = 2) -> float:
+    """The z that one of `tests` tests must pass, by Bonferroni."""
+    return -NormalDist().inv_cdf(alpha / max(tests, 1) / sides)
+
+
+def matters(metric: Metric, value: float, other: float, points: float, part: float) -> bool:
+    """Whether a gap reaches `points` on a bounded scale, or else this `part` of the other value."""
+    if metric.scale == "log" and metric.better == "lower":
+        return abs(value - other) >= part * abs(other)
+    return abs(value - other) >= points
+
+
+def quoted(metric: Metric, row: Row, key: str = "value") -> str:
+    """A value or a difference, followed by its interval if it has one."""
+    signed = key == "difference"
+    decimals = decimals_of(metric, [row[key], row["low"], row["high"]])
+    interval = span(metric, row["low"], row["high"], decimals, signed)
+    return show(metric, row[key], decimals, signed) + (f" ({interval})" if interval else "")
+
+
+def rows_of(results: Results, table: str, **equal: object) -> list[Row]:
+    """The rows of one of the results' tables that have these values."""
+    return results.table(table, **equal).to_dicts()
+
+
+def strength(results: Results, model: str) -> Metric | None:
+    """The metric by which this model's groups and periods are compared with each other."""
+    keys = (key for key in results.task.strength if results.overall(model, key))
+    return next((results.task.by_key[key] for key in keys), None)
+
+
+def with_sizes(results: Results, frame: pl.DataFrame) -> pl.DataFrame:
+    """Rows about groups, with `too_small` and `immature` beside them."""
+    sizes = results.tables["groups"].select("model", "by", "group", "too_small", "immature")
+    return frame.join(sizes, ["model", "by", "group"], maintain_order="left")
