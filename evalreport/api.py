@@ -1,0 +1,117 @@
+"""The public functions. They connect the stages: read, measure, judge, render."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from evalreport.audit import build_time, make_audit
+from evalreport.config import Config, load_config, parse_config
+from evalreport.errors import InputError
+from evalreport.history import History
+from evalreport.judge import judge, validate_checks
+from evalreport.measure import measure, measure_metrics
+from evalreport.read import read_cases
+from evalreport.results import Results, RowCounts
+
+Progress = Callable[[str], None]
+"""Told the name of each stage as it begins."""
+
+
+def evaluate(frame: Any = None, /, **settings: Any) -> Results:
+    """Evaluate predictions and return the results, without writing a report.
+
+    `frame` is a Polars DataFrame or LazyFrame, a pandas or Arrow table, or a path. The keyword
+    arguments are the config's keys, and paths in them are relative to the working folder. With
+    `history`, the run is recorded there. Raises `InputError` if the settings or data are at fault.
+
+    >>> results = evaluate(frame, target="y", models=["a", "b"], segments=["region"])
+    >>> results.save("report")
+    """
+    config, frame = _configure(frame, settings)
+    results, history = _evaluate(config, Path(), frame, _quiet)
+    if history:
+        history.record(results)
+    return results
+
+
+def metric_table(frame: Any = None, /, **settings: Any) -> pl.DataFrame:
+    """The `metrics` frame of `evaluate`, with none of the work that only a report needs.
+
+    >>> metric_table(frame, target="y", score="p", metrics=["auc"], intervals=False)
+    """
+    config, frame = _configure(frame, settings)
+    return measure_metrics(read_cases(config, Path(), frame, audit=False), config)
+
+
+def build(config: str | os.PathLike[str], output: str | os.PathLike[str] | None = None) -> Results:
+    """Do what `evalreport build` does: write the report for a config file, and return its results.
+
+    `output` replaces the config's folder. A failed check raises nothing: see `Results.exit_code`.
+    Raises `InputError` if the config or data is at fault, and then nothing is written.
+    """
+    return build_files(Path(config), None if output is None else Path(output), _quiet)[0]
+
+
+def build_files(path: Path, output: Path | None, progress: Progress) -> tuple[Results, list[Path]]:
+    """`build`, with its progress and the paths that it wrote."""
+    config, file = load_config(path)
+    folder = output or path.parent / Path(config.output).expanduser()
+    try:
+        results, history = _evaluate(config, path.parent, None, progress)
+        progress("Drawing the report")
+        paths = results.save(folder)
+    except InputError as error:
+        raise InputError(file.locate(str(error), error.key) if error.key else str(error)) from None
+    if history:
+        history.record(results)
+    return results, paths
+
+
+def templates_folder(folder: Path) -> Path:
+    if not folder.is_dir():
+        raise InputError(f"there is no folder of templates `{folder}`", ("templates",))
+    return folder.resolve()
+
+
+def _quiet(stage: str) -> None:
+    """Report no progress."""
+
+
+def _configure(frame: Any, settings: dict[str, Any]) -> tuple[Config, Any]:
+    if (frame is None) == ("data" not in settings):
+        raise InputError("give the table either as the first argument or as `data`")
+    if isinstance(frame, str | os.PathLike | list | tuple):
+        frame, settings = None, settings | {"data": frame}
+    return parse_config(settings), frame
+
+
+def _evaluate(
+    config: Config, base: Path, frame: Any, progress: Progress
+) -> tuple[Results, History | None]:
+    created = build_time()
+    templates = (
+        templates_folder(base / Path(config.templates).expanduser()) if config.templates else None
+    )
+    progress("Reading the data")
+    cases = read_cases(config, base, frame)
+    validate_checks(config, cases)
+    progress(f"Measuring {cases.used:,} rows")
+    measured = measure(cases, config)
+    results = Results(
+        study=measured.study,
+        rows=RowCounts(cases.read, cases.used, cases.excluded),
+        audit=make_audit(config, cases, measured.study, created),
+        metrics=measured.metrics,
+        comparisons=measured.comparisons,
+        tables=measured.tables,
+        templates=templates,
+    )
+    notices = measured.notices + cases.notices
+    if not config.history:
+        return judge(results, notices, config.checks, None), None
+    history = History.open(base / Path(config.history).expanduser(), results, config.checks)
+    results = judge(results, notices + history.notices, config.checks, history.previous)
+    return history.with_trend(results), history

@@ -1,0 +1,146 @@
+"""The command: arguments, progress and exit codes. Heavy imports wait until a command needs them."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from evalreport import __version__
+from evalreport.errors import InputError
+
+BAD_INPUT, OTHER_FAULT, INTERRUPTED = 2, 4, 130
+
+_EXIT_CODES = """exit codes:
+  0  built, and no check failed
+  1  built, and a check failed
+  2  the config or data is at fault; nothing was written
+  3  built; a check is inconclusive and none failed
+  4  anything else"""
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="evalreport",
+        description="Turn a table of model predictions into an evaluation report.",
+        epilog=_EXIT_CODES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"evalreport {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(
+        name: str, run: Callable[[argparse.Namespace], int], does: str
+    ) -> argparse.ArgumentParser:
+        own = commands.add_parser(name, help=does, description=does)
+        own.set_defaults(run=run)
+        return own
+
+    build = command("build", _build, "write the report for a config")
+    build.add_argument("config", type=Path, help="the YAML config")
+    init = command("init", _init, "look at a table and write a config.yaml for it here")
+    init.add_argument("data", type=Path, help="the table of predictions")
+    render = command("render", _render, "draw the report again from stored results")
+    render.add_argument("results", type=Path, help="a results.json")
+    render.add_argument("--templates", type=Path, metavar="DIR", help="your own templates")
+    command("schema", _schema, "print the config's JSON Schema")
+    for own, default in ((build, "the config's `output`"), (render, "that of results.json")):
+        own.add_argument(
+            "-o", "--output", type=Path, metavar="DIR", help=f"the folder; default: {default}"
+        )
+        own.add_argument("-q", "--quiet", action="store_true", help="print nothing but errors")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    # Figures are only ever written as SVG, whatever a notebook has left in the environment.
+    os.environ["MPLBACKEND"] = "svg"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        return int(options.run(options))
+    except InputError as error:
+        return _fail(str(error), BAD_INPUT)
+    except KeyboardInterrupt:
+        return _fail("interrupted", INTERRUPTED)
+    except OSError as error:
+        return _fail(
+            f"{error.strerror or error}" + f": {error.filename}" * bool(error.filename), OTHER_FAULT
+        )
+    except BaseException as error:  # A panic in Polars is not an Exception.
+        if os.environ.get("EVALREPORT_DEBUG"):
+            import traceback
+
+            traceback.print_exc()
+        hint = "This is a fault in evalreport; EVALREPORT_DEBUG=1 shows where."
+        return _fail(f"{type(error).__name__}: {error}\n{hint}", OTHER_FAULT)
+
+
+def _fail(message: str, code: int) -> int:
+    shown = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message)
+    print(f"evalreport: {shown}", file=sys.stderr)
+    return code
+
+
+@contextmanager
+def _progress(quiet: bool) -> Iterator[Callable[[str], None]]:
+    """A spinner on a terminal, and plain lines in a log."""
+    if quiet or not sys.stderr.isatty():
+        yield lambda stage: None if quiet else print(stage, file=sys.stderr)
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+        task = progress.add_task("Starting")
+        yield lambda stage: progress.update(task, description=stage)
+
+
+def _build(options: argparse.Namespace) -> int:
+    with _progress(options.quiet) as progress:
+        from evalreport.api import build_files
+
+        results, paths = build_files(options.config, options.output, progress)
+    if not options.quiet:
+        from evalreport.render.terminal import print_summary
+
+        print_summary(results, paths)
+    return results.exit_code
+
+
+def _render(options: argparse.Namespace) -> int:
+    from dataclasses import replace
+
+    from evalreport.api import templates_folder
+    from evalreport.render.terminal import print_summary
+    from evalreport.results import Results
+
+    results = Results.load(options.results)
+    if options.templates:
+        results = replace(results, templates=templates_folder(options.templates))
+    paths = results.save(options.output or options.results.parent)
+    if not options.quiet:
+        print_summary(results, paths)
+    return 0
+
+
+def _init(options: argparse.Namespace) -> int:
+    from evalreport.starter import write_starter
+
+    starter = write_starter(options.data, Path())
+    print(*starter.summary, f"Wrote {starter.path}", sep="\n")
+    print(starter.question or f"Next: evalreport build {starter.path}")
+    return 0
+
+
+def _schema(options: argparse.Namespace) -> int:
+    import json
+
+    from evalreport.config import Config
+
+    print(json.dumps(Config.model_json_schema(), indent=2))
+    return 0

@@ -1,0 +1,86 @@
+"""The metrics as plain Polars expressions, for your own `select` or `group_by().agg()`.
+
+    frame.group_by("region").agg(expr.auc("y", "p"), expr.rase("y", "p"))
+
+There is one function for each metric key, made from the declaration that the report uses. The
+calibration slope and intercept have none, because they come from an iterative fit.
+"""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+import polars as pl
+import polars.selectors as cs
+
+from evalreport.errors import unknown
+from evalreport.expr.inputs import Call, Column, Label, Predicted
+from evalreport.metrics import ALIASES, TASKS, Metric
+
+
+class MetricFunction(Protocol):
+    def __call__(
+        self,
+        target: Column,
+        predicted: Predicted,
+        *,
+        weight: Column | None = None,
+        event: Label | None = None,
+        threshold: float | None = None,
+        beta: float = 2.0,
+    ) -> pl.Expr: ...
+
+
+_USAGE = """
+
+`predicted` is a score, a predicted class or number, or for several classes a {class: column}
+mapping of probabilities. A floating-point column is a score, cut at `threshold` (default 0.5).
+`event` is needed unless the target is 0/1, -1/1, true/false or yes/no. Rows with a missing value
+are left out, and an undefined result is null. The result is named after the metric.
+"""
+
+
+def _function(name: str, metric: Metric) -> MetricFunction:
+    def function(
+        target: Column,
+        predicted: Predicted,
+        *,
+        weight: Column | None = None,
+        event: Label | None = None,
+        threshold: float | None = None,
+        beta: float = 2.0,
+    ) -> pl.Expr:
+        classes: Mapping[Label, Column] = {}
+        if isinstance(predicted, str | pl.Expr):
+            outputs = [predicted]
+        else:
+            classes = predicted if isinstance(predicted, Mapping) else {c: c for c in predicted}
+            outputs = list(classes.values())
+        given = [target, *outputs, *([] if weight is None else [weight])]
+        columns = [cs.by_name(c).as_expr() if isinstance(c, str) else c for c in given]
+        call = Call(metric.key, list(classes), weight is not None, event, threshold, float(beta))
+        return pl.pipe_with_dtype(columns, call).alias(name)
+
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = f"{metric.title}. {metric.meaning}{_USAGE}"
+    return function
+
+
+_DECLARED = {
+    metric.key: metric
+    for task in reversed(TASKS.values())
+    for metric in task.metrics
+    if metric.basis != "fit" and metric.key != "threshold"
+}
+_FUNCTIONS = {
+    name: _function(name, _DECLARED[ALIASES.get(name, name)]) for name in (*_DECLARED, *ALIASES)
+}
+
+
+def __getattr__(name: str) -> MetricFunction:
+    if name not in _FUNCTIONS:
+        raise AttributeError(unknown("metric expression", name, _FUNCTIONS))
+    return _FUNCTIONS[name]
+
+
+def __dir__() -> list[str]:
+    return sorted(_FUNCTIONS)

@@ -1,0 +1,119 @@
+"""What a report is made of. Every string here is plain text; the templates escape it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from string import ascii_lowercase
+from typing import ClassVar
+
+
+@dataclass(frozen=True)
+class Cell:
+    """`detail` is set smaller, such as an interval. `note` becomes a footnote of the table.
+
+    `mark` is a status or severity, and `shade` runs from 0 to 1 in a heatmap.
+    """
+
+    text: str
+    detail: str = ""
+    note: str | None = None
+    mark: str | None = None
+    shade: float | None = None
+    strong: bool = False
+    swatch: str | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """`align` has `l` or `r` for each column; columns past its end are numbers, set right."""
+
+    kind: ClassVar[str] = "table"
+    caption: str
+    head: Sequence[Cell]
+    rows: Sequence[Sequence[Cell]]
+    align: str = "l"
+    remark: str = ""
+    style: str = ""
+    footnotes: dict[str, str] = field(default_factory=dict)
+
+
+def table(
+    caption: str,
+    head: Iterable[Cell | str],
+    rows: Iterable[Iterable[Cell | str]],
+    align: str = "l",
+    remark: str = "",
+    style: str = "",
+) -> Table:
+    """A table from cells or plain text, with a footnote letter for each distinct note."""
+
+    def cells(row: Iterable[Cell | str]) -> list[Cell]:
+        return [cell if isinstance(cell, Cell) else Cell(cell) for cell in row]
+
+    top, body = cells(head), [cells(row) for row in rows]
+    notes = dict.fromkeys(cell.note for row in body for cell in row if cell.note)
+    letters = {note: ascii_lowercase[i % 26] * (i // 26 + 1) for i, note in enumerate(notes)}
+    return Table(caption, top, body, align.ljust(len(top), "r"), remark, style, letters)
+
+
+@dataclass(frozen=True)
+class Figure:
+    """`name` is its file's, without the ending. `alt` says what it shows to someone who cannot see."""
+
+    name: str
+    svg: str
+    caption: str
+    alt: str
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Figures that stand side by side where there is room."""
+
+    kind: ClassVar[str] = "figures"
+    figures: Sequence[Figure]
+
+
+@dataclass(frozen=True)
+class Tables:
+    """Small tables that stand side by side where there is room."""
+
+    kind: ClassVar[str] = "tables"
+    tables: Sequence[Table]
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    kind: ClassVar[str] = "paragraph"
+    text: str
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Text that keeps its lines."""
+
+    kind: ClassVar[str] = "listing"
+    caption: str
+    text: str
+
+
+Block = Table | Tables | Figures | Paragraph | Listing
+
+
+@dataclass(frozen=True)
+class Section:
+    """`lead` is one sentence on what the section shows for these data."""
+
+    id: str
+    title: str
+    lead: str
+    blocks: Sequence[Block]
+
+
+def section(id: str, title: str, lead: str, *blocks: Block | None) -> Section | None:
+    """A section of the blocks that hold something, or nothing if none does."""
+
+    def filled(block: Block) -> bool:
+        return all(getattr(block, part, True) for part in ("rows", "figures", "tables", "text"))
+
+    kept = [block for block in blocks if block is not None and filled(block)]
+    return Section(id, title, lead, kept) if kept else None

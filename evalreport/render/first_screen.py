@@ -1,0 +1,33 @@
+"""The facts and the headline metrics, which the report and the terminal both show."""
+
+from dataclasses import replace
+
+from evalreport.render.blocks import Table
+from evalreport.render.view import View
+from evalreport.results.numbers import count, percent, plural, short
+
+
+def facts(view: View) -> list[str]:
+    """What was evaluated, in a few words each."""
+    study = view.study
+    size = view.table("groups", model=study.champion, by=None).row(0, named=True)
+    found = [plural(size["n"], "case") + ", weighted" * study.weighted]
+    if study.task == "binary":
+        share = "" if study.weighted else f" ({percent(size['events'] / size['n'])})"
+        found.append(f"event: {short(study.target)} = {short(study.classes[0])}")
+        found.append(plural(size["events"], "event") + share)
+    else:
+        found.append(f"target: {short(study.target)}")
+        found.append(f"{count(len(study.classes))} classes" if study.classes else "regression")
+    models = view.results.models
+    found.append(plural(len(models), "model") if view.several else f"model: {short(models[0])}")
+    return found
+
+
+def headline(view: View) -> Table | None:
+    """The few metrics that matter most, beside what a model that knows nothing would score."""
+    metrics = view.defined([view.study.primary_metric, *view.task.headline])
+    if "metrics" in view.results.audit.config:
+        metrics = view.defined([*(m.key for m in metrics), *view.results.audit.config["metrics"]])
+    found = view.metric_table("Headline metrics", [m.key for m in metrics[:8]], baselines=True)
+    return replace(found, style="headline") if found.rows else None

@@ -1,0 +1,118 @@
+"""The kinds of figure that several sections draw."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import ceil
+
+import numpy as np
+import polars as pl
+
+from evalreport.metrics import Metric
+from evalreport.render.canvas import BASELINE, INK, Canvas, text_width
+from evalreport.render.view import GREY, Style, View
+from evalreport.results.numbers import short
+from evalreport.results.results import Row
+
+Estimates = Mapping[str, Sequence[Row | None]]
+"""For each model, its row at each position of an axis."""
+
+
+def legend_of(view: View, models: Sequence[str]) -> dict[str, Style]:
+    if not view.several:
+        return {}
+    named = {model: view.styles[model] for model in models if model in view.styles}
+    rest = len(models) - len(named)
+    return named | ({f"{rest} other models": GREY} if rest else {})
+
+
+def each_model(view: View, rows: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame, Style]]:
+    for (model,), own in rows.partition_by("model", as_dict=True).items():
+        yield model, own, view.styles.get(model, GREY)
+
+
+def overlay(view: View, rows: pl.DataFrame, x: str, y: str, extra: Mapping[str, Style]) -> Canvas:
+    """An empty canvas whose legend names the models in `rows`."""
+    return Canvas(
+        x, y, legend_of(view, rows["model"].unique(maintain_order=True).to_list()) | dict(extra)
+    )
+
+
+def _numbers(rows: Sequence[Row | None], key: str) -> np.ndarray:
+    return np.array(
+        [np.nan if row is None or row[key] is None else row[key] for row in rows], float
+    )
+
+
+def whiskers(
+    canvas: Canvas, at: np.ndarray, low: np.ndarray, high: np.ndarray, style: Style, across: bool
+) -> None:
+    """Every interval as one broken line, which keeps the SVG small."""
+    gap = np.full(len(at), np.nan)
+    ends, places = np.column_stack([low, high, gap]).ravel(), np.repeat(at, 3)
+    canvas.line(*((ends, places) if across else (places, ends)), Style(style.colour), lw=1.1)
+
+
+def forest(
+    view: View,
+    metric: Metric,
+    labels: Sequence[str],
+    estimates: Estimates,
+    axis: str,
+    key: str = "value",
+) -> Canvas:
+    """Estimates with their intervals, one row for each label."""
+    labels = [short(label, 26 if text_width(label) < 0.08 * len(label) else 14) for label in labels]
+    height = max(len(labels) * (0.13 + 0.075 * len(estimates)), 0.9)
+    left = max(map(text_width, labels)) + 0.15
+    canvas = Canvas(axis, "", legend_of(view, list(estimates)), height, left, lines=False)
+    for i, (model, rows) in enumerate(estimates.items()):
+        at = np.arange(len(labels)) + (i - (len(estimates) - 1) / 2) * 0.7 / len(estimates)
+        style = view.styles.get(model, Style(INK))
+        whiskers(canvas, at, _numbers(rows, "low"), _numbers(rows, "high"), style, across=True)
+        canvas.points(_numbers(rows, key), at, style)
+    canvas.axes.set_yticks([])
+    canvas.axes.set_ylim(len(labels) - 0.4, -0.6)
+    canvas.axes.spines["left"].set_visible(False)
+    side = canvas.axes.get_yaxis_transform()
+    for i, label in enumerate(labels):
+        canvas.axes.text(-0.02, i, label, transform=side, ha="right", va="center")
+    if key == "difference":
+        canvas.axes.axvline(0, color=INK, lw=0.8)
+    if metric.unit == "share":
+        canvas.percent("x")
+    return canvas
+
+
+def trend(
+    view: View,
+    y: str,
+    labels: Sequence[str],
+    estimates: Estimates,
+    shaded: Sequence[int] = (),
+    named: bool = True,
+) -> Canvas:
+    """Estimates in sequence. A few get whiskers; many, for a single model, get a band."""
+    canvas = Canvas("", y, legend_of(view, list(estimates)) if named else {}, height=2.1)
+    few = len(labels) <= 36
+    for i, (model, rows) in enumerate(estimates.items()):
+        style = view.styles[model] if named else Style(INK)
+        at = np.arange(len(labels)) + few * (i - (len(estimates) - 1) / 2) * 0.5 / len(estimates)
+        value, low, high = (_numbers(rows, key) for key in ("value", "low", "high"))
+        canvas.line(at, value, style, lw=1.3 if few else 0.8)
+        if few:
+            whiskers(canvas, at, low, high, style, across=False)
+            canvas.points(at, value, style, ms=3.5)
+        elif i == 0:
+            canvas.axes.fill_between(at, low, high, color=style.colour, alpha=0.15, lw=0)
+    for at_shaded in (
+        np.split(np.asarray(shaded), np.flatnonzero(np.diff(shaded) > 1) + 1) if shaded else ()
+    ):
+        canvas.axes.axvspan(at_shaded[0] - 0.5, at_shaded[-1] + 0.5, color="#000", alpha=0.08, lw=0)
+    every = ceil(len(labels) * (max(map(text_width, labels)) + 0.15) / 3.7)
+    canvas.axes.set_xticks(range(0, len(labels), every), labels[::every])
+    canvas.axes.set_xlim(-0.6, len(labels) - 0.4)
+    canvas.axes.grid(False, axis="x")
+    return canvas
+
+
+def level_line(canvas: Canvas, value: float) -> None:
+    canvas.axes.axhline(value, color=BASELINE.colour, ls=BASELINE.dashes, lw=0.9)

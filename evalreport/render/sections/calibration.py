@@ -1,0 +1,212 @@
+"""How good the probabilities are, and whether predictions match what is observed."""
+
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+from matplotlib.ticker import FixedLocator, FuncFormatter
+
+from evalreport.metrics.multiclass import uniform_rase, worst_rase
+from evalreport.render.blocks import Cell, Figure, Figures, Section, Table, section, table
+from evalreport.render.canvas import BASELINE, INK, Canvas
+from evalreport.render.plots import each_model, level_line, overlay, whiskers
+from evalreport.render.sections.ranking import score_ranges
+from evalreport.render.view import GREY, Style, View, rate
+from evalreport.results.numbers import amount, count, decimals_for, fixed, p_value, percent
+
+_CALIBRATION = ("observed_expected", "bias", "ece", "calibration_slope", "calibration_intercept")
+
+
+def probabilities(view: View) -> Section | None:
+    if not (metrics := view.defined(["rase", "brier", "log_loss", "top_2_accuracy"])):
+        return None
+    lead = f"The error of the probabilities themselves: {metrics[0].title} is {view.values(metrics[0].key)}."
+    return section(
+        "probabilities",
+        "Probability quality",
+        lead,
+        view.metric_table(
+            "Probability metrics", [metric.key for metric in metrics], baselines=True
+        ),
+        _rase_scale(view),
+        _brier_parts(view),
+    )
+
+
+def _rase_scale(view: View) -> Table | None:
+    constant = view.table(
+        "baselines", model=view.study.champion, metric="rase", baseline="constant"
+    )
+    if constant.is_empty():
+        return None
+    k = len(view.study.classes)
+    marks: list[tuple[float, Cell]] = [
+        (0, Cell("Certain and always right")),
+        (
+            constant["value"][0],
+            Cell("Always the base rate" if k == 2 else "Always the class frequencies"),
+        ),
+        (uniform_rase(k), Cell(f"Uniform guessing among {k:,} classes, √(k − 1)/k")),
+        (worst_rase(k), Cell("Certain and always wrong, √(2/k)")),
+    ]
+    own = [
+        (r["value"], view.name(m)) for m in view.featured if (r := view.results.overall(m, "rase"))
+    ]
+    decimals = max(decimals_for([uniform_rase(k)]), 3)
+    rows = [
+        [
+            Cell(name.text, swatch=name.swatch, strong=mark in own),
+            Cell(fixed(mark[0], decimals), strong=mark in own),
+        ]
+        for mark in sorted(marks + own, key=lambda mark: mark[0])
+        for name in mark[1:]
+    ]
+    return table("RASE on its scale, from best to worst", ["Model", "RASE"], rows)
+
+
+def _brier_parts(view: View) -> Table:
+    parts = [row for row in view.table("brier_parts").to_dicts() if row["model"] in view.featured]
+    keys = ("miscalibration", "discrimination", "uncertainty")
+    decimals = decimals_for([row["uncertainty"] for row in parts]) + 1
+    rows: list[list[Cell | str]] = [
+        [
+            view.name(row["model"]),
+            fixed(row[keys[0]] - row[keys[1]] + row[keys[2]], decimals),
+            *(fixed(row[key], decimals) for key in keys),
+        ]
+        for row in parts
+    ]
+    head = ["Model", "Brier", "= Miscalibration", "− Discrimination", "+ Uncertainty"]
+    remark = "Recalibrating would remove the miscalibration. Uncertainty belongs to the data: it is the Brier score of the base rate."
+    return table("The parts of the Brier score", head, rows, remark=remark)
+
+
+def _writer(view: View, bands: pl.DataFrame) -> Callable[[float], str]:
+    if view.study.classes:
+        return percent
+    spread = max(bands["observed"]) - min(bands["observed"])
+    decimals = max(decimals_for(bands["observed"]), decimals_for([spread], 2) if spread else 0)
+    return lambda value: fixed(value, decimals)
+
+
+def calibration(view: View) -> Section | None:
+    bands = view.table("bands").drop_nulls("predicted")
+    if bands.is_empty():
+        return None
+    first = bands.filter(model=bands["model"][0])
+    write, top = _writer(view, first), first.row(0, named=True)
+    what = "the top class's probability" if view.study.task == "multiclass" else "a prediction"
+    lead = (
+        f"Whether {what} can be taken at its word: in the highest band{view.whose(top['model'])}, "
+        f"{write(top['predicted'])} is predicted and {write(top['observed'])} observed."
+    )
+    return section(
+        "calibration",
+        "Calibration",
+        lead,
+        Figures(
+            [figure for figure in (_reliability(view, bands), _decision_curve(view)) if figure]
+        ),
+        view.metric_table("Calibration metrics", _CALIBRATION),
+        *(_bands(view, model, bands.filter(model=model)) for model in view.featured),
+    )
+
+
+def _reliability(view: View, bands: pl.DataFrame) -> Figure:
+    names = {
+        "binary": ("Predicted probability", "Observed event rate"),
+        "multiclass": ("Probability of the top class", "Share that is right"),
+        "regression": ("Mean prediction", "Mean observed"),
+    }[view.study.task]
+    canvas = overlay(view, bands, *names, {"Perfect": BASELINE})
+    for _, own, style in each_model(view, bands):
+        x, y, low, high = (own[key].to_numpy() for key in ("predicted", "observed", "low", "high"))
+        canvas.line(x, y, style, lw=1.1)
+        if style is not GREY:
+            whiskers(canvas, x, low, high, style, across=False)
+            canvas.points(x, y, style)
+    every = bands.select("predicted", "observed", "low", "high").to_numpy()
+    least, most = float(np.nanmin(every)), float(np.nanmax(every))
+    canvas.line([least, most], [least, most], BASELINE)
+    caption = f"Observed against predicted, by decile of the prediction{view.intervals}."
+    if view.study.classes:
+        canvas.percent("xy")
+    if view.study.classes and most > 0 and float(np.median(bands["predicted"])) < 0.2 * most:
+        _stretch_low_end(canvas, most)
+        caption += " The axes are on a square-root scale, which spreads out the low scores."
+    alt = f"Reliability diagram. The largest gap in a decile is {amount(max((bands['observed'] - bands['predicted']).abs()), 2)}."
+    return canvas.finish("reliability", caption, alt)
+
+
+def _stretch_low_end(canvas: Canvas, most: float) -> None:
+    functions = (lambda v: np.sign(v) * np.sqrt(np.abs(v)), lambda v: np.sign(v) * np.square(v))
+    ticks = [0, *(float(f"{most * share**2:.1g}") for share in (0.2, 0.4, 0.6, 0.8, 0.97))]
+    canvas.axes.set_xscale("function", functions=functions)
+    canvas.axes.set_yscale("function", functions=functions)
+    canvas.axes.set(xlim=(0, most * 1.06), ylim=(0, most * 1.06))
+    for axis in (canvas.axes.xaxis, canvas.axes.yaxis):
+        axis.set_major_locator(FixedLocator(ticks))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value * 100:g}%"))
+
+
+def _decision_curve(view: View) -> Figure | None:
+    rows = view.table("sweep").drop_nulls("net_benefit")
+    if rows.is_empty():
+        return None
+    everyone = Style(INK, (0, (1, 2)))
+    canvas = overlay(
+        view,
+        rows,
+        "Threshold probability",
+        "Net benefit",
+        {"Treat all": everyone, "Treat none": BASELINE},
+    )
+    drawn = list(each_model(view, rows))
+    for _, own, style in drawn:
+        canvas.line(own["threshold"].to_numpy(), own["net_benefit"].to_numpy(), style)
+    first = drawn[0][1]
+    canvas.line(first["threshold"].to_numpy(), first["treat_all"].to_numpy(), everyone, lw=1.1)
+    level_line(canvas, 0)
+    top = max(rows["treat_all"])
+    canvas.axes.set_ylim(-0.2 * top, 1.05 * top)
+    canvas.percent("x")
+    caption = (
+        "Decision curve: events caught per case, less the false alarms priced at the threshold's "
+        "odds. A model is worth using where it lies above both simple rules."
+    )
+    return canvas.finish(
+        "decision-curve",
+        caption,
+        "Net benefit at each threshold, against treating all and treating none.",
+    )
+
+
+def _bands(view: View, model: str, bands: pl.DataFrame) -> Table | None:
+    if bands.is_empty():
+        return None
+    write = _writer(view, bands)
+    rows: list[list[Cell | str]] = []
+    for band, scores in zip(bands.to_dicts(), score_ranges(bands), strict=True):
+        observed = rate(band["observed"], band["low"], band["high"])
+        if not view.study.classes:
+            ends = "" if band["low"] is None else f"{write(band['low'])} to {write(band['high'])}"
+            observed = Cell(write(band["observed"]), ends)
+        off = band["p_value"] is not None and band["p_value"] < 0.05 / bands.height
+        side = "too high" if band["predicted"] > band["observed"] else "too low"
+        reading = Cell(f"predicted {side}", mark="warning") if off else ""
+        rows.append(
+            [
+                str(band["band"]),
+                scores,
+                count(band["n"]),
+                write(band["predicted"]),
+                observed,
+                p_value(band["p_value"]),
+                reading,
+            ]
+        )
+    test = "a binomial test" if view.study.classes else "a t test"
+    remark = f"p is from {test} in each band. A band is marked when p is below 0.05 divided by the number of bands."
+    head = ["Band", "Predictions", "Rows", "Predicted", "Observed", "p", ""]
+    caption = f"Predicted against observed{view.whose(model)}, by band{view.intervals}"
+    return table(caption, head, rows, "rlrrrrl", remark * bool(view.level), "inline")

@@ -1,0 +1,159 @@
+"""Trends: over the periods of the data, and over the runs in the history."""
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from evalreport.cases import MISSING_GROUP
+from evalreport.render.blocks import Cell, Figure, Figures, Section, section, table
+from evalreport.render.plots import level_line, trend
+from evalreport.render.sections.groups import MOST_GROUPS, group_metrics, group_table, sizes_of
+from evalreport.render.view import View, column
+from evalreport.results.numbers import in_text, plural, short
+from evalreport.results.results import Row
+
+_LEVELS = {
+    "binary": ("prevalence", "observed_expected"),
+    "multiclass": ("ece",),
+    "regression": ("bias",),
+}
+_RUNS = 12
+
+
+def time(view: View) -> Section | None:
+    if (by := view.study.time) is None or not group_metrics(view):
+        return None
+    sizes = sizes_of(view, by)
+    periods = [size for size in sizes if size["group"] != MISSING_GROUP]
+    drifting = {f.group for f in view.results.findings if f.code == "drift" and f.by == by}
+    lead = "No row has a date."
+    if periods:
+        lead = f"{plural(len(periods), 'period')}, from {periods[0]['group']} to {periods[-1]['group']}"
+        found = (
+            f"a change shows in {len(drifting):,} of them"
+            if drifting
+            else "no change is shown that would matter"
+        )
+        lead += f": {found}." if view.level else "."
+    remark = f"These are the last {MOST_GROUPS} periods; the rest are in metrics.csv." * (
+        len(sizes) > MOST_GROUPS
+    )
+    plots = list(_trends(view, by, periods)) if len(periods) > 1 else []
+    return section(
+        "time",
+        "Over time",
+        lead,
+        Figures(plots),
+        group_table(view, by, sizes[-MOST_GROUPS:], remark),
+    )
+
+
+def _trends(view: View, by: str, periods: Sequence[Row]) -> Iterator[Figure]:
+    names = [period["group"] for period in periods]
+    immature = [i for i, period in enumerate(periods) if period["immature"]]
+    shaded = " Shaded periods are immature: most of their outcomes are missing." * bool(immature)
+    metrics = view.defined(
+        [group_metrics(view)[0].key, *view.task.strength[:1], *_LEVELS[view.study.task]]
+    )
+    found = view.by_group(by, metrics)
+    for metric in metrics:
+        own = metric.needs != "target"
+        models = view.featured if own else [view.study.champion]
+        rows = {model: [found.get((model, metric.key, name)) for name in names] for model in models}
+        canvas = trend(view, metric.title, names, rows, immature, named=own)
+        if metric.ideal is not None:
+            level_line(canvas, metric.ideal)
+        if metric.unit == "share":
+            canvas.percent("y")
+        alt = f"Line chart of {in_text(metric)} from {names[0]} to {names[-1]}."
+        yield canvas.finish(
+            f"trend-{metric.key}", f"{metric.title} by period{view.intervals}.{shaded}", alt
+        )
+    psi = {
+        (row["model"], row["group"]): {"value": row["psi"], "low": None, "high": None}
+        for row in view.table("stability", of="score", by=by).to_dicts()
+    }
+    canvas = trend(
+        view,
+        "PSI",
+        names,
+        {m: [psi.get((m, name)) for name in names] for m in view.featured},
+        immature,
+    )
+    level_line(canvas, 0.1)
+    canvas.axes.set_ylim(bottom=0)
+    base = (
+        "the reference split"
+        if view.table("reference").height
+        else "the first quarter of the periods"
+    )
+    caption = f"How far the predictions have shifted from those of {base}. A PSI below the line, 0.1, is not reported."
+    yield canvas.finish(
+        "trend-psi", caption, "Line chart of the population stability index by period."
+    )
+
+
+def history(view: View) -> Section | None:
+    rows = view.table("history")
+    if rows.is_empty() or not (metrics := group_metrics(view)):
+        return None
+    runs = rows.unique("run", keep="first", maintain_order=True).to_dicts()
+    # A lone model is named after its column, which may have been renamed between runs.
+    if not view.several:
+        lone = pl.col("model").n_unique().over("run") == 1
+        rows = rows.with_columns(
+            model=pl.when(lone).then(pl.lit(view.study.champion)).otherwise("model")
+        )
+    found = {(row["run"], row["model"], row["metric"]): row for row in rows.to_dicts()}
+    failed = [i for i, run in enumerate(runs) if not run["passed"]]
+    lead = f"{plural(len(runs), 'run')} since {runs[0]['created'][:10]}, of which {len(runs) - len(failed)} passed."
+    lead = (
+        lead if runs[1:] else "This is the first run on record; later ones will be set against it."
+    )
+    plots = []
+    for metric in metrics[:2] if runs[1:] else ():
+        series = {
+            m: [found.get((run["run"], m, metric.key)) for run in runs] for m in view.featured
+        }
+        canvas = trend(view, metric.title, [run["created"][:10] for run in runs], series, failed)
+        if metric.unit == "share":
+            canvas.percent("y")
+        caption = (
+            f"{metric.title} in each run{view.intervals}."
+            + " Shaded runs did not pass their checks." * bool(failed)
+        )
+        plots.append(
+            canvas.finish(
+                f"history-{metric.key}", caption, f"Line chart of {in_text(metric)} over the runs."
+            )
+        )
+    latest = runs[::-1][:_RUNS]
+    shown = [
+        (model, metric) for metric in metrics[: 1 if view.several else 4] for model in view.featured
+    ]
+    columns = [
+        column(m, [found.get((run["run"], model, m.key)) for run in latest]) for model, m in shown
+    ]
+    body: list[list[Cell | str]] = [
+        [
+            Cell(
+                run["created"][:16].replace("T", " "),
+                "this run" if run is runs[-1] else run["run"][:8],
+            ),
+            Cell("Passed", mark="pass") if run["passed"] else Cell("Did not pass", mark="fail"),
+            *cells,
+        ]
+        for run, *cells in zip(latest, *columns, strict=True)
+    ]
+    head = [
+        "Run (UTC)",
+        "Checks",
+        *(f"{m.title}, {short(model, 24)}" if view.several else m.title for model, m in shown),
+    ]
+    return section(
+        "history",
+        "Run history",
+        lead,
+        Figures(plots),
+        table(f"The latest runs{view.intervals}", head, body, "ll"),
+    )
