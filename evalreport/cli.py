@@ -1,4 +1,4 @@
-"""The command: arguments, progress and exit codes. Heavy imports wait until a command needs them."""
+"""The command: arguments, progress and exit codes. Heavy imports wait until they are needed."""
 
 import argparse
 import io

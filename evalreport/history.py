@@ -73,7 +73,7 @@ class History:
         alike = [run for run in stored if run.subject == current.subject]
         notices = []
         if damaged:
-            text = f"Left out of the history, as damaged or from a later release: {joined(damaged, 10)}."
+            text = f"Unreadable, so left out of the history: {joined(damaged, 10)}."
             notices.append(Notice("warning", text))
         if len(alike) < len(stored):
             other = plural(len(stored) - len(alike), "run")

@@ -8,8 +8,6 @@ def decode(raw: bytes, encoding: str | None = None) -> str:
 
 def encoding_of(raw: bytes) -> str:
     """The likeliest encoding, judged on every byte: the first accent may come late."""
-    if raw.isascii() and b"\0" not in raw:
-        return "ascii"  # Spares nearly every config the tenth of a second that chardet loads in.
     import chardet
 
     found = chardet.detect(raw, max_bytes=len(raw) + 1, prefer_superset=True)

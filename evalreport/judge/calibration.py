@@ -1,11 +1,11 @@
 """Are the predictions too high, too low, or too extreme?"""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from math import log
 
 from evalreport.judge.statements import ALPHA, Statement, critical, quoted, rows_of
 from evalreport.results import Results
-from evalreport.results.numbers import amount, decimals_for, fixed, percent
+from evalreport.results.numbers import decimals_for, fixed, percent
 from evalreport.results.results import Row
 
 _ODDS = 0.1
@@ -20,25 +20,33 @@ def find_calibration(results: Results) -> Iterator[Statement]:
         bands = [b for b in rows_of(results, "bands", model=model) if b["predicted"] is not None]
         if not bands:
             continue
-        means = [sum(b[key] * b["share"] for b in bands) for key in ("predicted", "observed")]
+        predicted, observed = (
+            sum(b[key] * b["share"] for b in bands) for key in ("predicted", "observed")
+        )
+        means = predicted, observed
         finders = _FINDERS[results.study.task]
         faults = [fault for find in finders for fault in find(results, model, bands, *means, z)]
         faults = faults or list(_worst_band(results, model, bands))
-        for kind, text in faults:
-            concern = f"it is {kind}" if kind.endswith(("confident", "brated")) else f"it {kind}"
-            yield Statement("calibration", "warning", model, text, "calibration", kind, concern)
-        if not faults:
-            predicted, observed = _pair(results, *means)
+        if faults:
+            kind, _, brief = faults[0]
+            text = " ".join(text for _, text, _ in faults)
+            concern = f"it {kind}" if kind.endswith("predicts") else f"it is {kind}"
+            yield Statement(
+                "calibration", "warning", model, text, "calibration", kind, concern, brief
+            )
+        else:
+            said, seen = _pair(results, *means)
             subject = (
                 "Its top class is given" if results.study.task == "multiclass" else "It predicts"
             )
             tested = results.study.confidence_level is not None
             ending = "; no miscalibration is shown that would matter." if tested else "."
-            text = f"{subject} {predicted} on average where {observed} is observed{ending}"
-            yield Statement("calibration", "note", model, text, "calibration")
+            text = f"{subject} {said} on average where {seen} is observed{ending}"
+            yield Statement("calibration", "note", model, text, "calibration", brief=said)
 
 
-Faults = Iterator[tuple[str, str]]
+Faults = Iterator[tuple[str, str, str]]
+"""The kind of each fault, its sentence, and its figure in brief."""
 
 
 def _pair(results: Results, predicted: float, observed: float) -> tuple[str, str]:
@@ -70,9 +78,8 @@ def _level(
         and odds_gap(predicted, observed) >= _ODDS
     ):
         kind = "under-predicts" if observed > predicted else "over-predicts"
-        ratio = quoted(results.task.by_key["observed_expected"], row)
-        text = f"It {kind}: it predicts {percent(predicted)} where {percent(observed)} occur"
-        yield kind, f"{text}. Observed over expected is {ratio}."
+        text = f"It predicts {percent(predicted)} on average where {percent(observed)} occur."
+        yield kind, text, f"predicts {percent(predicted)}"
 
 
 def _spread(
@@ -80,15 +87,20 @@ def _spread(
 ) -> Faults:
     row = results.overall(model, "calibration_slope")
     if row and _clear(row, 1, z) and row["value"] > 0 and not _SLOPE < row["value"] < 1 / _SLOPE:
-        kind, how = (
-            ("overconfident", "extreme") if row["value"] < 1 else ("underconfident", "timid")
+        kind = "overconfident" if row["value"] < 1 else "underconfident"
+        slope = fixed(row["value"], 2)
+        # The band that shows it best: furthest from the mean, and off in the telling direction.
+        band = max(
+            bands,
+            key=lambda b: (
+                (b["predicted"] - b["observed"]) * (b["predicted"] - predicted) * (1 - row["value"])
+            ),
         )
-        band = max(bands, key=lambda b: abs(b["predicted"] - b["observed"]))
         yield (
             kind,
-            f"It is {kind}: its probabilities are too {how}. Where it predicts "
-            f"{percent(band['predicted'])}, {percent(band['observed'])} occur, and the calibration "
-            f"slope is {quoted(results.task.by_key['calibration_slope'], row)} in place of 1.",
+            f"It is {kind}: in one decile it predicts {percent(band['predicted'])} where "
+            f"{percent(band['observed'])} occur, and its calibration slope is {slope}, not 1.",
+            f"slope {slope}",
         )
 
 
@@ -102,6 +114,7 @@ def _top_label(
             kind,
             f"It is {kind}: it gives its top class {percent(predicted)} on average, and is right "
             f"{percent(observed)} of the time.",
+            f"{percent(predicted)} against {percent(observed)}",
         )
 
 
@@ -122,7 +135,7 @@ def _bias(
         said, seen = _pair(results, predicted, observed)
         bias = quoted(results.task.by_key["bias"], row)
         text = f"It systematically {kind}: it predicts {said} on average where {seen} is observed"
-        yield kind, f"{text}, a bias of {bias}."
+        yield kind, f"{text}, a bias of {bias}.", f"predicts {said}"
 
 
 def _worst_band(results: Results, model: str, bands: list[Row]) -> Faults:
@@ -142,9 +155,12 @@ def _worst_band(results: Results, model: str, bands: list[Row]) -> Faults:
         said, seen = _pair(results, band["predicted"], band["observed"])
         yield (
             "miscalibrated",
-            f"It is miscalibrated in {len(off)} of {len(bands)} bands: in the worst, which holds "
-            f"{amount(band['share'] * 100, 2)}% of cases, it predicts {said} where {seen} is observed.",
+            f"It is miscalibrated in {len(off)} of {len(bands)} bands: in the worst, it predicts "
+            f"{said} where {seen} is observed.",
+            f"{said} against {seen}",
         )
 
 
-_FINDERS = {"binary": (_level, _spread), "multiclass": (_top_label,), "regression": (_bias,)}
+_FINDERS: dict[
+    str, tuple[Callable[[Results, str, list[Row], float, float, float], Faults], ...]
+] = {"binary": (_spread, _level), "multiclass": (_top_label,), "regression": (_bias,)}

@@ -32,8 +32,9 @@ def find_comparisons(results: Results) -> Iterator[Statement]:
     )
     for model in results.models:
         if model != study.champion:
-            yield _overall(results, metric, model, overall.get(model), alpha)
-            yield from _groups(results, metric, model, groups.filter(model=model).to_dicts())
+            whole = _overall(results, metric, model, overall.get(model), alpha)
+            yield whole
+            yield from _groups(results, metric, whole, groups.filter(model=model).to_dicts())
     if not study.paired:
         text = (
             "The models are compared unpaired, because no `id` says which rows are the same case. "
@@ -52,7 +53,7 @@ def _overall(
     champion, name = short(results.study.champion), in_text(metric)
     base = results.overall(results.study.champion, metric.key)
     if row is None or row["difference"] is None or base is None:
-        text = f"It cannot be compared with {champion}: they share no cases on which {name} is defined."
+        text = f"It cannot be compared with {champion}: {name} is undefined on their shared cases."
         return Statement("comparison", "note", model, text, "comparison", "none")
     gap = f"the difference in {name} is {quoted(metric, row, 'difference')}"
     if row["p_adjusted"] is not None:
@@ -71,10 +72,13 @@ def _overall(
             severity = "good" if kind == "better" else "warning"
         else:
             kind, text = "same", f"{text[:-1]}, which is real but too small to matter."
-    return Statement("comparison", severity, model, text, "comparison", kind)
+    brief = show(metric, row["difference"], signed=True)
+    return Statement("comparison", severity, model, text, "comparison", kind, brief=brief)
 
 
-def _groups(results: Results, metric: Metric, model: str, rows: list[Row]) -> Iterator[Statement]:
+def _groups(
+    results: Results, metric: Metric, whole: Statement, rows: list[Row]
+) -> Iterator[Statement]:
     champion, name = short(results.study.champion), in_text(metric)
     rows = [r for r in rows if matters(metric, r["base"] + r["difference"], r["base"], 0.02, 0.05)]
 
@@ -91,7 +95,14 @@ def _groups(results: Results, metric: Metric, model: str, rows: list[Row]) -> It
         f"the difference in {name} is {quoted(metric, row, 'difference')}."
         for row in losses
     }
+    standing = {"same": "is level with", "better": "beats", "worse": "trails"}.get(whole.kind)
     text = own[worst["by"], worst["group"]]
+    if standing:
+        text = (
+            f"It {standing} {champion} overall ({name} {whole.brief}), "
+            f"{'and' if whole.kind == 'worse' else 'but'} loses in "
+            f"{place(worst['by'], worst['group'])}: {quoted(metric, worst, 'difference')}."
+        )
     if len(losses) > 1:
         text += f" It also loses in {joined(map(told, losses[1:]), 3)}."
     if wins:
@@ -100,7 +111,7 @@ def _groups(results: Results, metric: Metric, model: str, rows: list[Row]) -> It
     yield Statement(
         "segment_regression",
         "problem" if large else "warning",
-        model,
+        whole.model,
         text,
         "comparison",
         concern=f"it is {'far ' * large}worse in {where}",

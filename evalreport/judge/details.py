@@ -31,7 +31,8 @@ def find_weak_classes(results: Results) -> Iterator[Statement]:
             sentences.append(f"The weakest {'classes are' if weakest[1:] else 'class is'} {named}.")
         if commonest.height:
             named = joined(
-                f"{short(r['observed'])} taken for {short(r['predicted'])} ({percent(r['share'])} of its cases)"
+                f"{short(r['observed'])} taken for {short(r['predicted'])} "
+                f"({percent(r['share'])} of its cases)"
                 for r in commonest.head(2).to_dicts()
             )
             noun = "confusions are" if commonest.height > 1 else "confusion is"
@@ -50,8 +51,9 @@ def find_misleading_mape(results: Results) -> Iterator[Statement]:
             and row["share"] >= max(1 / 3, 3 * row["n"] / mape["n"])
         ):
             text = (
-                f"MAPE misleads: {percent(row['share'])} of it comes from {plural(row['n'], 'target')} "
-                f"within {amount(row['limit'])} of zero. It is {amount(mape['value'])}% with them and "
-                f"{amount(row['mape_without'])}% without; read WAPE or MAE in its place."
+                f"MAPE misleads: {percent(row['share'])} of it comes from "
+                f"{plural(row['n'], 'target')} within {amount(row['limit'])} of zero. It is "
+                f"{amount(mape['value'])}% with them and {amount(row['mape_without'])}% without; "
+                "read WAPE or MAE in its place."
             )
             yield Statement("data", "warning", row["model"], text, "metrics", "mape")

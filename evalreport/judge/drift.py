@@ -1,6 +1,6 @@
 """What changed over time, or against the reference split?"""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -18,12 +18,14 @@ from evalreport.judge.statements import (
     strength,
     with_sizes,
 )
+from evalreport.metrics import Metric
 from evalreport.results import Results
 from evalreport.results.numbers import amount, in_text, joined, percent, show
 
 PSI = 0.1
 """A smaller shift in a distribution is too small to matter."""
 _RATE_ODDS = 0.15
+_LEAST_SHIFT = {"observed_expected": 0.12, "ece": 0.03}
 _EVERY_RUN = 60
 
 
@@ -38,7 +40,7 @@ def _periods(names: Sequence[str]) -> str:
     return f"in {names[0]}" if len(names) == 1 else f"from {names[0]} to {names[-1]}"
 
 
-def _change(series: Series, tests: int, counts: Callable[[Contrast], bool]) -> Contrast | None:
+def _change(series: Series, tests: int) -> Contrast | None:
     """The run of periods that differs most from the others, if it does so beyond doubt.
 
     Every run after the first period is tried; with many periods, single ones and runs to the end.
@@ -49,7 +51,7 @@ def _change(series: Series, tests: int, counts: Callable[[Contrast], bool]) -> C
     if size <= _EVERY_RUN:
         starts, stops = (ends + 1 for ends in np.triu_indices(size, 1))
     found = series.contrasts(starts, stops, critical(ALPHA["drift"], tests * len(starts)))
-    return found[0] if found and counts(found[0]) else None
+    return found[0] if found else None
 
 
 def _over_time(results: Results, time: str) -> Iterator[Statement]:
@@ -57,49 +59,41 @@ def _over_time(results: Results, time: str) -> Iterator[Statement]:
     level = results.task.by_key[level_keys[results.study.task]]
     grouped = grouped_metrics(results, {*results.task.strength, "prevalence", level.key})
 
-    def change(model: str, key: str, counts: Callable[[Contrast], bool]) -> Contrast | None:
+    def change(model: str, key: str) -> Contrast | None:
         if (model, key) not in grouped:
             return None
         tests = 1 if key == "prevalence" else len(results.models)
-        return _change(Series.of(results, grouped[model, key], time), tests, counts)
+        return _change(Series.of(results, grouped[model, key], time), tests)
 
-    def said(model: str | None, found: Contrast, kind: str, text: str, concern: str) -> Statement:
+    def said(model: str | None, found: Contrast, kind: str, metric: Metric, what: str) -> Statement:
+        concern, brief = f"{what} {_periods(found.groups)}", show(metric, found.value)
+        text = f"{concern[0].upper()}{concern[1:]}: {in_text(metric) + ' is ' if model else ''}"
+        text += f"{brief}, against {show(metric, found.rest)} in the other periods."
         places: dict[Place, str] = {(time, period): text for period in found.groups}
-        return Statement("drift", "warning", model, text, "time", kind, concern, places)
+        return Statement("drift", "warning", model, text, "time", kind, concern, brief, places)
 
     champion = results.study.champion
-    if found := change(champion, "prevalence", lambda c: odds_gap(c.value, c.rest) >= _RATE_ODDS):
-        moved = f"the event rate {'rose' if found.z > 0 else 'fell'}"
-        text = (
-            f"{moved.capitalize()} to {percent(found.value)} {_periods(found.groups)}, against "
-            f"{percent(found.rest)} in the other periods."
-        )
-        yield said(None, found, "rate", text, f"{moved} {_periods(found.groups)}")
+    found = change(champion, "prevalence")
+    if found and odds_gap(found.value, found.rest) >= _RATE_ODDS:
+        what = f"the event rate is {'higher' if found.z > 0 else 'lower'}"
+        yield said(None, found, "rate", results.task.by_key["prevalence"], what)
     for model in results.models:
-        if (metric := strength(results, model)) and (found := change(model, metric.key, bool)):
+        if (metric := strength(results, model)) and (found := change(model, metric.key)):
             worse = metric.merit(found.value) < metric.merit(found.rest)
             if worse and matters(metric, found.value, found.rest, 0.03, 0.1):
-                what = "ranks" if metric.key.startswith("auc") else "performs"
-                concern = f"it {what} worse {_periods(found.groups)}"
-                text = (
-                    f"I{concern[1:]}: {in_text(metric)} is {show(metric, found.value)}, against "
-                    f"{show(metric, found.rest)} in the other periods."
-                )
-                yield said(model, found, "strength", text, concern)
+                what = "it ranks worse" if metric.key.startswith("auc") else "it performs worse"
+                yield said(model, found, "strength", metric, what)
         error = results.overall(model, "rmse")
-        least = {"observed_expected": 0.12, "ece": 0.03}.get(
-            level.key, error and error["value"] / 5
-        )
-        found = change(model, level.key, bool)
-        if found and level.merit(found.rest) - level.merit(found.value) >= (least or 0):
-            # Noise alone raises ECE in a small period, and the lower end allows for that.
-            if level.key != "ece" or found.lowest > found.rest:
-                concern = f"its calibration shifts {_periods(found.groups)}"
-                text = (
-                    f"I{concern[1:]}: {in_text(level)} is {show(level, found.value)}, against "
-                    f"{show(level, found.rest)} in the other periods."
-                )
-                yield said(model, found, "level", text, concern)
+        least = _LEAST_SHIFT.get(level.key, error["value"] / 5 if error else 0)
+        found = change(model, level.key)
+        if not found or level.merit(found.rest) - level.merit(found.value) < least:
+            continue
+        if level.ideal is not None:
+            over = (found.value > level.ideal) == (level.key == "bias")
+            yield said(model, found, "level", level, f"it {'over' if over else 'under'}-predicts")
+        # Noise alone raises ECE in a small period, and the lower end allows for that.
+        elif found.lowest > found.rest:
+            yield said(model, found, "level", level, "it is less well calibrated")
     waiting = rows_of(results, "groups", model=champion, by=time, immature=True)
     if waiting:
         text = (
@@ -140,6 +134,7 @@ def _shifts(results: Results) -> Iterator[Statement]:
             "time" if names else "reference",
             first["of"],
             f"{what} have shifted",
+            amount(max(rows["psi"]), 2),
             {(first["by"], name): text for name in names},
         )
 
@@ -164,21 +159,27 @@ def _against_reference(results: Results) -> Iterator[Statement]:
                 f"{metric.title} is {show(metric, now)} here, against {show(metric, row['value'])} "
                 "on the reference split"
             )
+            brief = f"{show(metric, now)} against {show(metric, row['value'])}"
             fell = metric.merit(now) < metric.merit(row["value"])
             fell = fell and matters(metric, now, row["value"], 0.02, 0.05)
             if fell and row["p_value"] is not None and row["p_value"] < alpha:
                 text += ": it is overfitted, or these cases differ from those it was built on."
                 concern = "it does worse than on the reference split"
-                yield Statement("overfit", "warning", model.name, text, "reference", "", concern)
+                yield Statement(
+                    "overfit", "warning", model.name, text, "reference", "", concern, brief
+                )
             else:
                 text += (
                     ": a gap that chance could explain." if fell else ": no sign of overfitting."
                 )
-                yield Statement("overfit", "note", model.name, text, "reference", f"fell {fell}")
+                yield Statement(
+                    "overfit", "note", model.name, text, "reference", f"fell {fell}", brief=brief
+                )
         rate = before.get("prevalence") if model.name == results.study.champion else None
         if rate and rate["p_value"] is not None and rate["p_value"] < ALPHA["drift"]:
             now = rate["value"] + rate["difference"]
             if odds_gap(now, rate["value"]) >= _RATE_ODDS:
-                text = f"The event rate is {percent(now)}, against {percent(rate['value'])} in the reference split."
+                text = f"The event rate is {percent(now)}, against {percent(rate['value'])} in "
+                text += "the reference split."
                 concern = "the event rate differs from the reference split's"
                 yield Statement("drift", "warning", None, text, "reference", "rate", concern)

@@ -70,8 +70,8 @@ def _weak(model: str, metric: Metric, weak: list[tuple[str, Contrast]]) -> Itera
         names = [place(*where) for where in own]
         text = next(iter(own.values()))
         text += f" It is also weak in {joined(names[1:], 3)}." if names[1:] else ""
-        concern = f"it is weak in {joined(names, 2)}"
-        yield Statement("weak_segment", "warning", model, text, "segments", "", concern, own)
+        concern, brief = f"it is weak in {joined(names, 2)}", show(metric, weak[0][1].value)
+        yield Statement("weak_segment", "warning", model, text, "segments", "", concern, brief, own)
 
 
 def _off_level(model: str, found: list[tuple[str, Contrast]]) -> Iterator[Statement]:
@@ -88,7 +88,9 @@ def _off_level(model: str, found: list[tuple[str, Contrast]]) -> Iterator[Statem
         text = next(iter(own.values()))
         text += f" It is also off in {joined(names[1:], 3)}." if names[1:] else ""
         concern = f"it is miscalibrated in {joined(names, 2)}"
-        yield Statement("calibration", "warning", model, text, "segments", "groups", concern, own)
+        yield Statement(
+            "calibration", "warning", model, text, "segments", "groups", concern, places=own
+        )
 
 
 def _too_small(sizes: pl.DataFrame) -> Iterator[Statement]:

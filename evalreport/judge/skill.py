@@ -7,7 +7,7 @@ from evalreport.judge.statements import Statement, quoted, rows_of
 from evalreport.metrics import Metric
 from evalreport.metrics.multiclass import uniform_rase, worst_rase
 from evalreport.results import ModelInfo, Results, Severity
-from evalreport.results.numbers import amount, percent, short, show
+from evalreport.results.numbers import amount, in_text, percent, short, show
 from evalreport.results.results import Row
 
 _CONSTANT = {
@@ -82,7 +82,8 @@ def _chance(results: Results, model: str) -> Iterator[Statement]:
         )
         text += doubt
         concern = "it ranks the wrong way round" if standing == "worse" else concern
-    yield Statement("chance", _SEVERITY[standing], model, text, "ranking", concern=concern)
+    brief = show(metric, value)
+    yield Statement("chance", _SEVERITY[standing], model, text, "ranking", "", concern, brief)
 
 
 def _uniform(results: Results, model: str) -> Iterator[Statement]:
@@ -96,7 +97,7 @@ def _uniform(results: Results, model: str) -> Iterator[Statement]:
     )
     ending = {
         "better": f"below the {guess}, so it beats the uniform baseline",
-        "ahead": f"below the {guess}, but the cases are too few to show that it beats that baseline",
+        "ahead": f"below the {guess}, but on too few cases to show that it is better",
     }.get(standing, f"no better than the {guess}, so it does not beat the uniform baseline")
     worst = "" if k == 2 else f" The worst possible is {amount(worst_rase(k))}."
     yield Statement(
@@ -106,6 +107,7 @@ def _uniform(results: Results, model: str) -> Iterator[Statement]:
         f"RASE is {quoted(metric, row)}, {ending}.{worst}",
         "probabilities",
         concern="its probabilities do not beat uniform guessing",
+        brief=show(metric, row["value"]),
     )
 
 
@@ -126,7 +128,8 @@ def _constant(results: Results, model: str, constant: dict[str, Row]) -> Iterato
     ending = {
         "better": f"{change} lower, so it beats that constant model",
         "ahead": f"{change} lower, but the cases are too few to show that it beats that model",
-    }.get(standing, "the constant model does at least as well")
+        "worse": f"{change} higher, so that constant model does better",
+    }.get(standing, "that constant model does at least as well")
     if rse:
         side = "below 1" if rse["value"] < 1 else "not below 1"
         ending += f" (RSE {amount(rse['value'])}, {side})"
@@ -137,7 +140,8 @@ def _constant(results: Results, model: str, constant: dict[str, Row]) -> Iterato
         f"{lead} for {rival}: {ending}.",
         "errors" if results.study.task == "regression" else "probabilities",
         "loss",
-        f"it is not shown to beat {_CONSTANT[results.study.task]}",
+        f"its {in_text(metric)} is no better than that of {_CONSTANT[results.study.task]}",
+        show(metric, row["value"]),
     )
 
 
@@ -167,7 +171,7 @@ def _decisions(results: Results, model: ModelInfo, constant: dict[str, Row]) -> 
         # Whoever sets a threshold is trading one kind of error for the other.
         text, severity = text + ", which this threshold was not set to beat.", "note"
     elif barely and (standing in ("behind", "worse") or (caught and caught["value"] < 0.2)):
-        text += f": an accuracy of {percent(1 - row['value'])} means little here."
+        text += f", so an accuracy of {percent(1 - row['value'])} means little."
         severity = "warning" if cut else max(severity, "warning", key=_SEVERITY_ORDER.index)
     else:
         text += ": too few cases to show that it does better." if standing == "ahead" else "."
@@ -176,10 +180,12 @@ def _decisions(results: Results, model: ModelInfo, constant: dict[str, Row]) -> 
         text += f" It catches {only}{percent(caught['value'])} of events."
     concern = "its decisions do no better than always predicting the majority class"
     if cut and barely:
-        concern = (
-            f"at the threshold {cut['value']:.4g} its decisions add little to the majority class"
-        )
-    yield Statement("naive_baseline", severity, model.name, text, "decisions", "decisions", concern)
+        concern = f"the threshold {cut['value']:.4g} gains nothing over the majority class"
+    brief = f"{percent(row['value'])} wrong"
+    brief += f", {percent(caught['value'])} caught" if caught else ""
+    yield Statement(
+        "naive_baseline", severity, model.name, text, "decisions", "decisions", concern, brief
+    )
 
 
 _SEVERITY_ORDER = list(_SEVERITY.values())
@@ -203,4 +209,5 @@ def _precision(results: Results, model: str, constant: dict[str, Row]) -> Iterat
         f"Average precision is {quoted(metric, row)}, {ending} the event rate of "
         f"{amount(rate)} that chance would score."
     )
-    yield Statement("naive_baseline", _SEVERITY[standing], model, text, "ranking", "precision")
+    severity, brief = _SEVERITY[standing], show(metric, row["value"])
+    yield Statement("naive_baseline", severity, model, text, "ranking", "precision", brief=brief)

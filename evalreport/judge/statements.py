@@ -30,8 +30,9 @@ class Statement:
     """A sentence about one model, which becomes a finding for each of its `places`.
 
     Statements of the same code, severity, `kind` and places say the same of different models, and
-    are merged on the first screen. `concern` is the clause that the verdict uses, and `evidence`
-    names the section to link to. A place may have its own sentence.
+    are merged on the first screen. All but the first then give only their `brief` figure.
+    `concern` is the clause that the verdict uses, and `evidence` names the section to link to. A
+    place may have its own sentence.
     """
 
     code: str
@@ -41,6 +42,7 @@ class Statement:
     evidence: str
     kind: str = ""
     concern: str = ""
+    brief: str = ""
     places: dict[Place, str] = field(default_factory=dict)
 
     @property
@@ -66,7 +68,7 @@ def matters(metric: Metric, value: float, other: float, points: float, part: flo
 def quoted(metric: Metric, row: Row, key: str = "value") -> str:
     """A value or a difference, followed by its interval if it has one."""
     signed = key == "difference"
-    decimals = decimals_of(metric, [row[key], row["low"], row["high"]])
+    decimals = decimals_of(metric, [row[key], row["low"], row["high"]], signed)
     interval = span(metric, row["low"], row["high"], decimals, signed)
     return show(metric, row[key], decimals, signed) + (f" ({interval})" if interval else "")
 

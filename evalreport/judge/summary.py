@@ -1,7 +1,8 @@
 """Order the statements, and merge them into the few points of the first screen."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from evalreport.judge.statements import Statement
 from evalreport.results import Finding, Point, Results
@@ -62,40 +63,47 @@ def findings(statements: Sequence[Statement], results: Results) -> tuple[Finding
 
 def points(statements: Sequence[Statement], results: Results) -> tuple[Point, ...]:
     """One point for each thing that is said, however many models it is said of."""
-    losing = {(s.model, *s.places) for s in statements if s.code == "segment_regression"}
     alike: dict[tuple[object, ...], list[Statement]] = {}
-    for s in statements:
-        if not (s.code == "weak_segment" and (s.model, *s.places) in losing):
-            kind = s.kind or (s.text if s.code == "data" else "")
-            alike.setdefault((s.code, s.severity, kind, *s.places), []).append(s)
-    texts = {key: _merged(same, results) for key, same in alike.items()}
-    for key in list(alike):
+    for s in _unrepeated(statements):
+        kind = s.kind or (s.text if s.code == "data" else "")
+        alike.setdefault((s.code, s.severity, kind, *s.places), []).append(s)
+    merged = {key: replace(same[0], text=_merged(same, results)) for key, same in alike.items()}
+    for key, cause in list(merged.items()):
         # A shift in the event rate and the miscalibration that it causes are one story.
         effect = (*key[:2], "level", *key[3:])
-        if key[2] == "rate" and effect in texts:
-            texts[key] += " " + texts.pop(effect)
-    # No one question may crowd out the others.
-    seen: Counter[tuple[object, ...]] = Counter()
-    turns = {}
-    for key in texts:
-        turns[key] = seen[key[0], alike[key][0].bad] >= 2 + (key[0] == "naive_baseline")
-        seen[key[0], alike[key][0].bad] += 1
-    crowded = {
-        key: (turns[key] and not alike[key][0].bad, not alike[key][0].bad, turns[key])
-        for key in texts
-    }
-    headline = [key for key in texts if key[0] == "comparison"][:1]
-    kept = [*headline, *sorted((k for k in texts if k not in headline), key=crowded.__getitem__)]
-    kept = kept[:MOST_POINTS]
-    return tuple(
-        Point(alike[key][0].severity, text, alike[key][0].evidence)
-        for key, text in texts.items()
-        if key in kept
-    )
+        if cause.kind == "rate" and effect in merged:
+            names = [short(s.model or "") for s in alike[effect]] * (len(results.models) > 1)
+            verb = merged.pop(effect).concern.split()[1]
+            told = f"{joined(names) or 'The model'} {verb[:-1] if names[1:] else verb} there."
+            merged[key] = replace(cause, text=f"{cause.text} {told}")
+    return tuple(Point(s.severity, s.text, s.evidence) for s in _chosen(list(merged.values())))
+
+
+def _unrepeated(statements: Sequence[Statement]) -> Iterator[Statement]:
+    """A loss in some groups already tells of the overall result, and of a weakness there."""
+    losses = {s.model: set(s.places) for s in statements if s.code == "segment_regression"}
+    for s in statements:
+        told = s.code == "weak_segment" and set(s.places) <= losses.get(s.model, set())
+        if not (told or (s.code == "comparison" and s.model in losses)):
+            yield s
+
+
+def _chosen(merged: Sequence[Statement]) -> list[Statement]:
+    """The first comparison and the first word on the data always stay, and no question crowds."""
+    seen: Counter[tuple[str, bool]] = Counter()
+    claims = []
+    for s in merged:
+        question = (s.code + s.kind * (s.code in ("naive_baseline", "drift")), s.bad)
+        turn = seen[question]
+        seen[question] += 1
+        sure = turn == 0 and s.code in ("comparison", "data")
+        claims.append((not sure, not s.bad, turn > 0))
+    kept = sorted(range(len(merged)), key=claims.__getitem__)[:MOST_POINTS]
+    return [merged[i] for i in sorted(kept)]
 
 
 def _merged(same: Sequence[Statement], results: Results) -> str:
     first, *others = same
     text = _named(first, first.text, results)
-    names = [short(s.model) for s in others if s.model]
+    names = [short(s.model) + f" ({s.brief})" * bool(s.brief) for s in others if s.model]
     return f"{text} Likewise {joined(names)}." if names else text

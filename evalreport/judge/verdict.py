@@ -1,6 +1,6 @@
 """Say in words what the findings and checks add up to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from evalreport.judge.statements import Statement, rows_of
 from evalreport.results import CheckResult, Results, Severity, Verdict
@@ -30,10 +30,9 @@ def verdict(
     return _gated(found, checks)
 
 
-def _sentence(clauses: Sequence[str], most: int = 3) -> str:
+def _sentence(clauses: Sequence[str], most: int = 2) -> str:
     clauses = list(dict.fromkeys(clauses))
-    more = f"; and {plural(len(clauses) - most, 'more concern')} below" if clauses[most:] else ""
-    return "; ".join(clauses[:most]) + more + "."
+    return joined(clauses[:most]) + (", among other concerns." if clauses[most:] else ".")
 
 
 def _alone(own: Sequence[Statement], results: Results) -> Verdict:
@@ -73,47 +72,52 @@ def _review(
     statements: Sequence[Statement], results: Results, focus: str, alone: Verdict
 ) -> Verdict:
     """The verdict on a champion and its challengers."""
-    champion, name = short(results.study.champion), short(focus)
-    overall = {s.model: s.kind for s in statements if s.code == "comparison"}
-    losses = {s.model: s.concern for s in statements if s.code == "segment_regression"}
-    board = [row for row in rows_of(results, "leaderboard") if row["value"] is not None]
-    if not board or not set(overall.values()) & {"better", "worse", "same"}:
-        text = "The differences between the models could not be tested."
-        if not board:
-            return Verdict("note", "The models cannot be ranked", text)
-        metric = results.task.by_key[str(results.study.primary_metric)]
-        lead = f"{short(board[0]['model'])} has the best {in_text(metric)}"
-        return Verdict(
-            "note", f"{lead}, untested", f"It scores {show(metric, board[0]['value'])}. {text}"
-        )
+    champion = short(results.study.champion)
+    overall = {s.model: s.kind for s in statements if s.code == "comparison" and s.model}
+    losses = {s.model: s.concern for s in statements if s.code == "segment_regression" and s.model}
+    values = {row["model"]: row["value"] for row in rows_of(results, "leaderboard")}
+    best = next((model for model, value in values.items() if value is not None), None)
+    if best is None:
+        return Verdict("note", "The models cannot be ranked", "None has a value to be ranked by.")
     metric = results.task.by_key[str(results.study.primary_metric)]
-    concerns = [s.concern for s in statements if s.model in (focus, None) and s.bad and s.concern]
-    severity: Severity = alone.severity
-    if focus != results.study.champion:
-        value, base = (
-            show(metric, (results.overall(m, metric.key) or {}).get("value"))
-            for m in (focus, results.study.champion)
+    name = in_text(metric)
+    if not set(overall.values()) & {"better", "worse", "same"}:
+        text = f"It scores {show(metric, values[best])}. The differences could not be tested."
+        return Verdict("note", f"{short(best)} has the best {name}, untested", text)
+    concerns = [s.concern for s in statements if s.model == focus and s.bad and s.concern]
+    severity: Severity = "warning" if concerns and alone.severity == "good" else alone.severity
+    if focus == results.study.champion:
+        who = f"{short(next(iter(overall)))} is not" if len(overall) == 1 else "no challenger is"
+        headline = f"Keep {champion}: {who} shown to be better"
+        severity = "note" if severity == "good" else severity
+        own = f"As for {champion}, {_sentence(concerns)}" if concerns else ""
+        sentences = [*_rivals(overall, losses, name), own]
+    else:
+        headline = f"{short(focus)} beats {champion} on {name}" + ", with reservations" * bool(
+            concerns
         )
-        headline = f"{name} beats {champion}" + (
-            " overall, but not everywhere" if focus in losses else ""
-        )
-        text = (
-            f"Its {in_text(metric)} is {value} against {base}, a gap that chance does not explain."
-        )
-        text += f" But {_sentence(concerns)}" if concerns else ""
-        return Verdict("warning" if concerns and severity == "good" else severity, headline, text)
-    rivals = [model for model in overall if model]
-    who = f"{short(rivals[0])} is not" if len(rivals) == 1 else "no challenger is"
-    clauses = []
-    for kind, words in (("same", "no overall difference that matters"), ("worse", "worse overall")):
-        if names := [short(model) for model in rivals if overall[model] == kind]:
-            clauses.append(f"{words} for {joined(names, 3)}" if len(rivals) > 1 else words)
-    text = f"On {in_text(metric)}: {'; '.join(clauses)}."
-    for model, loss in list(losses.items())[:2]:
-        text += f" {short(str(model))}{loss.removeprefix('it')}."
-    text += f" As for {champion}, {_sentence(concerns, 2)}" if concerns else ""
-    severity = "note" if severity == "good" else severity
-    return Verdict(severity, f"Keep {champion}: {who} shown to be better", text)
+        value, base = (show(metric, values[model]) for model in (focus, results.study.champion))
+        own = f"It scores {value} against {base}, a gap that chance does not explain"
+        own += f", but {_sentence(concerns)}" if concerns else "."
+        others = {model: kind for model, kind in overall.items() if model != focus}
+        sentences = [own, *_rivals(others, losses, name)]
+    return Verdict(severity, headline, " ".join(filter(None, sentences)))
+
+
+def _rivals(overall: dict[str, str], losses: dict[str, str], name: str) -> Iterator[str]:
+    """A sentence on each of the first that lose somewhere, and one on each kind of the rest."""
+    phrases = {
+        "better": f"a better {name} overall",
+        "same": f"no overall difference in {name}",
+        "worse": f"a worse {name} overall",
+    }
+    losers = [model for model in losses if overall.get(model) in phrases][:2]
+    for model in losers:
+        link = "and" if overall[model] == "worse" else "but"
+        yield f"{short(model)} shows {phrases[overall[model]]}, {link} {losses[model]}."
+    for kind, phrase in phrases.items():
+        if names := [short(m) for m in overall if overall[m] == kind and m not in losers]:
+            yield f"{joined(names, 3)} {'show' if names[1:] else 'shows'} {phrase}."
 
 
 def _gated(found: Verdict, checks: Sequence[CheckResult]) -> Verdict:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from string import ascii_lowercase
 from typing import ClassVar
 
@@ -35,6 +36,19 @@ class Table:
     style: str = ""
     footnotes: dict[str, str] = field(default_factory=dict)
 
+    @cached_property
+    def detail_widths(self) -> list[int]:
+        """The characters that each column's details take when set beside the values, or all 0.
+
+        They go beneath the values in a table with a style of its own, or with no room.
+        """
+        columns = [
+            column * (side == "r")
+            for column, side in zip(zip(*self.rows, strict=True), self.align, strict=True)
+        ]
+        widths = [max((len(cell.detail) for cell in column), default=0) for column in columns]
+        return [0] * len(widths) if self.style or sum(widths) + 4 * len(widths) > 82 else widths
+
 
 def table(
     caption: str,
@@ -57,7 +71,7 @@ def table(
 
 @dataclass(frozen=True)
 class Figure:
-    """`name` is its file's, without the ending. `alt` says what it shows to someone who cannot see."""
+    """`name` is its file's, without the ending. `alt` stands in for it where it is not seen."""
 
     name: str
     svg: str

@@ -22,7 +22,7 @@ INK, MUTED, RULE = "#1d232b", "#5b6470", "#e4e7eb"
 BASELINE = Style("#7b838d", (0, (3, 3)))
 WIDTH = 4.6
 
-_FONTS = "system-ui,'Segoe UI',Roboto,'Helvetica Neue',Arial,sans-serif"
+_FONTS = "-apple-system,'Segoe UI',Roboto,'Helvetica Neue',Arial,sans-serif"
 _SETTINGS: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "evalreport",
@@ -55,8 +55,7 @@ _SETTINGS: dict[Any, Any] = {
 def house_style() -> Iterator[None]:
     defaults = {key: value for key, value in mpl.rcParamsDefault.items() if key != "backend"}
     with mpl.rc_context(), warnings.catch_warnings():
-        dict.update(mpl.rcParams, defaults)
-        mpl.rcParams.update(_SETTINGS)
+        mpl.rcParams.update(defaults | _SETTINGS)
         # Text stays text in the SVG, so the reader's browser finds the glyphs that we lack.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         yield
@@ -116,7 +115,7 @@ class Canvas:
     def finish(self, name: str, caption: str, alt: str) -> Figure:
         stream = io.StringIO()
         nothing = dict.fromkeys(("Date", "Creator", "Format", "Type"))
-        FigureCanvasSVG(self.drawing).print_svg(stream, metadata=nothing)
+        FigureCanvasSVG(self.drawing).print_svg(stream, metadata=nothing)  # type: ignore[no-untyped-call]
         svg = stream.getvalue()
         svg = svg[svg.index("<svg") :].replace("'DejaVu Sans'", _FONTS)
         # A hundredth of a point is finer than any screen. Only tags are touched, never text.

@@ -68,6 +68,6 @@ def notebook_html(results: Results) -> str:
     html = render_template("html", compose(results), results)
     html = html.replace("<head>", '<head><base href="about:srcdoc">', 1)
     return (
-        f'<iframe srcdoc="{escape(html)}" title="{escape(results.study.title)}" sandbox="allow-scripts" '
+        f'<iframe srcdoc="{escape(html)}" title="{escape(results.study.title)}" sandbox '
         'style="width:100%;height:720px;border:1px solid #d5d9de;background:#fff"></iframe>'
     )

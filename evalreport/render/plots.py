@@ -61,11 +61,11 @@ def forest(
 ) -> Canvas:
     """Estimates with their intervals, one row for each label."""
     labels = [short(label, 26 if text_width(label) < 0.08 * len(label) else 14) for label in labels]
-    height = max(len(labels) * (0.13 + 0.075 * len(estimates)), 0.9)
+    height = max(len(labels) * (0.1 + 0.095 * len(estimates)), 0.9)
     left = max(map(text_width, labels)) + 0.15
     canvas = Canvas(axis, "", legend_of(view, list(estimates)), height, left, lines=False)
     for i, (model, rows) in enumerate(estimates.items()):
-        at = np.arange(len(labels)) + (i - (len(estimates) - 1) / 2) * 0.7 / len(estimates)
+        at = np.arange(len(labels)) + (i - (len(estimates) - 1) / 2) * 0.6 / len(estimates)
         style = view.styles.get(model, Style(INK))
         whiskers(canvas, at, _numbers(rows, "low"), _numbers(rows, "high"), style, across=True)
         canvas.points(_numbers(rows, key), at, style)

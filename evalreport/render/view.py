@@ -118,7 +118,7 @@ class View:
                 "baselines", model=self.study.champion, baseline="constant"
             ).to_dicts()
         }
-        rows = []
+        rows: list[list[Cell | str]] = []
         keys = [key for key in dict.fromkeys(keys) if (self.study.champion, key) in self.whole]
         baselines = baselines and any(key in known for key in keys)
         for key in keys:
@@ -129,7 +129,8 @@ class View:
             rows.append(
                 [self.title(metric), *(estimate(metric, r, decimals) for r in found), *base]
             )
-        head = ["Metric", *map(self.name, self.featured), *["Constant model"] * baselines]
+        head: list[Cell | str] = ["Metric", *map(self.name, self.featured)]
+        head += ["Constant model"] * baselines
         return table(caption + self.intervals, head, rows, remark=self.left_out)
 
     def title(self, metric: Metric) -> str:
@@ -145,7 +146,7 @@ def estimate(
     if row is None:
         return Cell(NO_VALUE, note="no rows")
     signed = key == "difference"
-    decimals = decimals_of(metric, [row[key]]) if decimals is None else decimals
+    decimals = _decimals(metric, [row], key) if decimals is None else decimals
     return Cell(
         show(metric, row[key], decimals, signed),
         span(metric, row["low"], row["high"], decimals, signed),
@@ -155,8 +156,14 @@ def estimate(
 
 def column(metric: Metric, rows: Sequence[Row | None], key: str = "value") -> list[Cell]:
     """One metric down a column, every value with the same decimals."""
-    decimals = decimals_of(metric, [row[key] for row in rows if row])
+    decimals = _decimals(metric, rows, key)
     return [estimate(metric, row, decimals, key) for row in rows]
+
+
+def _decimals(metric: Metric, rows: Sequence[Row | None], key: str) -> int:
+    gaps = key == "difference"
+    values = [row[name] for row in rows if row for name in ((key, "low") if gaps else (key,))]
+    return decimals_of(metric, values, gaps)
 
 
 def rate(share: float | None, low: float | None = None, high: float | None = None) -> Cell:

@@ -45,14 +45,15 @@ def percent(share: float | None, decimals: int | None = None, signed: bool = Fal
     return fixed(share * 100, decimals, signed) + "%"
 
 
-def decimals_of(metric: Metric, values: Sequence[float | None]) -> int:
-    """The decimals for a set of one metric's values that are read together."""
+def decimals_of(metric: Metric, values: Sequence[float | None], gaps: bool = False) -> int:
+    """The decimals for one metric's values that are read together. Differences need fewer."""
+    digits = 1 if gaps else 2
     if metric.unit in ("share", "percent"):
         scale = 100 if metric.unit == "share" else 1
-        return min(max(decimals_for([v * scale for v in values if v], 2), 1), 6)
+        return min(max(decimals_for([v * scale for v in values if v], digits), 1), 6)
     if metric.unit == "index":
-        return min(max(decimals_for(values, 2), 3), 8)
-    return decimals_for(values, 4 if max((abs(v or 0) for v in values), default=0) >= 1 else 3)
+        return min(max(decimals_for(values, digits), 3), 8)
+    return decimals_for(values, digits + 1 + (not gaps and any(abs(v or 0) >= 1 for v in values)))
 
 
 def show(
@@ -64,7 +65,7 @@ def show(
     if metric.unit == "count":
         return count(value)
     if decimals is None:
-        decimals = decimals_of(metric, [value])
+        decimals = decimals_of(metric, [value], signed)
     scaled = value * 100 if metric.unit == "share" else value
     top = metric.bounds[1] * (100 if metric.unit == "share" else 1)
     # 0.99996 must not pass for a perfect score.
@@ -84,7 +85,7 @@ def span(
     """An interval as "low to high", or nothing if there is none."""
     if low is None or high is None:
         return ""
-    decimals = decimals_of(metric, [low, high]) if decimals is None else decimals
+    decimals = decimals_of(metric, [low, high], signed) if decimals is None else decimals
     ends = [show(metric, end, decimals, signed) for end in (low, high)]
     return f"{ends[0].removesuffix(' pp').removesuffix('%')} to {ends[1]}"
 

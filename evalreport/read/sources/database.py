@@ -29,7 +29,8 @@ def query_part(request: Request, base: Path) -> Part:
         import sqlalchemy
     except ImportError:
         raise InputError(
-            "reading from a database needs `pip install 'evalreport[sql]'`", request.key
+            "reading from a database needs the `sql` extra: `pip install sqlalchemy 'psycopg[binary]'`",
+            request.key,
         ) from None
     query = _expanded(request.source.query or "", (*request.key, "query"))
     if not _QUERY.match(query):

@@ -23,7 +23,8 @@ def findings(view: View) -> Section | None:
     more = f"The other {len(distinct) - _MOST_FINDINGS:,} are in results.json." * (
         len(distinct) > _MOST_FINDINGS
     )
-    lead = f"{plural(len(distinct), 'finding')}, of which {bad or 'none'} {'calls' if bad < 2 else 'call'} for attention."
+    verb = "calls" if bad < 2 else "call"
+    lead = f"{plural(len(distinct), 'finding')}, of which {bad or 'none'} {verb} for attention."
     return section(
         "findings",
         "All findings",
@@ -34,13 +35,14 @@ def findings(view: View) -> Section | None:
 
 def metrics(view: View) -> Section | None:
     keys = [m.key for m in view.task.metrics if (view.study.champion, m.key) in view.whole]
-    lead = f"All {plural(len(keys), 'metric')} for the whole table; metrics.csv has them for every group."
+    lead = f"{plural(len(keys), 'metric')} of the whole table; metrics.csv has every group's too."
     return section("metrics", "All metrics", lead, view.metric_table("Whole-table metrics", keys))
 
 
 def data(view: View) -> Section | None:
     study, rows, audit = view.study, view.results.rows, view.results.audit
-    lead = f"Of {plural(rows.read, 'row')} read, {'all' if rows.used == rows.read else count(rows.used)} were evaluated."
+    used = "all" if rows.used == rows.read else count(rows.used)
+    lead = f"Of {plural(rows.read, 'row')} read, {used} were evaluated."
     counts = [
         ("Read", rows.read),
         *((f"Left out: {in_quotes(why)}", n) for why, n in rows.excluded.items()),
@@ -123,14 +125,16 @@ def glossary(view: View) -> Section | None:
         for m in used
     ]
     symbols = {
-        "binary": "TP, FP, FN and TN are the cells of the confusion matrix; C, D and T count concordant, discordant and tied pairs; p is the predicted probability.",
-        "multiclass": "k is the number of classes, pᵢⱼ is the probability of class j in case i, and δᵢⱼ is 1 for the observed class.",
+        "binary": "TP, FP, FN and TN are the cells of the confusion matrix; C, D and T "
+        "count concordant, discordant and tied pairs; p is the predicted probability.",
+        "multiclass": "k is the number of classes, pᵢⱼ is the probability of class j in "
+        "case i, and δᵢⱼ is 1 for the observed class.",
         "regression": "y is the target, ȳ its mean, and ŷ the prediction.",
     }[view.study.task]
     return section(
         "glossary",
         "Glossary",
-        f"The {plural(len(used), 'metric')} of this report, with the keys that name them in the config.",
+        f"The {plural(len(used), 'metric')} of this report, each with its key in the config.",
         table(
             "Definitions",
             ["Metric", "Meaning and formula", "Range", "Better if"],

@@ -12,7 +12,7 @@ from evalreport.render.canvas import BASELINE, INK, Canvas
 from evalreport.render.plots import each_model, level_line, overlay, whiskers
 from evalreport.render.sections.ranking import score_ranges
 from evalreport.render.view import GREY, Style, View, rate
-from evalreport.results.numbers import amount, count, decimals_for, fixed, p_value, percent
+from evalreport.results.numbers import amount, count, decimals_for, fixed, in_text, p_value, percent
 
 _CALIBRATION = ("observed_expected", "bias", "ece", "calibration_slope", "calibration_intercept")
 
@@ -20,7 +20,8 @@ _CALIBRATION = ("observed_expected", "bias", "ece", "calibration_slope", "calibr
 def probabilities(view: View) -> Section | None:
     if not (metrics := view.defined(["rase", "brier", "log_loss", "top_2_accuracy"])):
         return None
-    lead = f"The error of the probabilities themselves: {metrics[0].title} is {view.values(metrics[0].key)}."
+    lead = "The error of the probabilities themselves: "
+    lead += f"{in_text(metrics[0])} is {view.values(metrics[0].key)}."
     return section(
         "probabilities",
         "Probability quality",
@@ -61,7 +62,7 @@ def _rase_scale(view: View) -> Table | None:
         for mark in sorted(marks + own, key=lambda mark: mark[0])
         for name in mark[1:]
     ]
-    return table("RASE on its scale, from best to worst", ["Model", "RASE"], rows)
+    return table("RASE on its scale, from best to worst", ["Model", "RASE"], rows, style="narrow")
 
 
 def _brier_parts(view: View) -> Table:
@@ -77,7 +78,10 @@ def _brier_parts(view: View) -> Table:
         for row in parts
     ]
     head = ["Model", "Brier", "= Miscalibration", "− Discrimination", "+ Uncertainty"]
-    remark = "Recalibrating would remove the miscalibration. Uncertainty belongs to the data: it is the Brier score of the base rate."
+    remark = (
+        "Recalibrating would remove the miscalibration. Uncertainty belongs to the data: it is "
+        "the Brier score of the base rate."
+    )
     return table("The parts of the Brier score", head, rows, remark=remark)
 
 
@@ -134,7 +138,8 @@ def _reliability(view: View, bands: pl.DataFrame) -> Figure:
     if view.study.classes and most > 0 and float(np.median(bands["predicted"])) < 0.2 * most:
         _stretch_low_end(canvas, most)
         caption += " The axes are on a square-root scale, which spreads out the low scores."
-    alt = f"Reliability diagram. The largest gap in a decile is {amount(max((bands['observed'] - bands['predicted']).abs()), 2)}."
+    gap = max((bands["observed"] - bands["predicted"]).abs())
+    alt = f"Reliability diagram. The largest gap in a decile is {amount(gap, 2)}."
     return canvas.finish("reliability", caption, alt)
 
 
@@ -206,7 +211,7 @@ def _bands(view: View, model: str, bands: pl.DataFrame) -> Table | None:
             ]
         )
     test = "a binomial test" if view.study.classes else "a t test"
-    remark = f"p is from {test} in each band. A band is marked when p is below 0.05 divided by the number of bands."
+    remark = f"p is from {test}. A band is marked when p is below 0.05 over the number of bands."
     head = ["Band", "Predictions", "Rows", "Predicted", "Observed", "p", ""]
-    caption = f"Predicted against observed{view.whose(model)}, by band{view.intervals}"
-    return table(caption, head, rows, "rlrrrrl", remark * bool(view.level), "inline")
+    caption = f"Calibration{view.whose(model)} by band{view.intervals}"
+    return table(caption, head, rows, "rlrrrrl", remark * bool(view.level))

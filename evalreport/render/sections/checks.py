@@ -5,10 +5,10 @@ from itertools import groupby
 
 from evalreport.render.blocks import Cell, Section, Table, section, table
 from evalreport.render.view import View
-from evalreport.results import CheckResult
+from evalreport.results import CheckResult, Status
 from evalreport.results.numbers import joined, place, plural, short, show
 
-_ORDER = ("fail", "inconclusive", "pass", "skipped")
+_ORDER: tuple[Status, ...] = ("fail", "inconclusive", "pass", "skipped")
 _MOST = 60
 
 

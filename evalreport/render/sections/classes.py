@@ -4,7 +4,7 @@ import polars as pl
 
 from evalreport.render.blocks import Cell, Section, Table, Tables, section, table
 from evalreport.render.view import View, column
-from evalreport.results.numbers import count, percent, short
+from evalreport.results.numbers import count, in_text, percent, short
 
 _MOST = 20
 _CONFUSIONS = 8
@@ -38,7 +38,8 @@ def _by_class(view: View, model: str, rows: pl.DataFrame) -> Table:
     if len(names) > _MOST and metrics:
         by = next((m for m in metrics if m.key == "f1"), metrics[0])
         ranked = rows.filter(metric=by.key).sort("value", nulls_last=True, maintain_order=True)
-        remark = f"These are the {_MOST} of {len(names):,} classes with the lowest {by.title}; metrics.csv has all."
+        remark = f"These are the {_MOST} of {len(names):,} classes with the lowest {in_text(by)}; "
+        remark += "metrics.csv has all."
         names = ranked["class"].head(_MOST).to_list()
     sizes = dict(view.table("classes", model=model).select("class", "n").rows())
     columns = [column(metric, [found[metric.key, name] for name in names]) for metric in metrics]

@@ -18,7 +18,8 @@ def comparison(view: View) -> Section | None:
         return None
     metric = view.task.by_key[str(view.study.primary_metric)]
     close = [short(row["model"]) for row in board if row["like_best"]]
-    lead = f"{short(board[0]['model'])} has the best {in_text(metric)}, {show(metric, board[0]['value'])}"
+    best = show(metric, board[0]["value"])
+    lead = f"{short(board[0]['model'])} has the best {in_text(metric)}, {best}"
     if close:
         lead += f", but {joined(close)} cannot be told from it"
     elif all(row["like_best"] is False for row in board[1:]):
@@ -76,7 +77,8 @@ def _leaderboard(view: View, metric: Metric) -> Table:
         "Standing",
     ]
     how = "on the cases that both models scored" if view.study.paired else "unpaired"
-    remark = f"{metric.better.capitalize() if metric.better else ''} is better. Differences are taken {how}, and p is adjusted by Holm's method."
+    remark = f"{str(metric.better).capitalize()} is better. Differences are taken {how}, "
+    remark += "and p is adjusted by Holm's method."
     return table(f"Leaderboard{view.intervals}", head, rows, "rlrrrrl", remark)
 
 
@@ -102,7 +104,8 @@ def _forest(view: View, metric: Metric, model: str, number: int) -> Figure | Non
     canvas = forest(
         view, metric, labels, {model: listed}, f"Difference in {in_text(metric)}", "difference"
     )
-    caption = f"{short(model)} minus {champion}, by group{view.intervals}. To the {side} of zero, {short(model)} is better."
+    caption = f"The difference of {short(model)} from {champion}, by group{view.intervals}."
+    caption += f" To the {side} of zero, {short(model)} is better."
     if total > _FOREST_ROWS:
         caption += f" The worst {_FOREST_ROWS} of {total:,} groups are shown; results.json has all."
     if shown.height > total:

@@ -15,7 +15,7 @@ MOST_GROUPS = 25
 _PLOTTED = 16
 _PLOTS = 6
 _FLAGS = {
-    "segment_regression": "loses to the champion",
+    "segment_regression": "loses",
     "weak_segment": "weak",
     "calibration": "miscalibrated",
     "drift": "drift",
@@ -41,21 +41,19 @@ def group_table(view: View, by: str, sizes: Sequence[Row], remark: str = "") -> 
     columns = [
         column(m, [found.get((model, m.key, name)) for name in names]) for model, m in series
     ]
-    flags: dict[str | None, list[str]] = {}
-    for finding in view.results.findings:
-        if finding.by == by and finding.code in _FLAGS:
-            who = (
-                f"{short(finding.model, 20)}: "
-                if view.several and finding.model and finding.code != "drift"
-                else ""
-            )
-            flags.setdefault(finding.group, []).append(who + _FLAGS[finding.code])
+    flags: dict[str | None, dict[str, str]] = {}
+    for f in view.results.findings:
+        if f.by == by and f.code in _FLAGS:
+            who = short(f.model, 20) if view.several and f.model and f.code != "drift" else ""
+            flags.setdefault(f.group, {}).setdefault(who, _FLAGS[f.code])
 
     def reading(size: Row) -> Cell:
         if size["immature"]:
             return Cell(f"immature: {count(size['awaiting'])} await outcomes", mark="skipped")
         if said := flags.get(size["group"]):
-            return Cell(joined(dict.fromkeys(said), 3), mark="warning")
+            return Cell(
+                joined((f"{who} {what}".strip() for who, what in said.items()), 3), mark="warning"
+            )
         return Cell("too small to judge", mark="skipped") if size["too_small"] else Cell("")
 
     binary = view.study.task == "binary"
@@ -71,7 +69,8 @@ def group_table(view: View, by: str, sizes: Sequence[Row], remark: str = "") -> 
     ]
     head: list[Cell | str] = [short(by, 60), "Rows", *["Events"] * binary]
     head += [view.name(model) if view.several else metric.title for model, metric in series]
-    caption = f"{metrics[0].title if view.several and metrics else 'Metrics'} by {short(by, 60)}{view.intervals}"
+    what = metrics[0].title if view.several and metrics else "Metrics"
+    caption = f"{what} by {short(by, 60)}{view.intervals}"
     remark = " ".join(filter(None, [remark, view.left_out]))
     return table(caption, [*head, ""], rows, "l".ljust(len(head), "r") + "l", remark)
 
@@ -97,7 +96,7 @@ def segments(view: View) -> Section | None:
         sizes, remark = sizes_of(view, by), ""
         worst = worst_first(view, by, metric) if len(sizes) > _PLOTTED else sizes
         if len(sizes) > MOST_GROUPS:
-            remark = f"These are the worst {MOST_GROUPS} of {len(sizes):,} groups; the rest are in metrics.csv."
+            remark = f"The worst {MOST_GROUPS} of {len(sizes):,} groups; metrics.csv has the rest."
         tables.append(group_table(view, by, worst[:MOST_GROUPS] if remark else sizes, remark))
         if i <= _PLOTS and (plot := _plot(view, by, metric, worst, i)):
             plots.append(plot)
@@ -112,7 +111,8 @@ def _lead(view: View, metric: Metric) -> str:
         return "Every group is too small to judge, so these numbers only describe the sample."
     ordered = rows.sort("value", "model", "by", "group")
     low, high = (
-        f"{show(metric, row['value'])} ({(short(row['model']) + ', ') * view.several}{place(row['by'], row['group'])})"
+        f"{show(metric, row['value'])} ({(short(row['model']) + ', ') * view.several}"
+        f"{place(row['by'], row['group'])})"
         for row in (ordered.row(0, named=True), ordered.row(-1, named=True))
     )
     groups = plural(rows.n_unique(["by", "group"]), "group")

@@ -28,7 +28,7 @@ def time(view: View) -> Section | None:
     drifting = {f.group for f in view.results.findings if f.code == "drift" and f.by == by}
     lead = "No row has a date."
     if periods:
-        lead = f"{plural(len(periods), 'period')}, from {periods[0]['group']} to {periods[-1]['group']}"
+        lead = f"{plural(len(periods), 'period')}, {periods[0]['group']} to {periods[-1]['group']}"
         found = (
             f"a change shows in {len(drifting):,} of them"
             if drifting
@@ -87,7 +87,8 @@ def _trends(view: View, by: str, periods: Sequence[Row]) -> Iterator[Figure]:
         if view.table("reference").height
         else "the first quarter of the periods"
     )
-    caption = f"How far the predictions have shifted from those of {base}. A PSI below the line, 0.1, is not reported."
+    caption = f"How far the predictions have shifted from those of {base}."
+    caption += " A PSI below the line, 0.1, is too small to matter."
     yield canvas.finish(
         "trend-psi", caption, "Line chart of the population stability index by period."
     )
@@ -106,7 +107,8 @@ def history(view: View) -> Section | None:
         )
     found = {(row["run"], row["model"], row["metric"]): row for row in rows.to_dicts()}
     failed = [i for i, run in enumerate(runs) if not run["passed"]]
-    lead = f"{plural(len(runs), 'run')} since {runs[0]['created'][:10]}, of which {len(runs) - len(failed)} passed."
+    lead = f"{plural(len(runs), 'run')} since {runs[0]['created'][:10]}"
+    lead += f", of which {len(runs) - len(failed)} passed."
     lead = (
         lead if runs[1:] else "This is the first run on record; later ones will be set against it."
     )

@@ -9,7 +9,7 @@ from evalreport.render.blocks import Cell, Figure, Figures, Section, Table, sect
 from evalreport.render.canvas import BASELINE, Canvas
 from evalreport.render.plots import each_model, legend_of, level_line
 from evalreport.render.view import PALETTE, Style, View, rate
-from evalreport.results.numbers import amount, count, decimals_for, fixed, percent, short
+from evalreport.results.numbers import amount, count, decimals_for, fixed, in_text, percent, short
 
 _BASES = ("ranks", "class_ranks", "class_pairs")
 
@@ -20,7 +20,8 @@ def ranking(view: View) -> Section | None:
         return None
     keys.sort(key=lambda key: (key not in view.task.headline, view.task.by_key[key].better is None))
     lead_metric = next((m for m in metrics if m.key in view.task.strength), metrics[0])
-    lead = f"How well the scores order the cases, whatever the threshold: {lead_metric.title} is {view.values(lead_metric.key)}."
+    lead = "How well the scores order the cases, whatever the threshold: "
+    lead += f"{in_text(lead_metric)} is {view.values(lead_metric.key)}."
     binary = view.study.task == "binary"
     return section(
         "ranking",
@@ -66,7 +67,9 @@ def _model_curves(view: View) -> Iterator[Figure]:
         return
     base = view.results.overall(view.study.champion, "prevalence")
     legend = legend_of(view, [model for model, _, _ in drawn])
-    roc, pr = _curves([(rows, style) for _, rows, style in drawn], legend, base and base["value"])
+    roc, pr = _curves(
+        [(rows, style) for _, rows, style in drawn], legend, base["value"] if base else None
+    )
     marked = ""
     for model, style in view.styles.items():
         caught, spared, right = (
@@ -81,7 +84,8 @@ def _model_curves(view: View) -> Iterator[Figure]:
     caption = f"ROC curve: the events caught against the false alarms raised.{marked}"
     yield roc.finish("roc", caption, f"ROC curve. AUC is {view.values('auc') or 'not measured'}.")
     caption = f"Precision against sensitivity. Chance is the event rate.{marked}"
-    alt = f"Precision-recall curve. Average precision is {view.values('average_precision') or 'not measured'}."
+    area = view.values("average_precision") or "not measured"
+    alt = f"Precision-recall curve. Average precision is {area}."
     yield pr.finish("precision-recall", caption, alt)
 
 
@@ -139,7 +143,7 @@ def _scores(view: View, model: str, number: int) -> Figure | None:
         canvas.line(x, y, style, lw=1.2)
     canvas.axes.set_ylim(bottom=0)
     canvas.percent("y")
-    caption = f"Scores{view.whose(model)} by observed class. The less they overlap, the better the ranking."
+    caption = f"Scores{view.whose(model)} by observed class: the less overlap, the better."
     return canvas.finish(
         f"scores-{number}", caption, "Histograms of the scores of events and of non-events."
     )

@@ -49,10 +49,12 @@ def folds(view: View) -> Section | None:
             view.name(model, kind) if view.several else kind.capitalize()
             for kind in ("pooled", "mean of folds")
         ]
-    remark = "The pooled value takes all rows together. The mean takes each fold's own value, with the sample SD."
+    remark = "Pooling takes all rows together. The mean and sample SD are of the folds' own values."
     lead = f"The results of {plural(len(sizes), 'fold')}"
     if (first := spread.get((view.study.champion, metrics[0].key))) and first["sd"] is not None:
-        lead += f": {in_text(metrics[0])}{view.whose(view.study.champion)} averages {show(metrics[0], first['mean'])}, with an SD of {show(metrics[0], first['sd'])}"
+        mean, sd = (show(metrics[0], first[key]) for key in ("mean", "sd"))
+        lead += f": {in_text(metrics[0])}{view.whose(view.study.champion)} averages {mean}"
+        lead += f", with an SD of {sd}"
     more = f"These are the first {MOST_GROUPS} folds; the rest are in metrics.csv." * (
         len(sizes) > MOST_GROUPS
     )
@@ -60,7 +62,7 @@ def folds(view: View) -> Section | None:
         "folds",
         "Folds",
         lead + ".",
-        table("Pooled, and averaged over the folds", head, rows, remark=remark, style="inline"),
+        table("Pooled, and averaged over the folds", head, rows, remark=remark),
         group_table(view, by, sizes[:MOST_GROUPS], more),
         _fold_differences(view, by, [size["group"] for size in sizes[:MOST_GROUPS]]),
     )
@@ -83,13 +85,17 @@ def _fold_differences(view: View, by: str, names: list[str]) -> Table | None:
         *zip(labels, *columns, strict=True),
         (Cell("p", strong=True), *(Cell(p_value(tests[m]["p_value"])) for m in rivals)),
     ]
-    remark = "The interval and p are from Nadeau and Bengio's corrected t test, which allows for the folds' shared training data."
+    remark = (
+        "The interval and p are from Nadeau and Bengio's corrected t test, which allows for the "
+        "folds' shared training data."
+    )
     caption = f"{metric.title} minus that of {short(view.study.champion)}, in each fold"
     return table(caption, [short(by), *map(view.name, rivals)], rows, remark=remark)
 
 
 def reference(view: View) -> Section | None:
-    tables, lead = [], "The evaluated rows against the reference split."
+    tables: list[Table] = []
+    lead = ""
     for model in view.featured:
         before = {
             row["metric"]: row for row in view.table("reference", model=model, by=None).to_dicts()
@@ -117,8 +123,8 @@ def reference(view: View) -> Section | None:
         first, now = before[metrics[0].key], view.whole[model, metrics[0].key]
         if not tables:
             lead = (
-                f"{metrics[0].title}{view.whose(model)} is {show(metrics[0], now['value'])} on the evaluated rows, "
-                f"and {show(metrics[0], first['value'])} on the reference split."
+                f"{metrics[0].title}{view.whose(model)} is {show(metrics[0], now['value'])} on the "
+                f"evaluated rows, and {show(metrics[0], first['value'])} on the reference split."
             )
         head: list[Cell | str] = [
             "Metric",
