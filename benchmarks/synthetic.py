@@ -1,0 +1,86 @@
+"""Seeded tables of predictions, and the files that keep them between runs."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.optimize import brentq
+from scipy.special import expit, softmax
+
+MODELS = ["p0", "p1", "p2"]
+GROUPINGS = {"segments": ["region", "channel"], "fold": "fold"}
+W = {"target": "y", "models": MODELS, **GROUPINGS}
+"""The settings of workload W, whose table is `binary(10_000_000)`."""
+
+
+def labels(name: str, count: int, rows: int, seed: int) -> pl.Series:
+    """A text column with `count` equally likely values."""
+    values = pl.Series(name, [f"{name}-{i}" for i in range(count)])
+    return values.gather(np.random.default_rng([seed, *name.encode()]).integers(count, size=rows))
+
+
+def _grouped(columns: dict[str, np.ndarray], seed: int = 0) -> pl.DataFrame:
+    """Add 20 groups: 10 regions, 5 channels and 5 folds."""
+    rows = len(columns["y"])
+    return pl.DataFrame(columns).with_columns(
+        labels("region", 10, rows, seed), labels("channel", 5, rows, seed), fold=np.arange(rows) % 5
+    )
+
+
+def binary(rows: int, models: int = 3, rate: float = 0.19, seed: int = 0) -> pl.DataFrame:
+    """A 0/1 target `y`, and distinct float64 scores `p0`, `p1`, ... with AUCs near 0.75."""
+    rng = np.random.default_rng(seed)
+    nodes, weights = np.polynomial.hermite_e.hermegauss(40)
+    shift = brentq(lambda a: np.average(expit(a + 1.2 * nodes), weights=weights) - rate, -20, 20)
+    risk = rng.standard_normal(rows)
+    columns = {"y": (rng.random(rows) < expit(shift + 1.2 * risk)).astype(np.int8)}
+    for model in range(models):
+        noise = (0.4 + 0.3 * model / models) * rng.standard_normal(rows)
+        columns[f"p{model}"] = expit(shift + risk + noise)
+    return _grouped(columns, seed)
+
+
+def multiclass(rows: int, classes: int = 10) -> pl.DataFrame:
+    """A target `y` of 0, 1, ... and each class's probability in `p0`, `p1`, ..."""
+    rng = np.random.default_rng(0)
+    y = rng.permutation(rows) % classes
+    logits = rng.standard_normal((rows, classes))
+    logits[np.arange(rows), y] += 1.5
+    probabilities = softmax(1.5 * logits, axis=1)
+    return _grouped({"y": y} | {f"p{k}": probabilities[:, k] for k in range(classes)})
+
+
+def class_columns(classes: int = 10) -> dict[str, str]:
+    return {str(k): f"p{k}" for k in range(classes)}
+
+
+def regression(rows: int) -> pl.DataFrame:
+    """A positive, skewed target `y` and its prediction `p0`."""
+    rng = np.random.default_rng(0)
+    mean = rng.lognormal(4, 0.6, rows)
+    return _grouped({"y": rng.gamma(5, mean / 5), "p0": mean * rng.lognormal(0, 0.1, rows)})
+
+
+def kept(path: Path, write: Callable[[Path], object]) -> Path:
+    """`path`, written unless an earlier run finished writing it."""
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_name(f".{path.name}")
+        partial.unlink(missing_ok=True)
+        write(partial)
+        partial.rename(path)
+    return path
+
+
+def parquet(path: Path, make: Callable[[], pl.DataFrame]) -> Path:
+    return kept(path, lambda partial: make().write_parquet(partial))
+
+
+def config(path: Path, **settings: Any) -> Path:
+    """Write a config. JSON is YAML, and serves `metric_table` as well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(settings, default=str, indent=1))
+    return path
