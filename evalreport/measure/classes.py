@@ -1,7 +1,7 @@
 """Estimate the multiclass metrics that are built from each class's hits and misses."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -27,7 +27,7 @@ def estimate_classes(
     counts["beta"] = np.full(outcomes.cells, plan.beta)
     fit = Fit({}, per_class=dict(counts))
     if per_class and plan.intervals:
-        fit.per_class |= delta.uncertainty(per_class, counts, _KINDS, outcomes.products())[0]
+        fit.per_class |= delta.uncertainty(per_class, counts, _KINDS, outcomes.products)[0]
     if not overall:
         return fit
     declared = {name: CLASS_TOTALS[name] for metric in overall for name in metric.totals}
@@ -43,15 +43,26 @@ def estimate_classes(
             [declared[name].term for name in varying], counts, {k: counts[k] for k in _KINDS}
         )
         # MCC takes nearly equal totals from each other, so the nudge has to be finer than usual.
-        sizes = {name: fit.totals[name] * 1e-3 for name in varying}
-        by_total = delta.gradients([metric.value for metric in overall], fit.totals, sizes)
+        nudges = {name: fit.totals[name] * 1e-3 for name in varying}
+        by_total = delta.gradients([metric.value for metric in overall], fit.totals, nudges)
         for metric, gradient in zip(overall, by_total, strict=True):
             table = np.zeros((len(_KINDS) + 1, outcomes.cells))
             for name, outer in gradient.items():
                 for kind, inner in by_count[varying.index(name)].items():
                     table[_KINDS.index(kind)] += outer[group] * inner
             fit.influences[metric.key] = partial(outcomes.look_up, table.ravel())
+        for name, sizes in delta.trials(overall, counts, _KINDS, outcomes.products).items():
+            fit.totals[name] = _small_class(sizes.reshape(-1, plan.k))
     return fit
+
+
+def _small_class(sizes: Floats) -> Floats:
+    """The size that four in five of each group's classes reach, leaving out the empty ones.
+
+    A mean over classes is as unsure as its small classes, however many cases the others have.
+    """
+    ordered = np.sort(np.where(sizes > 0, sizes, np.inf))
+    return np.asarray(ordered[np.arange(len(sizes)), (sizes > 0).sum(axis=1) // 5])
 
 
 class _Outcomes:
@@ -72,8 +83,9 @@ class _Outcomes:
         return np.reshape(sums, (4, self.cells))[:3].astype(np.float64)
 
     def look_up(self, table: Floats, span: slice) -> Floats:
-        return table.take(self.own[span]) + table.take(self.other[span])
+        return np.asarray(table.take(self.own[span]) + table.take(self.other[span]))
 
+    @cached_property
     def products(self) -> delta.Products:
         """The sums over independent units of the products of their outcomes, by group and class."""
         batch, starts = self.batch, self.batch.unit_starts

@@ -31,6 +31,10 @@ class Extra(StrEnum):
     """The effective number of cases that the value rests on."""
     OPTIMISM = "optimism"
     """How far noise alone is expected to raise the value."""
+    CHANCE = "chance"
+    """The most that noise alone would show, at the confidence level, if the true value were 0."""
+    GAPS = "gaps"
+    """For a sum of absolute gaps: each bin's gap and variance, in the shape (places, 2, bins)."""
 
     def of(self, metric: Metric) -> str:
         return f"{self}:{metric.key}"
@@ -80,14 +84,25 @@ def uncertainty(
     metrics: Sequence[Metric], totals: Mapping[str, Floats], varying: Iterable[str], of: Products
 ) -> tuple[dict[str, Floats], dict[str, Gradient]]:
     """The variance and trials columns of each metric, and the gradients by metric key."""
-    counted = [metric for metric in metrics if metric.trials]
-    formulas = [m.value for m in metrics] + [m.trials for m in counted if m.trials]
-    found = gradients(formulas, totals, {name: np.sqrt(of(name, name)) for name in varying})
-    slopes = {metric.key: found[i] for i, metric in enumerate(metrics)}
+    sizes = {name: np.sqrt(of(name, name)) for name in varying}
+    found = gradients([metric.value for metric in metrics], totals, sizes)
+    slopes = {metric.key: slope for metric, slope in zip(metrics, found, strict=True)}
     columns = {Extra.VARIANCE.of(m): variance(slopes[m.key], of) for m in metrics}
-    for metric, gradient in zip(counted, found[len(metrics) :], strict=True):
-        # Kish's effective count of a total that grows in proportion to the weights.
-        trials = sum(slope * totals[name] for name, slope in gradient.items())
+    return columns | trials(metrics, totals, sizes, of), slopes
+
+
+def trials(
+    metrics: Sequence[Metric], totals: Mapping[str, Floats], varying: Iterable[str], of: Products
+) -> dict[str, Floats]:
+    """The trials columns: Kish's effective count of a total that grows as the weights do."""
+    formulas = {Extra.TRIALS.of(metric): metric.trials for metric in metrics if metric.trials}
+    if not formulas:
+        return {}
+    sizes = {name: np.sqrt(of(name, name)) for name in varying}
+    found = gradients(list(formulas.values()), totals, sizes)
+    columns = {}
+    for column, gradient in zip(formulas, found, strict=True):
+        total = sum(slope * totals[name] for name, slope in gradient.items())
         with np.errstate(all="ignore"):
-            columns[Extra.TRIALS.of(metric)] = np.round(trials**2 / variance(gradient, of), 6)
-    return columns, slopes
+            columns[column] = np.round(total**2 / variance(gradient, of), 6)
+    return columns

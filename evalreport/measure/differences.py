@@ -46,7 +46,7 @@ def differences(
         gap = a.value[here] - b.value[there]
         gap[np.abs(gap) <= _ROUNDING * np.abs(a.value[here])] = 0
         n = a.n[here] + (0 if paired else b.n[there])
-        tested = (np.full(len(places), np.nan),) * 4
+        tested: tuple[Floats, ...] = (np.full(len(places), np.nan),) * 4
         if a.noise and b.noise:
             variance = a.noise.variance[here] + b.noise.variance[there]
             noise = Sampling(
@@ -56,13 +56,25 @@ def differences(
                 a.noise.clustered,
             )
             with np.errstate(all="ignore"):
-                tested = _test(a.metric, gap, noise, level)
+                reaches = _widest(a, here, b, there) if a.metric.basis == "bins" else None
+                tested = _test(a.metric, gap, noise, reaches, level)
                 if paired and a.metric.key in ("accuracy", "misclassification_rate"):
                     tested = (*tested[:3], _mcnemar(gap, noise, n, tested[3]))
         yield Difference(a.metric, places, n, gap, *tested)
 
 
-def _test(metric: Metric, gap: Floats, noise: Sampling, level: float) -> tuple[Floats, ...]:
+def _widest(a: Estimate, here: Ints, b: Estimate, there: Ints) -> Floats:
+    """How far a difference can reach down and up, with each value anywhere in its own interval.
+
+    This is for a metric that noise raises by an unknown amount, which pairing does not cancel.
+    """
+    first = np.array([a.value - a.low, a.high - a.value])[:, here]
+    return np.asarray(first + np.array([b.high - b.value, b.value - b.low])[:, there])
+
+
+def _test(
+    metric: Metric, gap: Floats, noise: Sampling, reaches: Floats | None, level: float
+) -> tuple[Floats, ...]:
     from scipy.special import stdtr
 
     se, z = noise.se(metric), normal_quantile(level)
@@ -70,13 +82,14 @@ def _test(metric: Metric, gap: Floats, noise: Sampling, level: float) -> tuple[F
     df = noise.units - 1 + (inf if metric.basis == "ranks" and not noise.clustered else 0)
     quantile = t_quantile(level, df)
     width = metric.bounds[1] - metric.bounds[0]
-    spread = se
+    # The first row is the spread below the difference, and the second that above it.
+    spread = np.array([se, se]) if reaches is None else reaches / quantile
     if width < inf:
         # No case told the two apart, but up to z² in every `trials` + z² could.
-        spread = np.where(se > 1e-12, se, width * z * z / (noise.trials + z * z) / quantile)
+        spread = np.where(se > 1e-12, spread, width * z * z / (noise.trials + z * z) / quantile)
     spread = np.where(noise.enough & ((spread > 0) | (gap == 0)), spread, np.nan)
-    p_value = 2 * stdtr(np.clip(df, 1, 1e12), -np.abs(gap / spread))
-    low, high = (np.clip(gap + side * quantile * spread, -width, width) for side in (-1, 1))
+    p_value = 2 * stdtr(np.clip(df, 1, 1e12), -np.abs(gap / np.where(gap > 0, *spread)))
+    low, high = np.clip(gap + np.array([[-1], [1]]) * quantile * spread, -width, width)
     return np.where(np.isfinite(gap), se, np.nan), low, high, np.where(gap == 0, 1.0, p_value)
 
 

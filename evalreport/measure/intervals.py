@@ -1,11 +1,14 @@
 """From a value and its variance to an interval. `docs/methods.md` gives the reasons."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from math import inf
 from statistics import NormalDist
 
 import numpy as np
 
+from evalreport.measure.delta import Extra
+from evalreport.measure.gaps import sum_of_gaps
 from evalreport.measure.work import Floats
 from evalreport.metrics import Metric
 
@@ -30,9 +33,8 @@ class Sampling:
 
     def se(self, metric: Metric) -> Floats:
         """DeLong's and Wilson's methods need no further allowance for independent rows."""
-        if not self.clustered and (metric.scale == "wilson" or metric.basis == "ranks"):
-            return np.sqrt(self.variance)
-        return np.sqrt(self.variance * self.units / (self.units - 1))
+        exact = not self.clustered and (metric.scale == "wilson" or metric.basis == "ranks")
+        return np.asarray(np.sqrt(self.variance * (1 if exact else self.units / (self.units - 1))))
 
     @property
     def enough(self) -> np.ndarray:
@@ -57,9 +59,14 @@ def wilson(share: Floats, trials: Floats, z: Floats | float) -> tuple[Floats, Fl
 
 
 def interval(
-    metric: Metric, value: Floats, noise: Sampling, optimism: Floats | float, level: float
+    metric: Metric, value: Floats, noise: Sampling, extras: Mapping[str, Floats], level: float
 ) -> tuple[Floats, Floats, Floats]:
-    """The standard error and the two ends, NaN where there is no honest interval."""
+    """The standard error and the two ends, NaN where there is no honest interval.
+
+    `extras` holds the columns that `Extra` names, where the metric has them.
+    """
+    if not isinstance(extras, Mapping):
+        extras = {Extra.OPTIMISM.of(metric): extras}
     floor, ceiling = metric.bounds
     width = ceiling - floor
     se, z = noise.se(metric), normal_quantile(level)
@@ -71,11 +78,14 @@ def interval(
         trials = np.where(noise.enough, trials, np.fmin(trials, noise.trials))
         low, high = wilson(share, trials, q)
     else:
-        reach = t_quantile(level, noise.units - 1) * se
-        low, high = _ends(metric, value, reach)
-        low, high = (
-            np.where(noise.enough & (se > 0), end, np.nan) for end in (low - optimism, high)
-        )
+        q = t_quantile(level, noise.units - 1)
+        if (bins := extras.get(Extra.GAPS.of(metric))) is not None:
+            low, high = sum_of_gaps(bins[:, 0], bins[:, 1], se, q)
+        else:
+            optimism = extras.get(Extra.OPTIMISM.of(metric), 0.0)
+            low, high = (end - optimism for end in _ends(metric, value, q * se))
+            low = np.where(value <= extras.get(Extra.CHANCE.of(metric), -inf), floor, low)
+        low, high = (np.where(noise.enough & (se > 0), end, np.nan) for end in (low, high))
         if width < inf:
             # A perfect or constant sample shows no spread, yet the next case could differ.
             flat = (se < 1e-12) | (share == 0) | (share == 1)
@@ -98,7 +108,6 @@ def _ends(metric: Metric, value: Floats, reach: Floats) -> tuple[Floats, Floats]
     if metric.scale == "log":
         edge = floor if floor > -inf else ceiling
         distance = value - edge
-        return edge + distance * np.exp(-reach / distance), edge + distance * np.exp(
-            reach / distance
-        )
+        factor = np.exp(reach / distance)
+        return edge + distance / factor, edge + distance * factor
     return value - reach, value + reach

@@ -107,14 +107,14 @@ _LEFT_OUT = Note(
 
 
 def _averages(
-    key: str, title: str, macro: Formula, weighted: Formula, *remarks: Note
+    key: str, title: str, macro: Formula, weighted: Formula, of: Metric, *remarks: Note
 ) -> tuple[Metric, Metric]:
     name = title if title.startswith("F") else title.lower()
     plain = Metric(
         f"{key}_macro", f"{title} (macro)",
         f"The mean {name} of the classes observed or predicted, each counting equally.",
         f"Σ {name} of class / number of classes",
-        macro, basis="classes", remarks=remarks,
+        macro, basis="classes", trials=of.trials, remarks=remarks,
     )  # fmt: skip
     return plain, replace(
         plain,
@@ -123,6 +123,7 @@ def _averages(
         meaning=f"The mean {name} of the classes, each counting by how often it is observed.",
         definition=f"Σ share of class × {name} of class",
         value=weighted,
+        trials=None,
         remarks=tuple(note for note in remarks if note is not _NEVER_OBSERVED),
     )
 
@@ -144,7 +145,7 @@ BALANCED_ACCURACY = Metric(
     "The mean recall of the observed classes; any constant guess scores one over their number.",
     "Σ recall of class / number of observed classes",
     lambda recalls, observed: recalls / observed,
-    basis="classes", unit="share",
+    basis="classes", trials=binary.SENSITIVITY.trials, unit="share",
 )  # fmt: skip
 MCC = replace(
     binary.MCC,
@@ -266,23 +267,25 @@ MULTICLASS = Task(
             "precision", "Precision",
             lambda precisions, present: precisions / present,
             lambda weighted_precisions, cases: weighted_precisions / cases,
-            _NEVER_PREDICTED,
+            binary.PRECISION, _NEVER_PREDICTED,
         ),
         *_averages(
             "recall", "Recall",
             lambda recalls, present: recalls / present,
             lambda hits, cases: hits / cases,
-            _NEVER_OBSERVED,
+            binary.SENSITIVITY, _NEVER_OBSERVED,
         ),
         *_averages(
             "f1", "F1",
             lambda f1s, present: f1s / present,
             lambda weighted_f1s, cases: weighted_f1s / cases,
+            binary.F1,
         ),
         *_averages(
             "fbeta", "F-beta",
             lambda fbetas, present: fbetas / present,
             lambda weighted_fbetas, cases: weighted_fbetas / cases,
+            binary.FBETA,
         ),
         BRIER, RASE, binary.LOG_LOSS, TOP_2, ECE,
         AUC_MACRO, AUC_WEIGHTED, HAND_TILL, AVERAGE_PRECISION,
