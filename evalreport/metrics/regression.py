@@ -13,8 +13,17 @@ from evalreport.metrics import binary
 from evalreport.metrics.declare import Formula, Metric, Note, Task, Total, counted, ratio
 
 
+def _log_ratio(a: pl.Expr, b: pl.Expr, offset: float = 0.0) -> pl.Expr:
+    """ln((a + offset) / (b + offset)), keeping its digits however near or far apart the two are."""
+    return (a - b).sign() * ((a - b).abs() / (pl.min_horizontal(a, b) + offset)).log1p()
+
+
 def _poisson(y: pl.Expr, prediction: pl.Expr) -> pl.Expr:
-    return 2 * (pl.when(y > 0).then(y * (y / prediction).log()).otherwise(0) + prediction - y)
+    return 2 * (pl.when(y > 0).then(y * _log_ratio(y, prediction)).otherwise(0) - (y - prediction))
+
+
+def _gamma(y: pl.Expr, prediction: pl.Expr) -> pl.Expr:
+    return 2 * ((y - prediction) / prediction - _log_ratio(y, prediction))
 
 
 def median(values: pl.Expr, w: pl.Expr | None) -> pl.Expr:
@@ -41,9 +50,9 @@ TOTALS = {
     "symmetric_error": Total(
         lambda y, prediction: ratio(2 * (prediction - y).abs(), y.abs() + prediction.abs())
     ),
-    "log_error": Total(lambda y, prediction: (prediction.log1p() - y.log1p()) ** 2),
+    "log_error": Total(lambda y, prediction: _log_ratio(y, prediction, 1) ** 2),
     "poisson": Total(_poisson),
-    "gamma": Total(lambda y, prediction: 2 * ((prediction / y).log() + y / prediction - 1)),
+    "gamma": Total(_gamma),
     "largest_error": Total(lambda y, prediction: (prediction - y).abs(), "max"),
     "highest": Total(lambda y: y, "max"),
     "minus_lowest": Total(lambda y: -y, "max"),
