@@ -1,0 +1,173 @@
+"""What is timed against what, on which data, and the target that it has to reach."""
+
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import synthetic
+from harness import Command, cli, script
+from synthetic import GROUPINGS, W, config, parquet
+
+LEAST_ROWS = 2000
+W_ROWS = 10_000_000
+METRICS = {
+    "binary": ["auc", "average_precision", "log_loss", "brier", "tp", "fp", "fn", "tn"],
+    "multiclass": [
+        "accuracy", "balanced_accuracy", "f1_macro", "mcc", "log_loss", "brier", "auc_ovr_macro",
+    ],
+    "regression": ["mae", "rmse", "r2", "max_error", "mape", "rmsle", "poisson_deviance"],
+}  # fmt: skip
+MODELS = {
+    "binary": W["models"],
+    "multiclass": {"model": {"probabilities": synthetic.class_columns()}},
+    "regression": ["p0"],
+}
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Makes the data and the configs of the jobs. Every side of a job follows the same config."""
+
+    folder: Path
+    scale: float
+    evidently_python: Path | None
+
+    def _rows(self, rows: int) -> int:
+        return max(round(rows * self.scale), LEAST_ROWS)
+
+    def _job(self, name: str, kind: str, rows: int, **settings: object) -> Path:
+        rows = self._rows(rows)
+        make = partial(getattr(synthetic, kind), rows)
+        data = parquet(self.folder / f"{kind}-{rows}.parquet", make)
+        return config(self.folder / f"{name}-{rows}.yaml", data=data, **settings)
+
+    def numbers(self, task: str = "binary", rows: int = W_ROWS) -> Path:
+        """Bare numbers for the whole table and 20 groups. The defaults give workload W."""
+        settings = {"task": task, "target": "y", "models": MODELS[task], "metrics": METRICS[task]}
+        return self._job(f"numbers-{task}", task, rows, **settings, **GROUPINGS, intervals=False)
+
+    def report(self) -> Path:
+        return self._job("report", "binary", W_ROWS, **W)
+
+    def one_model(self, rows: int) -> Path:
+        return self._job("one-model", "binary", rows, target="y", score="p0")
+
+    def interval(self) -> Path:
+        return self._job("interval", "binary", 1_000_000, target="y", score="p0", metrics=["auc"])
+
+    def files(self, count: int) -> Path:
+        rows = self._rows(1_000_000)
+        make = partial(synthetic.binary, rows)
+        paths = [
+            parquet(self.folder / f"parts-{rows}" / f"{i:03}.parquet", partial(make, seed=i))
+            for i in range(count)
+        ]
+        return config(self.folder / f"files-{count}x{rows}.yaml", data=paths, **W)
+
+    def evidently(self, job: Path) -> Command:
+        """Evidently needs an older pandas, so it has an environment of its own."""
+        python = self.evidently_python
+        if python is None:
+            venv = self.folder / "evidently-venv"
+            python, ready = venv / "bin" / "python", venv / "ready"
+            if not ready.exists():
+                subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+                packages = ["evidently>=0.7.23,<0.8", "pandas<3", "pyarrow"]
+                subprocess.run([python, "-m", "pip", "install", "-q", *packages], check=True)
+                ready.touch()
+        return script("report_evidently", job, python=python)
+
+
+Side = Callable[[Bench], Command]
+
+
+@dataclass(frozen=True)
+class Contest:
+    work: str
+    against: str
+    ours: Side
+    theirs: Side
+    speedup: float | None = None
+    """The least that their time over ours may be."""
+    memory_share: float | None = None
+    """The most that our memory over theirs may be."""
+    growth: float | None = None
+    """The most that our time over theirs may be, where theirs is our own on less data."""
+    megabytes: float | None = None
+    oracle: Side | None = None
+    """Supplies the values to agree with, where `theirs` works on other data."""
+
+
+def _build(job: Path) -> Command:
+    return cli("build", "--quiet", job, "--output", ".")
+
+
+def _numbers(library: str, task: str = "binary", rows: int = W_ROWS) -> Side:
+    return lambda bench: script(f"table_{library}", bench.numbers(task, rows))
+
+
+def _against_sklearn(work: str, task: str, rows: int, speedup: float) -> Contest:
+    sides = (_numbers(library, task, rows) for library in ("evalreport", "sklearn"))
+    return Contest(work, "pandas and scikit-learn", *sides, speedup)
+
+
+def _against_evidently(size: str, rows: int, speedup: float) -> Contest:
+    return Contest(
+        f"`build`, one model, {size} rows",
+        "Evidently's classification preset",
+        lambda bench: _build(bench.one_model(rows)),
+        lambda bench: bench.evidently(bench.one_model(rows)),
+        speedup,
+    )
+
+
+CONTESTS = {
+    "w-polars-ds": Contest(
+        "W through `metric_table`",
+        "polars-ds",
+        _numbers("evalreport"),
+        _numbers("polars_ds"),
+        speedup=4,
+        memory_share=0.5,
+    ),
+    "w-sklearn": _against_sklearn("W through `metric_table`", "binary", W_ROWS, 15),
+    "w-build": Contest(
+        "`build` on W's data with defaults",
+        "polars-ds, W's bare numbers",
+        lambda bench: _build(bench.report()),
+        _numbers("polars_ds"),
+        speedup=2,
+    ),
+    "build-10k": _against_evidently("10k", 10_000, 2.5),
+    "build-1m": _against_evidently("1M", 1_000_000, 5),
+    "expr-auc": Contest(
+        "`expr.auc` in `group_by().agg()`, 10M rows",
+        "polars-ds `query_roc_auc`",
+        lambda bench: script("grouped_auc", bench.report(), "evalreport"),
+        lambda bench: script("grouped_auc", bench.report(), "polars_ds"),
+        speedup=2.5,
+    ),
+    "interval": Contest(
+        "AUC with its interval, 1M rows",
+        "rapidstats' bootstrap, 1,000 draws",
+        lambda bench: script("table_evalreport", bench.interval()),
+        lambda bench: script("interval_rapidstats", bench.interval()),
+        speedup=50,
+    ),
+    "build-100m": Contest(
+        "`build` on 100M rows in 100 files",
+        "our own time on 10 of the files",
+        lambda bench: _build(bench.files(100)),
+        lambda bench: _build(bench.files(10)),
+        growth=12,
+        megabytes=6000,
+        oracle=lambda bench: script("totals_polars", bench.files(100)),
+    ),
+    "multiclass": _against_sklearn(
+        "Multiclass, 2M rows, 10 classes, 20 groups", "multiclass", 2_000_000, 10
+    ),
+    "regression": _against_sklearn("Regression, 10M rows, 20 groups", "regression", W_ROWS, 5),
+}

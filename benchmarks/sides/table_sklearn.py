@@ -1,0 +1,59 @@
+"""The job with pandas and scikit-learn, looping over the groups."""
+
+import pandas as pd
+from exchange import entries, groupings, hand_back, job
+from sklearn import metrics
+
+
+def binary(y, score):
+    tn, fp, fn, tp = metrics.confusion_matrix(y, score >= 0.5, labels=[0, 1]).ravel()
+    return {
+        "auc": metrics.roc_auc_score(y, score),
+        "average_precision": metrics.average_precision_score(y, score),
+        "log_loss": metrics.log_loss(y, score),
+        "brier": metrics.brier_score_loss(y, score),
+    } | {"tp": tp, "fp": fp, "fn": fn, "tn": tn}
+
+
+def multiclass(y, probabilities):
+    predicted = probabilities.argmax(axis=1)
+    return {
+        "accuracy": metrics.accuracy_score(y, predicted),
+        "balanced_accuracy": metrics.balanced_accuracy_score(y, predicted),
+        "f1_macro": metrics.f1_score(y, predicted, average="macro"),
+        "mcc": metrics.matthews_corrcoef(y, predicted),
+        "log_loss": metrics.log_loss(y, probabilities),
+        "brier": metrics.brier_score_loss(y, probabilities),
+        "auc_ovr_macro": metrics.roc_auc_score(y, probabilities, multi_class="ovr"),
+    }
+
+
+def regression(y, predicted):
+    return {
+        "mae": metrics.mean_absolute_error(y, predicted),
+        "rmse": metrics.root_mean_squared_error(y, predicted),
+        "r2": metrics.r2_score(y, predicted),
+        "max_error": metrics.max_error(y, predicted),
+        "mape": 100 * metrics.mean_absolute_percentage_error(y, predicted),
+        "rmsle": metrics.root_mean_squared_log_error(y, predicted),
+        "poisson_deviance": metrics.mean_poisson_deviance(y, predicted),
+    }
+
+
+def parts(frame, columns):
+    yield None, None, frame
+    for by in columns:
+        for group, part in frame.groupby(by):
+            yield by, group, part
+
+
+settings = job()
+measure = {"binary": binary, "multiclass": multiclass, "regression": regression}[settings["task"]]
+found = []
+for by, group, part in parts(pd.read_parquet(settings["data"]), groupings(settings)):
+    for model in settings["models"]:
+        columns = model
+        if measure is multiclass:
+            columns = list(settings["models"][model]["probabilities"].values())
+        found += entries(model, by, group, measure(part["y"].to_numpy(), part[columns].to_numpy()))
+hand_back(found)
