@@ -1,4 +1,4 @@
-title: "Model review: who will see a doctor this year?"
+title: Who will see a doctor this year?
 notes: >
   Out-of-fold predictions of a logistic regression.
   Data: the RAND Health Insurance Experiment (public domain).
