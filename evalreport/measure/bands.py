@@ -61,7 +61,7 @@ def band_table(
         "predicted": p,
         "y": pl.col("y") if is_rate else pl.col("y") - p,
     }
-    terms = {k: (t * pl.col("w") if "w" in rows.columns else t, "sum") for k, t in summed.items()}
+    terms = {name: (term, "sum") for name, term in summed.items()}
     terms |= {"highest": (p, "max"), "lowest": (-p, "max")}
     pairs = [("y", "y"), ("y", "weight"), ("weight", "weight")] if level else []
     sums = add_up(table, [Division("band", bands.count, 0)], terms, pairs)
@@ -134,9 +134,8 @@ def stability(
         if w is None:
             return found.astype(np.float64)
         with np.errstate(all="ignore"):
-            return np.nan_to_num(
-                found * (found.sum(1) / np.bincount(group, w * w, by.size))[:, None]
-            )
+            per_weight: Floats = found.sum(1) / np.bincount(group, w * w, by.size)
+        return np.asarray(found * np.nan_to_num(per_weight)[:, None])
 
     highest = max(
         table.select(pl.col(column).cast(pl.Float64).max()).item() for table in (base, rows)

@@ -16,11 +16,14 @@ from evalreport.measure.subjects import Subject, summarised
 from evalreport.measure.work import Floats, columns_of
 from evalreport.metrics.multiclass import uniform_rase
 
+_TWINS = ("brier", "accuracy")
+"""Metrics that come from the same sums as those that the findings use."""
+
 
 def baselines(subjects: Sequence[Subject], paired: bool, plan: Plan) -> Iterator[dict[str, Any]]:
     """Rows of the `baselines` table. The constant model is compared case by case."""
     planned = {metric.key for metric in plan.metrics}
-    naive = plan.only(*(key for key in plan.task.naive if key in planned))
+    naive = plan.only(*(key for key in (*plan.task.naive, *_TWINS) if key in planned))
     waiting = list(subjects)
     while waiting:
         first = waiting[0]
@@ -50,13 +53,8 @@ def _shared(rows: pl.DataFrame) -> pl.DataFrame:
     return columns_of(rows, ["y", "w", "cluster"])
 
 
-def _weight(rows: pl.DataFrame) -> pl.Expr:
-    return pl.col("w") if "w" in rows.columns else pl.lit(True)
-
-
 def _mean(rows: pl.DataFrame) -> float:
-    y = pl.col("y") * pl.col("w") if "w" in rows.columns else pl.col("y")
-    sums = add_up(rows, [WHOLE], {"total": (y, "sum"), "weight": (_weight(rows), "sum")})
+    sums = add_up(rows, [WHOLE], {"total": (pl.col("y"), "sum"), "weight": (pl.lit(True), "sum")})
     return float(sums["total"][0] / sums["weight"][0])
 
 
@@ -65,14 +63,16 @@ def _base_rate(rows: pl.DataFrame, k: int) -> tuple[pl.DataFrame, Known]:
     known = {
         ("auc", "constant"): 0.5,
         ("average_precision", "constant"): rate,
-        ("precision", "constant"): rate,
+        ("balanced_accuracy", "constant"): 0.5,
+        ("kappa", "constant"): 0.0,
+        ("gini", "constant"): 0.0,
         ("rase", "uniform"): uniform_rase(k),
     }
     return _shared(rows).with_columns(p=rate, prediction=rate > 0.5), known
 
 
 def _class_frequencies(rows: pl.DataFrame, k: int) -> tuple[pl.DataFrame, Known]:
-    sizes: Floats = add_up(rows, [Division("y", k, 0)], {"size": (_weight(rows), "sum")})["size"]
+    sizes: Floats = add_up(rows, [Division("y", k, 0)], {"size": (pl.lit(True), "sum")})["size"]
     each_class = pl.DataFrame({"y": pl.Series(np.arange(k), dtype=rows["y"].dtype)}).with_columns(
         **{f"p{j}": share for j, share in enumerate(sizes / sizes.sum())}
     )
@@ -86,7 +86,7 @@ def _class_frequencies(rows: pl.DataFrame, k: int) -> tuple[pl.DataFrame, Known]
 
 
 def _target_mean(rows: pl.DataFrame, k: int) -> tuple[pl.DataFrame, Known]:
-    known = {("r2", "constant"): 0.0, ("bias", "constant"): 0.0}
+    known = {("r2", "constant"): 0.0, ("rse", "constant"): 1.0, ("bias", "constant"): 0.0}
     return _shared(rows).with_columns(prediction=_mean(rows)), known
 
 

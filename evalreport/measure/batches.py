@@ -15,14 +15,22 @@ import polars as pl
 from numpy.typing import NDArray
 
 from evalreport.measure.places import Division
-from evalreport.measure.work import Floats, Ints, gather, run_starts, spans
+from evalreport.measure.work import Floats, Ints, gather, reduce_runs, run_starts, spans
 
 ALONE = 1 << 16
 """A group of this many rows gets its own batch."""
-SPAN = 1 << 16
+_ROWS_AT_ONCE = 1 << 14
 
 RowInfluence = Callable[[slice], Floats]
 """For a span of a batch's rows: the derivative of their group's value by each row's weight."""
+
+
+@dataclass(frozen=True)
+class Influences:
+    """Several metrics' influences side by side. Each key has a column, and a factor to scale it."""
+
+    columns: dict[str, tuple[int, float]]
+    at: RowInfluence
 
 
 @dataclass
@@ -35,6 +43,14 @@ class Fit:
     totals: dict[str, Floats]
     influences: dict[str, RowInfluence] = field(default_factory=dict)
     per_class: dict[str, Floats] = field(default_factory=dict)
+    together: Influences | None = None
+
+    def pop_influences(self) -> list[Influences]:
+        """All the influences, which the fit then lets go of: they are as large as the batch."""
+        found = [Influences({key: (0, 1.0)}, at) for key, at in self.influences.items()]
+        found += [self.together] if self.together else []
+        self.influences, self.together = {}, None
+        return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,11 +70,18 @@ class Batch:
 
     def take(self, column: pl.Series) -> NDArray[Any]:
         """A column of the table, for this batch's rows."""
-        return (column if self.positions is None else column.gather(self._index)).to_numpy()
+        if self.positions is None:
+            return column.to_numpy()
+        if column.dtype == pl.Boolean:
+            return column.gather(pl.Series(self.positions, dtype=pl.UInt32)).to_numpy()
+        return gather(column.to_numpy(), self.positions)
 
-    @cached_property
-    def _index(self) -> pl.Series:
-        return pl.Series(self.positions, dtype=pl.UInt32)
+    def repeated(self, times: int) -> "Batch":
+        """The same rows several times over, each time as groups of their own."""
+        if times == 1:
+            return self
+        positions = np.arange(len(self)) if self.positions is None else self.positions
+        return Batch(self.table, *(np.tile(v, times) for v in (positions, self.places, self.sizes)))
 
     @property
     def single(self) -> bool:
@@ -66,7 +89,7 @@ class Batch:
 
     @cached_property
     def starts(self) -> Ints:
-        return self.sizes.cumsum() - self.sizes
+        return np.concatenate([[0], self.sizes.cumsum()[:-1]])
 
     @cached_property
     def group(self) -> Ints:
@@ -93,7 +116,7 @@ class Batch:
     @cached_property
     def spans(self) -> list[slice]:
         """Pieces that fit the processor's cache and split no cluster."""
-        return spans(len(self), SPAN, self.unit_starts)
+        return spans(len(self), _ROWS_AT_ONCE, self.unit_starts)
 
     @cached_property
     def weight(self) -> Floats:
@@ -101,49 +124,52 @@ class Batch:
 
     def total(self, values: Floats) -> Floats:
         """The sum over each group's rows."""
-        return np.add.reduceat(values, self.starts)
+        return reduce_runs(values, self.starts)
 
     def spread_out(self, per_group: Floats, span: slice) -> Floats:
         """Each group's value, for a span of rows."""
         return per_group[:1] if self.single else gather(per_group, self.group[span])
 
     def by_unit(self, values: Floats, span: slice) -> Floats:
-        """A span's values, weighted and summed within each independent unit."""
-        values = values if self.w is None else values * self.w[span]
+        """A span's values, a column for each metric, weighted and summed within each unit."""
+        values = values.reshape(len(values), -1)
+        values = values if self.w is None else values * self.w[span, None]
         return values if self.unit_starts is None else np.add.reduceat(values, self._units(span))
 
     def add_squares(self, sums: Floats, by_unit: Floats, span: slice) -> None:
-        """Add the squares of a span's units to their groups' sums."""
-        if self.single:
-            sums += np.einsum("i,i", by_unit, by_unit)
+        """Add the squares of a span's units to their groups' sums, column by column."""
+        if not self.single:
+            group = self.group[span]
+            group = group if self.unit_starts is None else group[self._units(span)]
+            starts = run_starts(group)
+            sums[group[starts]] += np.add.reduceat(by_unit * by_unit, starts)
             return
-        group = self.group[span]
-        group = group if self.unit_starts is None else group[self._units(span)]
-        sums += np.bincount(group, by_unit * by_unit, len(sums))
+        # Long rows are summed several times faster than short ones, so 64 units make one row.
+        folded, width = len(by_unit) // 64 * 64, by_unit.shape[1]
+        for part in (by_unit[:folded].reshape(-1, 64 * width), by_unit[folded:]):
+            if part.size:
+                sums += np.einsum("ij,ij->j", part, part).reshape(-1, width).sum(0, np.float64)
 
     def variance(self, influence: RowInfluence) -> Floats:
-        sums = np.zeros(len(self.places))
+        """Each group's variance: a column of them for each metric, if `influence` has several."""
+        shape = influence(slice(0, 1)).shape[1:]
+        sums = np.zeros((len(self.places), *(shape or (1,))))
         for span in self.spans:
             self.add_squares(sums, self.by_unit(influence(span), span), span)
-        return sums
+        return sums.reshape(len(sums), *shape)
 
     def effective(self, chosen: NDArray[np.bool_]) -> Floats:
         """Kish's effective number of independent units among the chosen rows of each group."""
-        if self.w is not None:
-            weight = self.total(chosen * self.w)
-        elif self.single:
-            weight = np.array([float(np.count_nonzero(chosen))])
-        else:
-            weight = self.total(chosen.astype(np.float64))
+        weight = self.total(chosen if self.w is None else chosen * self.w)
         if self.w is None and self.unit_starts is None:
             return weight
         squares = self.variance(lambda span: chosen[span].astype(np.float64))
-        return np.round(weight**2 / np.where(squares > 0, squares, 1), 6)
+        return np.asarray(weight**2 / np.where(squares > 0, squares, 1)).round(6)
 
     def _units(self, span: slice) -> Ints:
         assert self.unit_starts is not None
         first, last = np.searchsorted(self.unit_starts, [span.start, span.stop])
-        return self.unit_starts[first:last] - span.start
+        return np.asarray(self.unit_starts[first:last] - span.start)
 
 
 def batches(

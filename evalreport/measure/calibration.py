@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evalreport.measure.batches import SPAN, Batch, Fit
+from evalreport.measure.batches import Batch, Fit
 from evalreport.measure.delta import Extra
 from evalreport.measure.plan import Plan
-from evalreport.measure.work import Floats, spans
+from evalreport.measure.work import SPAN, Floats, spans
 from evalreport.metrics import Metric, binary
 from evalreport.metrics.declare import EPSILON
 
@@ -26,7 +26,8 @@ def forecast(rows: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
 
 
 def estimate_bins(batch: Batch, rows: pl.DataFrame, metrics: Sequence[Metric], plan: Plan) -> Fit:
-    hit, p = map(batch.take, forecast(rows))
+    hits, stated = forecast(rows)
+    hit, p = batch.y if hits.name == "y" else batch.take(hits), batch.take(stated)
     width = binary.CALIBRATION_BINS
     bins = pl.DataFrame({"p": p}).select(binary.calibration_bin(pl.col("p")))["p"].to_numpy()
     cell = bins if batch.single else batch.group * width + bins
@@ -34,6 +35,9 @@ def estimate_bins(batch: Batch, rows: pl.DataFrame, metrics: Sequence[Metric], p
 
     def error(span: slice) -> Floats:
         return np.subtract(hit[span], p[span], dtype=np.float64)
+
+    def error_in(band: int, span: slice) -> Floats:
+        return np.where(bins[span] == band, error(span), 0.0)
 
     for span in batch.spans:
         weighted = error(span) if batch.w is None else error(span) * batch.w[span]
@@ -49,9 +53,12 @@ def estimate_bins(batch: Batch, rows: pl.DataFrame, metrics: Sequence[Metric], p
         fit.influences[metric.key] = lambda span: (
             signs.take(cell[span]) * error(span) - batch.spread_out(mean, span)
         )
-        # A bin whose true gap is small beside its noise still shows one: E|noise| at most.
-        optimism = np.sqrt(noise * 2 / np.pi) * np.exp(-np.nan_to_num(gaps**2 / noise) / 8)
-        fit.totals[Extra.OPTIMISM.of(metric)] = optimism.reshape(-1, width).sum(1) / batch.weight
+        if batch.unit_starts is not None:
+            by_bin = [batch.variance(partial(error_in, j)) for j in range(width)]
+            noise = np.column_stack(by_bin)
+        weight = batch.weight[:, None]
+        parts = gaps.reshape(-1, width) / weight, noise.reshape(-1, width) / weight**2
+        fit.totals[Extra.GAPS.of(metric)] = np.stack(parts, axis=1)
     return fit
 
 
@@ -132,7 +139,7 @@ def _logistic(x: Floats, y: NDArray[Any], w: Floats | None, free: bool) -> Float
 
 def _derivatives(x: Floats, y: NDArray[Any], w: Floats | None, at: Floats) -> tuple[Floats, Floats]:
     sums = np.zeros(5)
-    for span in spans(len(x), SPAN):
+    for span in spans(len(x), SPAN // 4):
         part = x[span]
         fitted = _expit(at[0] + at[1] * part)
         error, curve = y[span] - fitted, fitted * (1 - fitted)

@@ -13,19 +13,22 @@ from evalreport.measure.places import Division
 from evalreport.measure.work import (
     Floats,
     Ints,
-    aggregate,
     columns_of,
     parallel,
+    reduce_runs,
     run,
     run_starts,
     spans,
 )
 
 MAX_CELLS = 4096
-SPAN = 1 << 17
+_ROWS_AT_ONCE = 1 << 17
 
 Terms = Mapping[str, tuple[pl.Expr, str]]
-"""Each term's expression over a row, and how it is combined."""
+"""Each term's expression over a row, and how it is combined: `sum`, `count` or `max`.
+
+A sum is weighted by the column `w`, if the rows have one.
+"""
 
 
 def product_name(a: str, b: str) -> str:
@@ -40,17 +43,21 @@ def add_up(
 ) -> dict[str, Floats]:
     """Each term's total, `n`, and each product's sum over independent units, for every place."""
     clustered = bool(products) and "cluster" in rows.columns
-    hows = {"n": "sum"} | {name: how for name, (_, how) in terms.items()}
-    hows |= {product_name(a, b): "sum" for a, b in products}
-    is_max = np.array([how == "max" for how in hows.values()])
+    names = ["n", *terms, *(product_name(a, b) for a, b in products)]
+    is_max = np.array([name in terms and terms[name][1] == "max" for name in names])[:, None]
     rolled = {}
     for bundle in _bundles(divisions, 0 if clustered else MAX_CELLS):
-        cells = _fill(rows, bundle, terms, products, hows, clustered)
-        cells = cells.reshape(len(hows), *(division.size for division in bundle))
-        for axis, division in enumerate(bundle, 1):
-            others = tuple(i for i in range(1, cells.ndim) if i != axis)
-            rolled[division] = np.where(is_max[:, None], cells.max(others), cells.sum(others))
-    return dict(zip(hows, np.hstack([rolled[division] for division in divisions]), strict=True))
+        cells = np.where(is_max, -np.inf, np.zeros(prod(division.size for division in bundle)))
+        filler = _Filler(rows, bundle, terms, products, clustered)
+        with np.errstate(all="ignore"):
+            for at, found in parallel(filler, filler.spans):
+                known = cells[:, at]
+                cells[:, at] = np.where(is_max, np.maximum(known, found), known + found)
+            cells = cells.reshape(len(names), *(division.size for division in bundle))
+            for axis, division in enumerate(bundle, 1):
+                others = tuple(i for i in range(1, cells.ndim) if i != axis)
+                rolled[division] = np.where(is_max, cells.max(others), cells.sum(others))
+    return dict(zip(names, np.hstack([rolled[division] for division in divisions]), strict=True))
 
 
 def _bundles(divisions: Sequence[Division], most: int) -> list[list[Division]]:
@@ -64,54 +71,53 @@ def _bundles(divisions: Sequence[Division], most: int) -> list[list[Division]]:
     return bundles
 
 
-def _fill(
-    rows: pl.DataFrame,
-    bundle: Sequence[Division],
-    terms: Terms,
-    products: Sequence[tuple[str, str]],
-    hows: Mapping[str, str],
-    clustered: bool,
-) -> Floats:
-    """The totals of each cell, one row of the result for each name in `hows`."""
-    count = prod(division.size for division in bundle)
-    used = columns_of(
-        rows, ["y", *(name for t, _ in terms.values() for name in t.meta.root_names())]
-    )
-    order = unit = starts = None
-    if clustered:
-        order = bundle[0].order(rows)
-        starts = run_starts(bundle[0].codes(rows)[order], rows["cluster"].to_numpy()[order])
-        unit = np.repeat(np.arange(len(starts), dtype=np.uint32), np.diff(starts, append=len(rows)))
-    codes = [division.codes(rows) for division in bundle]
-    columns = [term.alias(name) for name, (term, _) in terms.items()]
-    flags = used.lazy().select(columns).collect_schema() if not clustered else {}
-    crossed = [_product(a, b, flags).alias(product_name(a, b)) for a, b in products]
+class _Filler:
+    """For a span of rows: the cells that it touches, and their totals."""
 
-    def add(span: slice) -> pl.DataFrame:
-        chosen: slice | Ints = span if order is None else order[span]
-        cell = np.zeros(span.stop - span.start, np.uint16 if count < 2**16 else np.uint32)
-        for division, code in zip(bundle, codes, strict=True):
-            cell = cell * division.size + code[chosen].astype(cell.dtype)
-        part = used[chosen]
-        if order is None and count > 1:
-            by_cell = np.argsort(cell, kind="stable").astype(np.uint32)
-            part, cell = part.rechunk()[by_cell], cell[by_cell]
-        query = pl.LazyFrame([*part, pl.Series("cell", cell)]).with_columns(*columns, n=True)
-        if unit is not None:
-            per_unit = {name: hows[name] for name in ("n", *terms)} | {"cell": "max"}
-            query = aggregate(query.with_columns(unit=pl.Series(unit[span])), "unit", per_unit)
-        return run(aggregate(query.with_columns(crossed), "cell", hows))
+    def __init__(
+        self,
+        rows: pl.DataFrame,
+        bundle: Sequence[Division],
+        terms: Terms,
+        products: Sequence[tuple[str, str]],
+        clustered: bool,
+    ) -> None:
+        named = (name for term, _ in terms.values() for name in term.meta.root_names())
+        self.rows = columns_of(rows, ["y", "w", *named])
+        self.codes = [(d.size, d.codes(rows)) for d in bundle if d.size > 1]
+        self.kind = np.uint16 if prod(d.size for d in bundle) < 2**16 else np.uint32
+        self.columns = [term.alias(name) for name, (term, _) in terms.items()]
+        self.hows = {name: how for name, (_, how) in terms.items()}
+        self.products = products
+        # Clusters must be whole within a span, and so must come together first.
+        self.order = bundle[0].order(rows) if clustered else None
+        self.units = None
+        if self.order is not None:
+            keys = bundle[0].codes(rows), rows["cluster"].to_numpy()
+            self.units = run_starts(*(key[self.order] for key in keys))
+        self.spans = spans(rows.height, _ROWS_AT_ONCE, self.units)
 
-    is_max = np.array([how == "max" for how in hows.values()])[:, None]
-    cells = np.where(is_max, -np.inf, np.zeros((len(hows), count)))
-    for part in parallel(add, spans(rows.height, SPAN, starts)):
-        at, found = part["cell"].to_numpy(), part[list(hows)].to_numpy().T
+    def __call__(self, span: slice) -> tuple[Ints, Floats]:
+        chosen = span if self.order is None else self.order[span]
+        part, cell = self.rows[chosen], np.zeros(span.stop - span.start, self.kind)
+        for size, code in self.codes:
+            cell = cell * size + code[chosen].astype(self.kind)
+        if self.order is None and self.codes:
+            by_cell = np.argsort(cell, kind="stable")
+            part, cell = part[by_cell.astype(np.uint32)], cell[by_cell]
+        starts = run_starts(cell)
+        terms = run(part.lazy().with_columns(self.columns))
+        w = part["w"].to_numpy() if "w" in part.columns else None
+        found, values = [np.diff(starts, append=len(cell))], {}
         with np.errstate(all="ignore"):
-            cells[:, at] = np.where(is_max, np.maximum(cells[:, at], found), cells[:, at] + found)
-    return cells
-
-
-def _product(a: str, b: str, types: Mapping[str, pl.DataType]) -> pl.Expr:
-    if types.get(a) == pl.Boolean and types.get(b) == pl.Boolean:
-        return pl.col(a) & pl.col(b)
-    return pl.col(a) * pl.col(b)
+            for name, how in self.hows.items():
+                term = terms[name].to_numpy()
+                values[name] = term * w if how == "sum" and w is not None else term
+                found.append(reduce_runs(values[name], starts, how))
+            within = starts
+            if self.units is not None:
+                units = self.units[slice(*np.searchsorted(self.units, [span.start, span.stop]))]
+                values = {name: reduce_runs(v, units - span.start) for name, v in values.items()}
+                within = np.searchsorted(units - span.start, starts)
+            found += [reduce_runs(values[a] * values[b], within) for a, b in self.products]
+        return cell[starts], np.array(found)

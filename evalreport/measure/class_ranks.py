@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from evalreport.measure.batches import Batch, Fit
+from evalreport.measure.batches import ALONE, Batch, Fit
 from evalreport.measure.delta import Extra
 from evalreport.measure.plan import Plan
 from evalreport.measure.ranks import rank
@@ -29,24 +29,39 @@ def estimate_class_ranks(
     observed = (size > 0).sum(axis=1).astype(np.float64)
     shares = {False: (size > 0) / observed[:, None], True: size / batch.weight[:, None]}
 
-    def one_class(j: int) -> Fit:
-        fit = rank(batch, batch.take(rows[f"p{j}"]), batch.y == j, w, parts, plan.intervals)
-        for metric in per_class if plan.intervals else ():
-            fit.totals[Extra.VARIANCE.of(metric)] = batch.variance(fit.influences[metric.key])
+    def some_classes(classes: range) -> Fit:
+        """A small batch takes many classes in one go, each as groups of its own."""
+        stacked = batch.repeated(len(classes))
+        scores = np.concatenate([batch.take(rows[f"p{j}"]) for j in classes])
+        is_event = (batch.y == np.array(classes, batch.y.dtype)[:, None]).ravel()
+        weights = None if w is None else np.tile(w, len(classes))
+        with np.errstate(all="ignore"):
+            fit = rank(stacked, scores, is_event, weights, parts, plan.intervals)
+            if fit.together and per_class:
+                variances = stacked.variance(fit.together.at)
+                for metric in per_class:
+                    column, _ = fit.together.columns[metric.key]
+                    fit.totals[Extra.VARIANCE.of(metric)] = variances[:, column]
         return fit
 
     influences = {metric: np.zeros(len(batch)) for metric in means if plan.intervals}
     found: list[dict[str, Floats]] = []
-    for first in range(0, k, 4):
-        for j, fit in enumerate(parallel(one_class, range(k)[first : first + 4]), first):
-            found.append(fit.totals)
-            for span in batch.spans:
-                own = {key: np.nan_to_num(of(span)) for key, of in fit.influences.items()}
-                for metric, sums in influences.items():
-                    share = batch.spread_out(shares[means[metric].weighted][:, j], span)
-                    sums[span] += own[means[metric].of.key] * share
+    at_once = 1 if len(batch) > ALONE // 4 else 2 * ALONE // len(batch)
+    lots = [range(k)[first : first + at_once] for first in range(0, k, at_once)]
+    for classes, fit in zip(lots, parallel(some_classes, lots), strict=True):
+        found.append({name: values.reshape(-1, groups) for name, values in fit.totals.items()})
+        if fit.together is None:
+            continue
+        for span in batch.spans if len(classes) == 1 else [slice(0, len(batch))]:
+            own = fit.together.at(slice(span.start, span.stop * len(classes)))
+            for metric, sums in influences.items():
+                of = own[:, fit.together.columns[means[metric].of.key][0]].reshape(len(classes), -1)
+                share = shares[means[metric].weighted][:, classes].T
+                share = share if batch.single else share[:, batch.group[span]]
+                # A class that a group lacks has no share there, and no influence that is defined.
+                sums[span] += np.where(share > 0, of * share, 0).sum(axis=0)
 
-    by_class = {name: np.column_stack([f[name] for f in found]).ravel() for name in found[0]}
+    by_class = {name: np.vstack([f[name] for f in found]).T.ravel() for name in found[0]}
     values = pl.DataFrame(by_class).select(**{m.key: m.expression().fill_null(0) for m in parts})
     totals = {"observed": observed, "cases": batch.weight, "k": np.full(groups, float(k))}
     fit = Fit(totals, per_class=by_class)

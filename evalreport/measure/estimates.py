@@ -76,17 +76,16 @@ def _evaluate(
     table = totals.select(column for metric in part.metrics for column in _columns(metric))
     places = columns["place"].astype(np.int64)
     classes = columns["class"].astype(np.int64) if "class" in columns else None
-    nothing = np.full(len(places), np.nan)
+    n, nothing = sums["n"][places], np.full(len(places), np.nan)
     for metric in part.metrics:
         value, note = table[metric.key].to_numpy(), table[f"{metric.key}:note"]
-        found = Estimate(metric, places, classes, sums["n"][places], value, note, *[nothing] * 3)
+        found = Estimate(metric, places, classes, n, value, note, nothing, nothing, nothing)
         if Extra.VARIANCE.of(metric) in columns:
             units = sums["units"][places]
             trials = columns.get(Extra.TRIALS.of(metric), units)
             noise = Sampling(columns[Extra.VARIANCE.of(metric)], units, trials, clustered)
-            optimism = columns.get(Extra.OPTIMISM.of(metric), 0.0)
             with np.errstate(all="ignore"):
-                se, low, high = interval(metric, value, noise, optimism, plan.level)
+                se, low, high = interval(metric, value, noise, columns, plan.level)
             bare = ~(np.isfinite(low) & np.isfinite(high))
             found = replace(
                 found,

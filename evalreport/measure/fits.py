@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from evalreport.measure.batches import Batch, Fit, batches
+from evalreport.measure.batches import Batch, Fit, Influences, batches
 from evalreport.measure.calibration import estimate_bins, estimate_fit
 from evalreport.measure.class_ranks import estimate_class_ranks
 from evalreport.measure.classes import estimate_classes
@@ -29,6 +29,7 @@ _ESTIMATORS: dict[Basis, Callable[[Batch, pl.DataFrame, Sequence[Metric], Plan],
     "median": estimate_median,
 }
 _MAX_CLASS_CELLS = 200_000
+_ROWS_HELD = 30_000_000
 _CANCELLED = 1e-20
 
 
@@ -78,41 +79,58 @@ def _parts(metrics: Sequence[Metric], fits: Sequence[Fit], plan: Plan) -> list[P
 def _fit_all(
     batch: Batch, subjects: Sequence[Subject], metrics: tuple[Metric, ...], plan: Plan
 ) -> list[Fit]:
-    """Fit each model in turn. Only the first model's influences are kept while the others run."""
+    """Fit the models a few at a time. Only the first one's influences are kept throughout."""
 
-    def fitted(subject: Subject, first: Fit | None) -> Fit:
+    def fitted(subject: Subject) -> Fit:
         able = subject.able(metrics)
         if not able:
             return Fit({})
         with np.errstate(all="ignore"):
             fit = _ESTIMATORS[able[0].basis](batch, subject.rows, able, plan)
-            for metric in able:
-                if metric.key in fit.influences:
-                    _add_variances(batch, metric, fit, first)
         fit.totals["place"] = batch.places.astype(np.float64)
         _keep_classes(fit, batch, [m for m in able if m in plan.per_class], plan)
-        if first is not None or not plan.intervals:
-            fit.influences = {}
         return fit
 
-    first = fitted(subjects[0], None)
-    others = list(parallel(lambda subject: fitted(subject, first), subjects[1:]))
-    first.influences = {}
-    return [first, *others]
+    fits: list[Fit] = []
+    first: list[Influences] = []
+    at_once = max(_ROWS_HELD // len(batch), 1)
+    for start in range(0, len(subjects), at_once):
+        new = list(parallel(fitted, subjects[start : start + at_once]))
+        held = [(fit, fit.pop_influences()) for fit in new]
+        first = first if fits else held[0][1]
+        fits += new
+        with np.errstate(all="ignore"):
+            for i in range(max(len(own) for _, own in held)):
+                models = [(fit, own[i]) for fit, own in held if own]
+                _add_variances(batch, models, first[i] if first else None, plan)
+        del held, new
+    return fits
 
 
-def _add_variances(batch: Batch, metric: Metric, fit: Fit, first: Fit | None) -> None:
-    influence = fit.influences[metric.key]
-    against = first.influences.get(metric.key) if first else None
-    alone, paired = np.zeros((2, len(batch.places)))
+def _add_variances(
+    batch: Batch, models: list[tuple[Fit, Influences]], first: Influences | None, plan: Plan
+) -> None:
+    """The variance of some metrics of each model, and of its difference from the first model."""
+    width = models[0][1].at(slice(0, 1)).size
+    alone, paired = np.zeros((2, len(models), len(batch.places), width))
     for span in batch.spans:
-        own = batch.by_unit(influence(span), span)
-        batch.add_squares(alone, own, span)
-        if against:
-            batch.add_squares(paired, own - batch.by_unit(against(span), span), span)
-    fit.totals[Extra.VARIANCE.of(metric)] = alone
-    if against:
-        fit.totals[Extra.PAIRED.of(metric)] = np.where(paired < _CANCELLED * alone, 0, paired)
+        against = batch.by_unit(first.at(span), span) if first else None
+        for i, (_, influences) in enumerate(models):
+            own = (
+                against
+                if influences is first and against is not None
+                else batch.by_unit(influences.at(span), span)
+            )
+            batch.add_squares(alone[i], own, span)
+            if against is not None and influences is not first:
+                batch.add_squares(paired[i], own - against, span)
+    paired[paired < _CANCELLED * alone] = 0
+    for i, (fit, influences) in enumerate(models):
+        for key, (column, factor) in influences.columns.items():
+            metric = plan.task.by_key[key]
+            fit.totals[Extra.VARIANCE.of(metric)] = alone[i, :, column] * factor**2
+            if first and influences is not first:
+                fit.totals[Extra.PAIRED.of(metric)] = paired[i, :, column] * factor**2
 
 
 def _keep_classes(fit: Fit, batch: Batch, metrics: Sequence[Metric], plan: Plan) -> None:

@@ -24,7 +24,7 @@ def group_sizes(cases: Cases, subjects: Sequence[Subject], plan: Plan) -> Iterat
     names = place_names(cases.groupings)
     time = next((g.name for g in cases.groupings if g.kind == "time"), None)
     awaiting = np.array([cases.awaiting.get(g, 0) if by == time else 0 for by, g in names.rows()])
-    terms = {"events": (pl.col("y"), "sum")} if cases.task == "binary" else {}
+    terms = {"events": (pl.col("y"), "count")} if cases.task == "binary" else {}
     complete: dict[str, Floats] = {}
     for subject in subjects:
         whole = cases.paired and "case" not in subject.rows.columns
@@ -46,7 +46,9 @@ def group_sizes(cases: Cases, subjects: Sequence[Subject], plan: Plan) -> Iterat
 def stabilities(cases: Cases, subject: Subject, plan: Plan) -> Iterator[dict[str, Any]]:
     """Rows of the `stability` table, against the reference split or else the earliest periods."""
     rows, reference = subject.rows, subject.reference
-    columns = {"score": next(c for c in ("score", "top_p", "prediction") if c in rows.columns)}
+    columns: dict[str, str] = {
+        "score": next(c for c in ("score", "top_p", "prediction") if c in rows.columns)
+    }
     if cases.task != "binary":
         columns["target"] = "y"
     if reference is not None and reference.is_empty():

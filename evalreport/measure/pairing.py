@@ -15,7 +15,7 @@ def same_cases(a: Subject, b: Subject) -> bool:
     cases = [subject.rows.get_column("case", default=None) for subject in (a, b)]
     if cases[0] is None or cases[1] is None:
         return cases[0] is cases[1]
-    return cases[0].equals(cases[1])
+    return bool(cases[0].equals(cases[1]))
 
 
 def on_common_cases(a: Subject, b: Subject) -> tuple[Subject, Subject]:

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from evalreport.cases import Grouping
-from evalreport.measure.work import Ints, sort_order
+from evalreport.measure.sorting import rank_order
+from evalreport.measure.work import Ints
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,11 @@ class Division:
     def order(self, rows: pl.DataFrame) -> Ints | None:
         """The order that brings each group, and each cluster within it, together; None if moot."""
         if "cluster" in rows.columns:
-            key = self.codes(rows) * 2.0**32 + rows["cluster"].to_numpy()
-            return sort_order(key)[0]
+            cluster = rows["cluster"].to_numpy()
+            return rank_order(self.codes(rows) * (cluster.max() + 1.0) + cluster)[0]
         if self.column is None:
             return None
-        return np.argsort(self.codes(rows), kind="stable").astype(np.uint32)
+        return np.argsort(self.codes(rows), kind="stable").astype(np.int32)
 
 
 WHOLE = Division(None, 1, 0)

@@ -1,7 +1,6 @@
-"""Estimate the ranking metrics: sort a batch's scores, reduce them to steps, run the formulas."""
+"""Estimate the ranking metrics: run their declarations over a batch's steps."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -9,52 +8,66 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evalreport.measure.batches import Batch, Fit
+from evalreport.measure.batches import ALONE, Batch, Fit, Influences
 from evalreport.measure.delta import Extra
 from evalreport.measure.plan import Plan
-from evalreport.measure.work import Floats, Ints, aggregate, gather, run, run_starts, sort_order
+from evalreport.measure.sorting import Flags
+from evalreport.measure.steps import Steps, find_steps, within
+from evalreport.measure.work import Floats, Ints, combine, run, spans
 from evalreport.metrics import Metric, ranking
 from evalreport.metrics.declare import bind, parameters
 
 _KS_OPTIMISM = 0.5
 """The largest gap is found by search, so it overshoots by about this times n^(-2/3)."""
+_STEPS_AT_ONCE = 1 << 18
+
+_Formula = Callable[..., Any]
 
 
 def estimate_ranks(batch: Batch, rows: pl.DataFrame, metrics: Sequence[Metric], plan: Plan) -> Fit:
-    return rank(batch, batch.take(rows["score"]), batch.y, batch.w, metrics, plan.intervals)
+    fit = rank(batch, batch.take(rows["score"]), batch.y, batch.w, metrics, plan.intervals)
+    if plan.intervals and ranking.KS in metrics:
+        events, others = batch.effective(batch.y), batch.effective(~batch.y)
+        pairs = np.maximum(events * others / (events + others), 1)
+        fit.totals[Extra.OPTIMISM.of(ranking.KS)] = _KS_OPTIMISM * pairs ** (-2 / 3)
+        # The critical value of Kolmogorov and Smirnov's test.
+        fit.totals[Extra.CHANCE.of(ranking.KS)] = np.sqrt(np.log(2 / (1 - plan.level)) / 2 / pairs)
+    return fit
 
 
 def rank(
     batch: Batch,
     score: NDArray[Any],
-    is_event: NDArray[np.bool_],
+    is_event: Flags,
     w: Floats | None,
     metrics: Sequence[Metric],
     intervals: bool,
 ) -> Fit:
     """The totals that the metrics need and, with intervals, each row's influence on them."""
-    influential = [metric for metric in metrics if intervals and metric.influence]
-    steps, slots = _steps(batch, score, is_event, w, bool(influential))
+    declared = {m: m.influence for m in metrics if intervals and m.influence}
+    formulas = tuple(dict.fromkeys(influence.formula for influence in declared.values()))
+    steps = find_steps(batch, score, is_event, w, bool(formulas))
+    last = np.append(steps.starts[1:], steps.table.height) - 1
+    totals = {
+        "positives": steps.table["tp"].to_numpy()[last],
+        "negatives": steps.table["fp"].to_numpy()[last],
+    }
     names = {name for metric in metrics for name in metric.totals}
-    names |= {n for m in influential if m.influence for n in parameters(m.influence.formula)}
-    declared = {name: total for name, total in ranking.TOTALS.items() if name in names}
-    terms = steps.lazy().with_columns(**{name: bind(t.term) for name, t in declared.items()})
-    hows = {name: total.how for name, total in declared.items()}
-    grouped = run(aggregate(terms, "group", hows | {"positives": "max", "negatives": "max"}))
-    totals = {column.name: column.to_numpy() for column in grouped.drop("group")}
+    names |= {name for formula in formulas for name in parameters(formula)}
+    hows = {name: total.how for name, total in ranking.TOTALS.items() if name in names}
+    table = _with_totals(steps.table, totals)
+    totals |= combine(table, _terms(tuple(hows), batch.single), hows, steps.starts)
     totals["weight_squares"] = batch.sizes.astype(np.float64) if w is None else batch.total(w * w)
-    fit = Fit(totals)
-    if slots is None:
-        return fit
+    if steps.slots is None:
+        return Fit(totals)
     events, others = batch.effective(is_event), batch.effective(~is_event)
-    influence = _Influences(steps, totals, slots, _small_sample(events), _small_sample(others))
-    for metric in influential:
-        fit.influences[metric.key] = influence.of(metric)
-        totals[Extra.TRIALS.of(metric)] = np.minimum(events, others)
-        if metric is ranking.KS:
-            pairs = np.maximum(events * others / (events + others), 1)
-            totals[Extra.OPTIMISM.of(metric)] = _KS_OPTIMISM * pairs ** (-2 / 3)
-    return fit
+    factors = {"event_factor": _small_sample(events), "other_factor": _small_sample(others)}
+    # Many unweighted rows need no more digits than this, and it halves the memory that is read.
+    kind = np.float32 if w is None and batch.single and len(batch) >= ALONE else np.float64
+    by_slot = _by_slot(_with_totals(steps.table, totals | factors), steps, formulas, kind)
+    columns = {m.key: (formulas.index(i.formula), i.factor) for m, i in declared.items()}
+    totals |= {Extra.TRIALS.of(metric): np.minimum(events, others) for metric in declared}
+    return Fit(totals, together=Influences(columns, partial(_look_up, by_slot, steps.slots)))
 
 
 def _small_sample(count: Floats) -> Floats:
@@ -62,152 +75,74 @@ def _small_sample(count: Floats) -> Floats:
     return np.sqrt(count / np.where(count > 1, count - 1, 1))
 
 
-@dataclass(frozen=True)
-class _Side:
-    """The events or the non-events: their sorted keys, and if needed their rows and weights."""
-
-    keys: NDArray[Any]
-    rows: Ints | None
-    w: Floats | None
-
-    def weigh(self, edges: Ints) -> Floats:
-        """The weight between each edge and the next, or the end."""
-        counts = np.diff(edges, append=len(self.keys))
-        if self.w is None:
-            return counts.astype(np.float64)
-        return np.where(counts > 0, np.add.reduceat(np.append(self.w, 0.0), edges), 0.0)
+def _with_totals(steps: pl.DataFrame, totals: dict[str, Floats]) -> pl.DataFrame:
+    """The steps, each beside the totals of its group."""
+    if "group" in steps.columns:
+        return steps.hstack(pl.DataFrame(totals)[steps["group"]])
+    return steps.with_columns(**{name: pl.lit(values[0]) for name, values in totals.items()})
 
 
-def _side(keys: NDArray[Any], chosen: NDArray[np.bool_], w: Floats | None, track: bool) -> _Side:
-    keys = np.negative(keys.compress(chosen))
-    if w is None and not track:
-        keys.sort()
-        return _Side(keys, None, None)
-    order, keys = sort_order(keys)
-    rows = gather(np.arange(len(chosen), dtype=np.int32).compress(chosen), order)
-    return _Side(keys, rows, None if w is None else gather(w, rows))
-
-
-def _keys(batch: Batch, score: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Numbers that fall with the group and rise with the score, and one past each group's end."""
-    if batch.single:
-        return score, np.array([np.inf], score.dtype)
-    order, ordered = sort_order(score)
-    starts = run_starts(ordered)
-    keys = np.empty(len(score))
-    keys[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(score)))
-    room = len(starts) + 1.0
-    return keys - room * batch.group, np.arange(len(batch.places)) * room + 1
-
-
-def _steps(
-    batch: Batch, score: NDArray[Any], is_event: NDArray[np.bool_], w: Floats | None, track: bool
-) -> tuple[pl.DataFrame, Ints | None]:
-    """The steps table that `metrics.ranking` describes and, if tracked, each row's slot in it.
-
-    Each group ends in a step with no events, which holds the non-events below its last event. Of n
-    steps, an event at step j has slot j, a non-event just above it n + j, and a tied one 2n + j.
-    """
-    keys, ends = _keys(batch, score)
-    events, others = _side(keys, is_event, w, track), _side(keys, ~is_event, w, track)
-    first_event = run_starts(events.keys)
-    level = events.keys[first_event]
-    closing = np.searchsorted(level, ends)
-    level = np.insert(level, closing, ends)
-    first_event = np.insert(first_event, closing, np.searchsorted(events.keys, ends))
-    # Among the non-events, each step begins a run between it and the step above, then a tied run.
-    edges = np.zeros(2 * len(level) + 1, np.int64)
-    edges[1::2] = edges[2::2] = above = np.searchsorted(others.keys, level)
-    if len(others.keys):
-        tied = np.flatnonzero(others.keys.take(above, mode="clip") == level)
-        edges[2 * tied + 2] = np.searchsorted(others.keys, level[tied], "right")
-    runs = others.weigh(edges[:-1])
-    group = np.repeat(np.arange(len(ends), dtype=np.uint32), np.diff(closing, prepend=0) + 1)
-    masses = {"events": events.weigh(first_event), "between": runs[::2], "level": runs[1::2]}
-    steps = run(_accumulate(pl.LazyFrame({"group": group, **masses}), batch.single))
-    if not track:
-        return steps, None
-    slots = np.empty(len(score), np.int32)
-    number = np.arange(len(level), dtype=np.int32)
-    slots[events.rows] = np.repeat(number, np.diff(first_event, append=len(events.keys)))
-    both = np.column_stack([number + len(level), number + 2 * len(level)]).ravel()
-    slots[others.rows] = np.repeat(both, np.diff(edges))
-    return steps, slots
-
-
-def _within(single: bool) -> Callable[[pl.Expr], pl.Expr]:
-    return (lambda column: column) if single else (lambda column: column.over("group"))
-
-
-def _accumulate(masses: pl.LazyFrame, single: bool) -> pl.LazyFrame:
-    within = _within(single)
-    tp, fp = pl.col("tp"), pl.col("fp")
-    return (
-        masses.set_sorted("group")
-        .with_columns(
-            tp=within(pl.col("events").cum_sum()),
-            fp=within((pl.col("between") + pl.col("level")).cum_sum()),
-        )
-        .select(
-            "group",
-            "events",
-            tp,
-            fp,
-            tp_above=within(tp.shift(fill_value=0)),
-            fp_above=fp - pl.col("level"),
-            positives=within(tp.last()),
-            negatives=within(fp.last()),
-        )
-    )
+def _column(single: bool, name: str) -> pl.Expr:
+    """In a single group a total is one number, and so is whatever is worked out from totals."""
+    return pl.col(name).first() if single and name not in ranking.STEP_COLUMNS else pl.col(name)
 
 
 @cache
-def _influence_columns(formula: Callable[..., Any], single: bool) -> tuple[pl.Expr, ...]:
-    within = _within(single)
-    windows = {
-        "onward": lambda column: within(column.cum_sum(reverse=True)),
-        "largest": lambda column: within(column.max()),
+def _terms(names: tuple[str, ...], single: bool) -> list[pl.Expr]:
+    return [bind(ranking.TOTALS[n].term, partial(_column, single)).alias(n) for n in names]
+
+
+@cache
+def _influence_columns(formula: _Formula, single: bool) -> tuple[list[pl.Expr], list[pl.Expr]]:
+    """The columns that need a group's steps together, in order; then the influences from them."""
+    windows: list[pl.Expr] = []
+
+    def window(over: Callable[[pl.Expr], pl.Expr], column: pl.Expr) -> pl.Expr:
+        name = f"{formula.__name__}{len(windows)}"
+        windows.append(within(single)(over(column)).alias(name))
+        return pl.col(name)
+
+    def largest(column: pl.Expr) -> pl.Expr:
+        found = window(pl.Expr.max, column)
+        return found.first() if single else found
+
+    helpers = {
+        "onward": partial(window, partial(pl.Expr.cum_sum, reverse=True)),
+        "largest": largest,
     }
-    event, tied, between = bind(formula, lambda name: windows.get(name) or pl.col(name))
-    return (
-        (event * pl.col("event_factor")).alias("event"),
-        (between * pl.col("other_factor")).alias("between"),
-        (tied * pl.col("other_factor")).alias("tied"),
-    )
+    event, tied, between = bind(formula, lambda name: helpers.get(name) or _column(single, name))
+    of_event, of_other = (_column(single, name) for name in ("event_factor", "other_factor"))
+    return windows, [event * of_event, between * of_other, tied * of_other]
 
 
-class _Influences:
-    """Each metric's influence by slot, worked out once for the metrics that share it."""
+def _by_slot(table: pl.DataFrame, steps: Steps, formulas: Sequence[_Formula], kind: Any) -> Floats:
+    """Each formula's influence for each slot. A slot's are side by side, to be fetched together."""
+    plans = [_influence_columns(formula, "group" not in table.columns) for formula in formulas]
+    query = table.lazy()
+    for depth in range(max(len(windows) for windows, _ in plans)):
+        query = query.with_columns(w for windows, _ in plans for w in windows[depth : depth + 1])
+    table, count = run(query), table.height
+    # NumPy fetches rows of a power of two bytes fastest.
+    by_slot = np.zeros((2 * count + len(steps.level), 1 << (len(plans) - 1).bit_length()), kind)
 
-    def __init__(
-        self,
-        steps: pl.DataFrame,
-        totals: dict[str, Floats],
-        slots: Ints,
-        event_factor: Floats,
-        other_factor: Floats,
-    ) -> None:
-        per_group = totals | {"event_factor": event_factor, "other_factor": other_factor}
-        self.single, self.slots = len(event_factor) == 1, slots
-        self.steps = steps.with_columns(
-            **{
-                name: pl.lit(values[0]) if self.single else pl.Series(values).gather(steps["group"])
-                for name, values in per_group.items()
-            }
-        )
-        self.kinds = 3 if slots.max() >= 2 * steps.height else 2
-        self.tables: dict[Callable[..., Any], Floats] = {}
+    def fill(part: pl.DataFrame, places: dict[int, int]) -> None:
+        wanted = {
+            f"{which}:{i}": own[which] for which in places for i, (_, own) in enumerate(plans)
+        }
+        found: Iterator[pl.Series] = iter(run(part.lazy().select(**wanted)))
+        for start in places.values():
+            columns = [next(found).to_numpy() for _ in plans]
+            for span in spans(part.height, 4096):
+                block = by_slot[start + span.start : start + span.stop]
+                for i, column in enumerate(columns):
+                    block[:, i] = column[span]
 
-    def of(self, metric: Metric) -> Callable[[slice], Floats]:
-        assert metric.influence
-        formula = metric.influence.formula
-        if formula not in self.tables:
-            columns = _influence_columns(formula, self.single)[: self.kinds]
-            found = run(self.steps.lazy().select(columns))
-            self.tables[formula] = found.to_numpy(order="fortran").ravel("F")
-        return partial(_look_up, self.tables[formula], self.slots, metric.influence.factor)
+    for span in spans(count, _STEPS_AT_ONCE):
+        fill(table[span], {0: span.start, 1: count + span.start})
+    if len(steps.level):
+        fill(table[steps.level], {2: 2 * count})
+    return by_slot
 
 
-def _look_up(table: Floats, slots: Ints, factor: float, span: slice) -> Floats:
-    found = table.take(slots[span], mode="wrap")
-    return found if factor == 1 else found * factor
+def _look_up(by_slot: Floats, slots: Ints, span: slice) -> Floats:
+    return by_slot.take(slots[span], axis=0, mode="wrap")

@@ -65,8 +65,6 @@ def disagreement(champion: Subject, other: Subject) -> Iterator[dict[str, Any]]:
     }
     if rows["y"].dtype == pl.Boolean:
         terms |= {"model_flags": a & ~b, "model_flags_right": a & ~b & y}
-    if "w" in rows.columns:
-        terms = {name: term * pl.col("w") for name, term in terms.items()}
     sums = add_up(rows, [WHOLE], {name: (term, "sum") for name, term in terms.items()})
     yield {"model": other.name, "against": champion.name} | {name: sums[name][0] for name in terms}
 

@@ -154,4 +154,4 @@ def _term(total: Total, model: int, table: pl.DataFrame, centre: pl.Expr | None)
         return pl.col(stored).cast(pl.Float64) if narrow else pl.col(stored)
 
     term: pl.Expr = bind(total.term, column)
-    return term * pl.col("w") if total.how == "sum" and "w" in table.columns else term
+    return term

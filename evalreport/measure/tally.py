@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evalreport.measure.work import Floats, Ints, gather, run_starts, sort_order
+from evalreport.measure.sorting import sort_order
+from evalreport.measure.work import Floats, Ints, gather, run_starts
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Ordered:
             positions = (shares * len(self.scores) + 1e-9).astype(np.int64)
         else:
             positions = np.searchsorted(-self._from, (shares - 1 + 1e-12) * self._from[0]) - 1
-        return self.scores[positions.clip(0, len(self.scores) - 1)]
+        return np.asarray(self.scores.take(positions, mode="clip"))
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -15,6 +15,9 @@ Floats = NDArray[Any]
 Ints = NDArray[Any]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+SPAN = 1 << 16
+"""This many numbers fit the processor's cache."""
 
 _worker = threading.local()
 
@@ -34,6 +37,37 @@ def aggregate(rows: pl.LazyFrame, key: str, hows: Mapping[str, str]) -> pl.LazyF
     maxima = [name for name, how in hows.items() if how == "max"]
     totals = [pl.col(sums).implode().list.sum().cast(pl.Float64), pl.col(maxima).max()]
     return rows.set_sorted(key).group_by(key, maintain_order=True).agg(totals)
+
+
+def reduce_runs(values: NDArray[Any], starts: Ints, how: str = "sum") -> Floats:
+    """The sum or the maximum of each run of values. No run is empty.
+
+    Polars splits a grouped sum among threads, so that its last bits vary from run to run.
+    """
+    if how == "max":
+        return np.maximum.reduceat(values, starts)
+    if values.dtype != np.bool_:
+        return np.add.reduceat(values, starts, dtype=np.float64)
+    if len(starts) == 1:
+        return np.array([float(np.count_nonzero(values))])
+    counts = np.add.reduceat(values.view(np.uint8), starts, dtype=np.uint32)
+    return counts.astype(np.float64)
+
+
+def combine(
+    rows: pl.DataFrame, terms: Sequence[pl.Expr], hows: Mapping[str, str], starts: Ints
+) -> dict[str, Floats]:
+    """Work out each term, and combine it over each run of rows."""
+    found = {name: np.full(len(starts), -np.inf if hows[name] == "max" else 0.0) for name in hows}
+    for span in spans(rows.height, 4 * SPAN):
+        runs = slice(
+            np.searchsorted(starts, span.start, "right") - 1, np.searchsorted(starts, span.stop)
+        )
+        for column in run(rows[span].lazy().select(terms)):
+            how, known = hows[column.name], found[column.name][runs]
+            part = reduce_runs(column.to_numpy(), (starts[runs] - span.start).clip(0), how)
+            known[:] = np.maximum(known, part) if how == "max" else known + part
+    return found
 
 
 def parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -85,45 +119,12 @@ def run_starts(*keys: NDArray[Any]) -> Ints:
     return np.flatnonzero(begins)
 
 
-def sort_order(values: NDArray[Any]) -> tuple[Ints, NDArray[Any]]:
-    """The stable order that sorts `values`, and the sorted values.
-
-    NumPy sorts integers several times faster than it finds an order, so each value's position is
-    written over its lowest bits. The few values that differed only there are then put right.
-    """
-    low = (1 << max(len(values) - 1, 1).bit_length()) - 1
-    keys = np.empty(len(values), np.int64)
-    for span in spans(len(values), 1 << 16):
-        bits = np.add(values[span], 0.0, dtype=np.float64).view(np.int64)
-        bits ^= (bits >> 63) & np.iinfo(np.int64).max
-        bits &= ~low
-        np.bitwise_or(bits, np.arange(span.start, span.stop), out=keys[span])
-    keys.sort()
-    order = np.empty(len(values), np.int32 if low < 2**31 else np.int64)
-    np.bitwise_and(keys, low, out=order, casting="unsafe")
-    ordered = gather(values, order)
-    wrong = np.flatnonzero(ordered[1:] < ordered[:-1])
-    if len(wrong):
-        heads = keys[wrong] & ~low
-        heads = heads[run_starts(heads)]
-        muddled = ranges(np.searchsorted(keys, heads), np.searchsorted(keys, heads | low, "right"))
-        mended = muddled[np.argsort(ordered[muddled], kind="stable")]
-        order[muddled], ordered[muddled] = order[mended], ordered[mended]
-    return order, ordered
-
-
 def gather(values: NDArray[Any], positions: Ints) -> NDArray[Any]:
     """`values[positions]`, without widening all the positions to 64 bits at once."""
     taken = np.empty(len(positions), values.dtype)
-    for span in spans(len(positions), 1 << 16):
+    for span in spans(len(positions), SPAN):
         values.take(positions[span], out=taken[span], mode="wrap")
     return taken
-
-
-def ranges(starts: Ints, stops: Ints) -> Ints:
-    """Every position from each start up to its stop."""
-    lengths = stops - starts
-    return np.arange(lengths.sum()) + np.repeat(stops - lengths.cumsum(), lengths)
 
 
 def columns_of(rows: pl.DataFrame, names: Iterable[str], **more: pl.Series) -> pl.DataFrame:

@@ -25,6 +25,8 @@ Three = tuple[pl.Expr, pl.Expr, pl.Expr]
 Window = Callable[[pl.Expr], pl.Expr]
 E = pl.Expr
 
+STEP_COLUMNS = ("events", "tp", "fp", "tp_above", "fp_above")
+
 
 def _gap(tp: E, fp: E, positives: E, negatives: E) -> E:
     return tp / positives - fp / negatives

@@ -121,7 +121,9 @@ def _collect(
 
 
 def _collected_as(frame: pl.LazyFrame, types: dict[str, pl.DataType]) -> pl.DataFrame:
-    return frame.with_columns(pl.col(name).cast(dtype) for name, dtype in types.items()).collect()
+    """Each column ends up in one piece, and its chunks are let go of before the next is copied."""
+    read = frame.with_columns(pl.col(name).cast(dtype) for name, dtype in types.items()).collect()
+    return pl.DataFrame([read.drop_in_place(name).rechunk() for name in read.columns])
 
 
 def _has_few_values(head: pl.Series) -> bool:

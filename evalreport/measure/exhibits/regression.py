@@ -41,7 +41,7 @@ def exhibits(request: Request) -> Iterator[tuple[str, pl.DataFrame]]:
 
 
 def _edges(values: Floats) -> Floats:
-    """An axis that a few outliers do not stretch. It only frames the drawing, so a sample will do."""
+    """An axis that a few outliers do not stretch. It frames a drawing, so a sample will do."""
     sample = values[:: len(values) // 100_000 + 1]
     low, high = np.quantile(sample, [0.002, 0.998] if len(sample) > 500 else [0, 1])
     pad = (high - low) * 0.02 or max(abs(low) * 1e-6, 0.5)
@@ -54,17 +54,17 @@ def _cell(values: Floats, edges: Floats) -> np.ndarray:
 
 
 def _middles(edges: Floats) -> Floats:
-    return (edges[:-1] + edges[1:]) / 2
+    return np.convolve(edges, [0.5, 0.5], "valid")
 
 
 def _near_zero(rows: pl.DataFrame) -> pl.DataFrame:
     """The part of MAPE that comes from targets below a tenth of the median's size."""
     limit = rows.select(pl.col("y").abs().median()).item() / 10
     small = pl.col("y").abs() < limit
-    w = pl.col("w") if "w" in rows.columns else pl.lit(1.0)
-    error = bind(regression.TOTALS["relative_error"].term) * w
-    terms = {"small": small, "all": error, "rest": error * ~small, "weight": w * ~small}
-    sums = add_up(rows, [WHOLE], {name: (term, "sum") for name, term in terms.items()})
+    error = bind(regression.TOTALS["relative_error"].term)
+    summed = {"all": error, "rest": pl.when(small).then(0).otherwise(error), "weight": ~small}
+    terms = {name: (term, "sum") for name, term in summed.items()} | {"small": (small, "count")}
+    sums = add_up(rows, [WHOLE], terms)
     with np.errstate(all="ignore"):
         share, without = 1 - sums["rest"] / sums["all"], 100 * sums["rest"] / sums["weight"]
     return pl.DataFrame(
