@@ -42,8 +42,8 @@ class Model:
     | each `Grouping.column` | always | see `Grouping` |
 
     Paired models without a `case` column hold every case in the same order, and `case` is a
-    position in that order. `reference` holds the rows of the reference split, without the
-    grouping columns and `case`.
+    position in that order. `reference` holds the rows of the reference split, without `case`
+    and with the columns of only those segments that a check compares with it.
     """
 
     name: str

@@ -39,9 +39,12 @@ def ranked(column: Coded, order: Callable[[Iterable[str]], list[str]] = in_order
 
 
 def group_rows(
-    config: Config, roles: Roles, table: Table, time: Groups | None
-) -> dict[Grouping, pl.Series]:
-    """Every grouping, with its codes: the segments, then the fold, then time."""
+    config: Config, roles: Roles, table: Table, time: Groups | None, reference: Table | None
+) -> tuple[dict[Grouping, pl.Series], dict[str, pl.Series]]:
+    """Every grouping, with its codes: the segments, then the fold, then time.
+
+    Also the codes of the reference rows, by column, for each segment that is checked against them.
+    """
     plain: dict[str, Groups] = {}
 
     def of(column: Column) -> Groups:
@@ -49,8 +52,10 @@ def group_rows(
             plain[column.name] = _plain(table, column)
         return plain[column.name]
 
+    checked = {CROSS.join(check.by) for check in config.checks if check.against == "reference"}
     found: dict[str, tuple[Kind, Groups]] = {}
     last: dict[str, tuple[Kind, Groups]] = {}
+    twins: dict[str, pl.Series] = {}
     if roles.fold:
         last[roles.fold.name] = "fold", _plain(table, roles.fold, MISSING_WORDS)
     if roles.time and config.time and time:
@@ -58,20 +63,40 @@ def group_rows(
         last[f"{name} ({config.time.every})" if name in last else name] = "time", time
     unbinned = {s.column[0] for s in config.segments if len(s.column) == 1 and not s.bins}
     for segment, columns in zip(config.segments, roles.segments, strict=True):
-        name = CROSS.join(segment.column)
+        name, edges = CROSS.join(segment.column), None
         if segment.bins:
             if name in unbinned or name in last or name in found:
                 name += " (binned)"
             if name in found:
                 raise InputError(f"`{segment.column[0]}` is binned too often", columns[0].key)
-            found[name] = "segment", _binned(numbers(table, columns[0], finite=False), segment.bins)
+            values, bins = numbers(table, columns[0], finite=False), segment.bins
+            edges = _quantile_edges(values, bins) if isinstance(bins, int) else list(bins)
+            groups = _binned(values, edges)
         elif name != config.fold:
             name += " (values)" if name in last else ""
-            found[name] = "segment", _crossed(list(map(of, columns)), name, columns[0].key)
-    return {
+            groups = _crossed(list(map(of, columns)), name, columns[0].key)
+        else:
+            continue
+        if reference is not None and reference.height and name in checked:
+            if edges is None:
+                twin = _crossed([_plain(reference, c) for c in columns], name, columns[0].key)
+            else:
+                twin = _binned(numbers(reference, columns[0], finite=False), edges)
+            groups, twins[name] = _in_common(groups, twin)
+        found[name] = "segment", groups
+    groupings = {
         Grouping(name, kind, f"g{i}", groups.labels): groups.codes
         for i, (name, (kind, groups)) in enumerate((found | last).items())
     }
+    return groupings, {g.column: twins[g.name] for g in groupings if g.name in twins}
+
+
+def _in_common(groups: Groups, twin: Groups) -> tuple[Groups, pl.Series]:
+    """The groups with any further labels of the twin at the end, and the twin's codes in them."""
+    positions = {label: i for i, label in enumerate(dict.fromkeys(groups.labels + twin.labels))}
+    kind = smallest_unsigned(len(positions))
+    codes = pl.Series([positions[label] for label in twin.labels], dtype=kind).gather(twin.codes)
+    return Groups(groups.codes.cast(kind), tuple(positions)), codes
 
 
 def _plain(table: Table, column: Column, missing: Sequence[str] = ()) -> Groups:
@@ -107,9 +132,8 @@ def _crossed(parts: Sequence[Groups], name: str, key: ConfigKey) -> Groups:
     return groups
 
 
-def _binned(values: pl.Series, bins: int | tuple[float, ...]) -> Groups:
+def _binned(values: pl.Series, edges: list[float]) -> Groups:
     """A bin holds its lower edge and not its upper one. The outer bins are open."""
-    edges = _quantile_edges(values, bins) if isinstance(bins, int) else list(bins)
     shown = [f"{edge + 0:,.15g}" for edge in edges]
     labels = ["all values"]
     if edges:

@@ -55,7 +55,9 @@ class _Reader:
         rows = self._rows(table, models, outputs)
         used, reference = self._divide(rows)
         rows = rows.keep(used)
-        groupings = group_rows(config, roles, rows.table, time.of(used) if time else None)
+        periods, earlier = time.of(used) if time else None, reference.table if reference else None
+        groupings, twins = group_rows(config, roles, rows.table, periods, earlier)
+        reference = reference and reference.with_columns(twins)
         rows = rows.with_columns({grouping.column: codes for grouping, codes in groupings.items()})
         built = build_models(rows, reference, roles, self.specs, list(groupings))
         selection.notice_exclusions(log, whole.height)

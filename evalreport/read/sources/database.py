@@ -29,7 +29,7 @@ def query_part(request: Request, base: Path) -> Part:
         import sqlalchemy
     except ImportError:
         raise InputError(
-            "reading from a database needs the `sql` extra: `pip install sqlalchemy 'psycopg[binary]'`",
+            "a database needs the `sql` extra: `pip install sqlalchemy 'psycopg[binary]'`",
             request.key,
         ) from None
     query = _expanded(request.source.query or "", (*request.key, "query"))
