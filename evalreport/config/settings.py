@@ -291,7 +291,7 @@ class Config(Outputs):
     """The column that names the cross-validation fold."""
     time: Time | None = None
     split: Split | None = None
-    beta: float = Field(default=2, gt=0, le=1e6)
+    beta: float = Field(default=2.0, gt=0, le=1e6)
     """How many times more sensitivity counts than precision in `fbeta`."""
     metrics: Annotated[
         tuple[MetricKey, ...], BeforeValidator(as_list, json_schema_input_type=str | list[str])

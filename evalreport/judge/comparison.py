@@ -107,7 +107,7 @@ def _groups(
         text += f" It also loses in {joined(map(told, losses[1:]), 3)}."
     if wins:
         text += f" It wins in {joined(map(told, wins), 3)}."
-    where = joined((place(row["by"], row["group"]) for row in losses), 2)
+    where = joined((place(row["by"], row["group"]) for row in losses), 2, "other groups")
     yield Statement(
         "segment_regression",
         "problem" if large else "warning",

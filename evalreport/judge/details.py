@@ -5,8 +5,11 @@ from collections.abc import Iterator
 import polars as pl
 
 from evalreport.judge.statements import Statement, rows_of
-from evalreport.results import Results
+from evalreport.results import Results, Severity
 from evalreport.results.numbers import amount, joined, percent, plural, short
+
+_ENOUGH = 30
+"""A class of this many cases that is never caught is worth a warning."""
 
 
 def find_weak_classes(results: Results) -> Iterator[Statement]:
@@ -39,7 +42,12 @@ def find_weak_classes(results: Results) -> Iterator[Statement]:
             sentences.append(f"The commonest {noun} {named}.")
         if sentences:
             text = " ".join(sentences)
-            yield Statement("weak_class", "note", model, text, "classes", kind=text)
+            sizes = dict(results.table("classes", model=model).select("class", "n").rows())
+            never = recalls.filter(model=model, value=0)["class"]
+            missed = [short(name) for name in never if sizes[name] >= _ENOUGH]
+            concern = f"it never catches {joined(missed, 3, 'other classes')}"
+            severity: Severity = "warning" if missed else "note"
+            yield Statement("weak_class", severity, model, text, "classes", text, concern)
 
 
 def find_misleading_mape(results: Results) -> Iterator[Statement]:

@@ -28,35 +28,26 @@ def find_segments(results: Results) -> Iterator[Statement]:
 
     for model in results.models:
         if metric := strength(results, model):
+            bar = critical(ALPHA["weak_segment"], tests, 1)
             weak = [
                 (by, found)
-                for by, found in outliers(
-                    model, metric.key, critical(ALPHA["weak_segment"], tests, 1)
-                )
+                for by, found in outliers(model, metric.key, bar)
                 if metric.merit(found.value) < metric.merit(found.rest)
                 and matters(metric, found.value, found.rest, 0.04, 0.2)
             ]
             if (model, "rse") in grouped:
-                weak = [entry for entry in weak if _beyond_its_scale(grouped[model, "rse"], *entry)]
+                # Larger errors are no weakness in a group whose targets vary that much more.
+                high = [
+                    (by, c.groups)
+                    for by, c in outliers(model, "rse", bar)
+                    if c.value > 1.1 * c.rest
+                ]
+                weak = [(by, found) for by, found in weak if (by, found.groups) in high]
             yield from _weak(model, metric, weak)
         if results.study.task == "binary":
             bar = critical(ALPHA["calibration"], tests)
             yield from _off_level(model, list(outliers(model, "observed_expected", bar)))
     yield from _too_small(sizes.filter("too_small", model=results.study.champion))
-
-
-def _beyond_its_scale(rse: pl.DataFrame, by: str, found: Contrast) -> bool:
-    """Larger errors are no weakness in a group whose targets vary that much more."""
-    rows = rse.filter(by=by).drop_nulls("value")
-    own, rest = (
-        rows.filter((pl.col("group") == found.groups[0]) == same) for same in (True, False)
-    )
-    if own.is_empty() or rest.is_empty():
-        return True
-    elsewhere = np.average(rest["value"], weights=rest["n"])
-    return bool(
-        (own["low"][0] or own["value"][0]) > elsewhere and own["value"][0] > 1.1 * elsewhere
-    )
 
 
 def _weak(model: str, metric: Metric, weak: list[tuple[str, Contrast]]) -> Iterator[Statement]:
@@ -70,7 +61,10 @@ def _weak(model: str, metric: Metric, weak: list[tuple[str, Contrast]]) -> Itera
         names = [place(*where) for where in own]
         text = next(iter(own.values()))
         text += f" It is also weak in {joined(names[1:], 3)}." if names[1:] else ""
-        concern, brief = f"it is weak in {joined(names, 2)}", show(metric, weak[0][1].value)
+        concern, brief = (
+            f"it is weak in {joined(names, 2, 'other groups')}",
+            show(metric, weak[0][1].value),
+        )
         yield Statement("weak_segment", "warning", model, text, "segments", "", concern, brief, own)
 
 
@@ -87,7 +81,7 @@ def _off_level(model: str, found: list[tuple[str, Contrast]]) -> Iterator[Statem
         names = [place(*where) for where in own]
         text = next(iter(own.values()))
         text += f" It is also off in {joined(names[1:], 3)}." if names[1:] else ""
-        concern = f"it is miscalibrated in {joined(names, 2)}"
+        concern = f"it is miscalibrated in {joined(names, 2, 'other groups')}"
         yield Statement(
             "calibration", "warning", model, text, "segments", "groups", concern, places=own
         )

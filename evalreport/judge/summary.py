@@ -12,7 +12,7 @@ MOST_POINTS = 7
 
 _BAD_FIRST = (
     "comparison", "segment_regression", "chance", "drift", "calibration", "overfit", "weak_segment",
-    "naive_baseline", "uniform_baseline", "data",
+    "naive_baseline", "uniform_baseline", "weak_class", "data",
 )  # fmt: skip
 _THEN = (
     "comparison", "chance", "uniform_baseline", "naive_baseline", "weak_class", "data", "overfit",

@@ -84,7 +84,10 @@ def _review(
     if not set(overall.values()) & {"better", "worse", "same"}:
         text = f"It scores {show(metric, values[best])}. The differences could not be tested."
         return Verdict("note", f"{short(best)} has the best {name}, untested", text)
-    concerns = [s.concern for s in statements if s.model == focus and s.bad and s.concern]
+    # A weak group counts against a challenger only if it loses to the champion there.
+    shared = "" if focus == results.study.champion else "weak_segment"
+    own_faults = (s for s in statements if s.model == focus and s.bad and s.code != shared)
+    concerns = [s.concern for s in own_faults if s.concern]
     severity: Severity = "warning" if concerns and alone.severity == "good" else alone.severity
     if focus == results.study.champion:
         who = f"{short(next(iter(overall)))} is not" if len(overall) == 1 else "no challenger is"

@@ -47,7 +47,7 @@ class Table:
             for column, side in zip(zip(*self.rows, strict=True), self.align, strict=True)
         ]
         widths = [max((len(cell.detail) for cell in column), default=0) for column in columns]
-        return [0] * len(widths) if self.style or sum(widths) + 4 * len(widths) > 82 else widths
+        return [0] * len(widths) if self.style or sum(widths) + 8 * len(widths) > 105 else widths
 
 
 def table(

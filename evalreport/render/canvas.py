@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure as Drawing
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import Formatter, MaxNLocator
 
 from evalreport.render.blocks import Figure
 from evalreport.render.view import GREY, Style
@@ -91,7 +91,7 @@ class Canvas:
             axis.set_label_text(short(label, 60))
             axis.set_label_coords(*at)
             axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
-            axis.set_major_formatter(_numbers(1, ""))
+            axis.set_major_formatter(_Numbers(1, ""))
         inches = self.drawing.dpi_scale_trans
         for i, line in enumerate(entries):
             for start, name, style in line:
@@ -104,7 +104,7 @@ class Canvas:
     def percent(self, which: str) -> None:
         for name in which:
             axis = getattr(self.axes, f"{name}axis")
-            axis.set_major_formatter(_numbers(100, "%"))
+            axis.set_major_formatter(_Numbers(100, "%"))
 
     def line(self, x: Any, y: Any, style: Style, **more: Any) -> None:
         self.axes.plot(x, y, **(line_of(style) | more))
@@ -148,17 +148,21 @@ def _flow(entries: Sequence[tuple[str, Style]]) -> list[list[tuple[float, str, S
     return lines
 
 
-def _numbers(scale: float, suffix: str) -> FuncFormatter:
-    def label(value: float, position: int | None) -> str:
-        ticks = [tick * scale for tick in formatter.locs] or [value * scale]
-        largest = max(map(abs, ticks))
-        unit, name = next(
-            ((u, n) for u, n in ((1e9, "bn"), (1e6, "M"), (1e3, "k")) if largest >= 10 * u), (1, "")
-        )
-        step = (abs(ticks[1] - ticks[0]) if ticks[1:] else largest) / unit
-        decimals = decimals_for([step], 1)
-        decimals += abs(round(step, decimals) - step) > step * 1e-3
-        return fixed(value * scale / unit, decimals) + name * bool(value) + suffix
+class _Numbers(Formatter):
+    """Ticks with the decimals that their step needs, and k, M or bn for large numbers."""
 
-    formatter = FuncFormatter(label)
-    return formatter
+    def __init__(self, scale: float, suffix: str) -> None:
+        self.scale, self.suffix = scale, suffix
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return self.format_ticks([x])[0]
+
+    def format_ticks(self, values: list[float]) -> list[str]:
+        ticks = [value * self.scale for value in values]
+        largest = max(map(abs, ticks), default=0)
+        units = ((1e9, "bn"), (1e6, "M"), (1e3, "k"))
+        unit, name = next((pair for pair in units if largest >= 10 * pair[0]), (1, ""))
+        step = (abs(ticks[1] - ticks[0]) if ticks[1:] else largest) / unit
+        decimals = decimals_for([step * 1.001], 1)
+        decimals += abs(round(step, decimals) - step) > step * 1e-3
+        return [fixed(tick / unit, decimals) + name * bool(tick) + self.suffix for tick in ticks]

@@ -20,7 +20,8 @@ def facts(view: View) -> list[str]:
         found.append(f"target: {short(study.target)}")
         found.append(f"{count(len(study.classes))} classes" if study.classes else "regression")
     models = view.results.models
-    found.append(plural(len(models), "model") if view.several else f"model: {short(models[0])}")
+    if models != ["model"]:
+        found.append(plural(len(models), "model") if view.several else f"model: {short(models[0])}")
     return found
 
 

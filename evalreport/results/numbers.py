@@ -98,11 +98,11 @@ def plural(number: float, noun: str, many: str | None = None) -> str:
     return f"{count(number)} {noun if number == 1 else many or noun + 's'}"
 
 
-def joined(items: Iterable[str], most: int = 4) -> str:
+def joined(items: Iterable[str], most: int = 4, rest: str = "more") -> str:
     """Items as "a, b and c", cut after `most`."""
     texts = list(items)
     if len(texts) > most:
-        texts = [*texts[: most - 1], f"{len(texts) - most + 1:,} more"]
+        texts = [*texts[: most - 1], f"{len(texts) - most + 1:,} {rest}"]
     return " and ".join([", ".join(texts[:-1]), texts[-1]] if len(texts) > 1 else texts)
 
 

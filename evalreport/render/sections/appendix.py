@@ -11,6 +11,14 @@ from evalreport.results.numbers import count, in_quotes, joined, percent, plural
 
 _MOST_FINDINGS = 50
 
+SYMBOLS = {
+    "binary": "TP, FP, FN and TN are the cells of the confusion matrix; C, D and T "
+    "count concordant, discordant and tied pairs; p is the predicted probability.",
+    "multiclass": "k is the number of classes, pᵢⱼ is the probability of class j in "
+    "case i, and δᵢⱼ is 1 for the observed class.",
+    "regression": "y is the target, ȳ its mean, and ŷ the prediction.",
+}
+
 
 def findings(view: View) -> Section | None:
     distinct = list({f.text: f for f in view.results.findings}.values())
@@ -124,13 +132,6 @@ def glossary(view: View) -> Section | None:
         ]
         for m in used
     ]
-    symbols = {
-        "binary": "TP, FP, FN and TN are the cells of the confusion matrix; C, D and T "
-        "count concordant, discordant and tied pairs; p is the predicted probability.",
-        "multiclass": "k is the number of classes, pᵢⱼ is the probability of class j in "
-        "case i, and δᵢⱼ is 1 for the observed class.",
-        "regression": "y is the target, ȳ its mean, and ŷ the prediction.",
-    }[view.study.task]
     return section(
         "glossary",
         "Glossary",
@@ -140,7 +141,7 @@ def glossary(view: View) -> Section | None:
             ["Metric", "Meaning and formula", "Range", "Better if"],
             rows,
             "llll",
-            f"n is the number of cases, or their total weight. {symbols}",
+            f"n is the number of cases, or their total weight. {SYMBOLS[view.study.task]}",
             "glossary",
         ),
     )

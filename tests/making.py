@@ -1,0 +1,77 @@
+"""Seeded tables of predictions with known properties."""
+
+import datetime
+
+import numpy as np
+import polars as pl
+from scipy.special import expit
+
+import evalreport
+
+
+def binary(n=4000, seed=0, shift=-0.5):
+    """`good` and `twin` are calibrated and equally skilled; `z` is the logit of `good`."""
+    rng = np.random.default_rng(seed)
+    shared, own, other = rng.normal(size=(3, n)) * [[1.2], [0.3], [0.3]]
+    z = shared + own + shift
+    days = rng.integers(0, 360, n)
+    return pl.DataFrame(
+        {
+            "y": (rng.random(n) < expit(z + other)).astype(int),
+            "z": z,
+            "good": expit(z),
+            "twin": expit(shared + other + shift),
+            "said": (z > 0).astype(int),
+            "noise": rng.random(n),
+            "region": rng.choice(["east", "north", "west"], n),
+            "day": [datetime.date(2025, 1, 1) + datetime.timedelta(int(day)) for day in days],
+            "fold": rng.integers(1, 6, n),
+            "part": rng.choice(["train", "test"], n),
+        }
+    )
+
+
+def multiclass(n=1500, k=4, seed=0):
+    rng = np.random.default_rng(seed)
+    p = np.exp(1.5 * rng.normal(size=(n, k)))
+    p /= p.sum(axis=1, keepdims=True)
+    names = [f"c{j}" for j in range(k)]
+    y = (rng.random((n, 1)) > p.cumsum(axis=1)).sum(axis=1).clip(max=k - 1)
+    return pl.DataFrame(p, names).with_columns(
+        y=pl.Series(np.array(names)[y]), region=pl.Series(rng.choice(["east", "west"], n))
+    ), names
+
+
+def regression(n=2000, seed=0):
+    rng = np.random.default_rng(seed)
+    signal = 50 + 10 * rng.normal(size=n)
+    return pl.DataFrame(
+        {
+            "y": signal + 4 * rng.normal(size=n),
+            "good": signal,
+            "region": rng.choice(["east", "north", "west"], n),
+        }
+    )
+
+
+def evaluate(frame, **settings):
+    return evalreport.evaluate(frame, target="y", **settings)
+
+
+def found(results, code, *severities):
+    """The findings of one code, of any severity unless some are named."""
+    return [
+        f for f in results.findings if f.code == code and f.severity in (severities or f.severity)
+    ]
+
+
+def alarms(results):
+    return [f for f in results.findings if f.severity in ("warning", "problem")]
+
+
+def project(folder, frame, config):
+    """Write a table and its config into a folder, and return the config's path."""
+    frame.write_csv(folder / "d.csv")
+    path = folder / "config.yaml"
+    path.write_text(f"data: d.csv\ntarget: y\n{config}\n", encoding="utf-8")
+    return path

@@ -1,0 +1,67 @@
+import hashlib
+import json
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import matplotlib as mpl
+import pytest
+from polars.testing import assert_frame_equal
+
+import evalreport
+from tests.making import binary, evaluate, project
+
+FRAME = binary(400)
+
+
+@pytest.mark.parametrize("form", ["lazy", "to_pandas", "to_arrow", "path"])
+def test_every_kind_of_frame_gives_the_same_table(tmp_path, form):
+    FRAME.write_parquet(tmp_path / "d.parquet")
+    given = tmp_path / "d.parquet" if form == "path" else getattr(FRAME, form)()
+    settings = {"models": ["good", "twin"], "segments": ["region"]}
+    table = evalreport.metric_table(given, target="y", **settings)
+    assert_frame_equal(table, evaluate(FRAME, **settings).metrics)
+
+
+def test_an_unknown_keyword_offers_the_near_one():
+    with pytest.raises(evalreport.InputError, match="did you mean `segments`"):
+        evaluate(FRAME, score="good", segment="region")
+
+
+def test_evaluating_does_not_import_matplotlib():
+    code = (
+        "import sys, evalreport, polars as pl;"
+        "evalreport.evaluate(pl.DataFrame({'y': [0, 1], 's': [.1, .9]}), target='y', score='s');"
+        "print('matplotlib' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_the_notebook_display_keeps_to_itself():
+    with mpl.rc_context({"font.size": 31, "text.usetex": True}):
+        before = mpl.rcParams.copy()
+        html = evaluate(FRAME, score="good")._repr_html_()
+        assert mpl.rcParams.copy() == before
+    assert html.startswith("<iframe") and "<style" not in html
+
+
+def test_the_audit_trail_has_the_hash_and_no_absolute_path(tmp_path):
+    config = project(tmp_path, FRAME, f"score: good\nhistory: {tmp_path / 'past'}")
+    config.write_text(config.read_text().replace("d.csv", str(tmp_path / "d.csv")))
+    evalreport.build(config)
+    stored = json.loads((tmp_path / "report" / "results.json").read_bytes())
+    raw = (tmp_path / "d.csv").read_bytes()
+    assert stored["audit"]["inputs"] == [
+        {"name": "d.csv", "size": len(raw), "sha256": hashlib.sha256(raw).hexdigest()}
+    ]
+    for path in [*(tmp_path / "report").glob("*.*"), *(tmp_path / "past").iterdir()]:
+        assert tmp_path.name not in path.read_text("utf-8")
+
+
+def test_a_database_address_is_cut_down_in_the_audit_trail(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "scores.db")) as database, database:
+        database.execute("create table t as select 0 y, 0.2 s union select 1, 0.7")
+    source = {"uri": f"sqlite:///{tmp_path}/scores.db", "query": "select * from t"}
+    results = evalreport.evaluate(data=source, target="y", score="s")
+    assert results.audit.config["data"]["uri"] == "sqlite://…/scores.db"
