@@ -12,6 +12,11 @@ _ODDS = 0.1
 """A gap in log odds below this, about a tenth of a small rate, is too small to matter."""
 _SLOPE = 0.85
 _PART_OF_ERROR = 0.1
+_ON_AVERAGE = {
+    "binary": "It predicts {} on average where {} occur",
+    "multiclass": "It gives its top class {} on average, and is right {} of the time",
+    "regression": "It predicts {} on average where {} is observed",
+}
 
 
 def find_calibration(results: Results) -> Iterator[Statement]:
@@ -30,18 +35,15 @@ def find_calibration(results: Results) -> Iterator[Statement]:
         if faults:
             kind, _, brief = faults[0]
             text = " ".join(text for _, text, _ in faults)
-            concern = f"it {kind}" if kind.endswith("predicts") else f"it is {kind}"
+            clause = f"it {kind}" if kind.endswith("predicts") else f"it is {kind}"
             yield Statement(
-                "calibration", "warning", model, text, "calibration", kind, concern, brief
+                "calibration", "warning", model, text, "calibration", kind, clause, brief
             )
         else:
             said, seen = _pair(results, *means)
-            subject = (
-                "Its top class is given" if results.study.task == "multiclass" else "It predicts"
-            )
+            text = _ON_AVERAGE[results.study.task].format(said, seen)
             tested = results.study.confidence_level is not None
-            ending = "; no miscalibration is shown that would matter." if tested else "."
-            text = f"{subject} {said} on average where {seen} is observed{ending}"
+            text += "; no miscalibration is shown that would matter." if tested else "."
             yield Statement("calibration", "note", model, text, "calibration", brief=said)
 
 

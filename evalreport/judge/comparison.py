@@ -7,7 +7,7 @@ import polars as pl
 from evalreport.judge.statements import Statement, matters, quoted, with_sizes
 from evalreport.metrics import Metric
 from evalreport.results import Results, Severity
-from evalreport.results.numbers import in_text, joined, p_value, place, short, show
+from evalreport.results.numbers import called, in_text, joined, p_value, place, show
 from evalreport.results.results import Row
 
 
@@ -50,7 +50,7 @@ def _wins(metric: Metric, row: Row) -> bool:
 def _overall(
     results: Results, metric: Metric, model: str, row: Row | None, alpha: float
 ) -> Statement:
-    champion, name = short(results.study.champion), in_text(metric)
+    champion, name = called(results.study.champion), in_text(metric)
     base = results.overall(results.study.champion, metric.key)
     if row is None or row["difference"] is None or base is None:
         text = f"It cannot be compared with {champion}: {name} is undefined on their shared cases."
@@ -79,7 +79,7 @@ def _overall(
 def _groups(
     results: Results, metric: Metric, whole: Statement, rows: list[Row]
 ) -> Iterator[Statement]:
-    champion, name = short(results.study.champion), in_text(metric)
+    champion, name = called(results.study.champion), in_text(metric)
     rows = [r for r in rows if matters(metric, r["base"] + r["difference"], r["base"], 0.02, 0.05)]
 
     def told(row: Row) -> str:
@@ -114,6 +114,6 @@ def _groups(
         whole.model,
         text,
         "comparison",
-        concern=f"it is {'far ' * large}worse in {where}",
+        clause=f"it is {'far ' * large}worse in {where}",
         places=own,
     )

@@ -45,9 +45,9 @@ def find_weak_classes(results: Results) -> Iterator[Statement]:
             sizes = dict(results.table("classes", model=model).select("class", "n").rows())
             never = recalls.filter(model=model, value=0)["class"]
             missed = [short(name) for name in never if sizes[name] >= _ENOUGH]
-            concern = f"it never catches {joined(missed, 3, 'other classes')}"
+            clause = f"it never catches {joined(missed, 3, 'other classes')}"
             severity: Severity = "warning" if missed else "note"
-            yield Statement("weak_class", severity, model, text, "classes", text, concern)
+            yield Statement("weak_class", severity, model, text, "classes", text, clause)
 
 
 def find_misleading_mape(results: Results) -> Iterator[Statement]:

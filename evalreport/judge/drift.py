@@ -13,6 +13,8 @@ from evalreport.judge.statements import (
     Place,
     Statement,
     critical,
+    leaning,
+    level_of,
     matters,
     rows_of,
     strength,
@@ -25,7 +27,6 @@ from evalreport.results.numbers import amount, in_text, joined, percent, show
 PSI = 0.1
 """A smaller shift in a distribution is too small to matter."""
 _RATE_ODDS = 0.15
-_LEAST_SHIFT = {"observed_expected": 0.12, "ece": 0.03}
 _EVERY_RUN = 60
 
 
@@ -55,8 +56,7 @@ def _change(series: Series, tests: int) -> Contrast | None:
 
 
 def _over_time(results: Results, time: str) -> Iterator[Statement]:
-    level_keys = {"binary": "observed_expected", "multiclass": "ece", "regression": "bias"}
-    level = results.task.by_key[level_keys[results.study.task]]
+    level, _ = level_of(results, results.study.champion)
     grouped = grouped_metrics(results, {*results.task.strength, "prevalence", level.key})
 
     def change(model: str, key: str) -> Contrast | None:
@@ -66,11 +66,11 @@ def _over_time(results: Results, time: str) -> Iterator[Statement]:
         return _change(Series.of(results, grouped[model, key], time), tests)
 
     def said(model: str | None, found: Contrast, kind: str, metric: Metric, what: str) -> Statement:
-        concern, brief = f"{what} {_periods(found.groups)}", show(metric, found.value)
-        text = f"{concern[0].upper()}{concern[1:]}: {in_text(metric) + ' is ' if model else ''}"
+        clause, brief = f"{what} {_periods(found.groups)}", show(metric, found.value)
+        text = f"{clause[0].upper()}{clause[1:]}: {in_text(metric) + ' is ' if model else ''}"
         text += f"{brief}, against {show(metric, found.rest)} in the other periods."
         places: dict[Place, str] = {(time, period): text for period in found.groups}
-        return Statement("drift", "warning", model, text, "time", kind, concern, brief, places)
+        return Statement("drift", "warning", model, text, "time", kind, clause, brief, places)
 
     champion = results.study.champion
     found = change(champion, "prevalence")
@@ -83,14 +83,12 @@ def _over_time(results: Results, time: str) -> Iterator[Statement]:
             if worse and matters(metric, found.value, found.rest, 0.03, 0.1):
                 what = "it ranks worse" if metric.key.startswith("auc") else "it performs worse"
                 yield said(model, found, "strength", metric, what)
-        error = results.overall(model, "rmse")
-        least = _LEAST_SHIFT.get(level.key, error["value"] / 5 if error else 0)
+        _, least = level_of(results, model)
         found = change(model, level.key)
         if not found or level.merit(found.rest) - level.merit(found.value) < least:
             continue
         if level.ideal is not None:
-            over = (found.value > level.ideal) == (level.key == "bias")
-            yield said(model, found, "level", level, f"it {'over' if over else 'under'}-predicts")
+            yield said(model, found, "level", level, f"it {leaning(level, found.value)}")
         # Noise alone raises ECE in a small period, and the lower end allows for that.
         elif found.lowest > found.rest:
             yield said(model, found, "level", level, "it is less well calibrated")
@@ -164,9 +162,9 @@ def _against_reference(results: Results) -> Iterator[Statement]:
             fell = fell and matters(metric, now, row["value"], 0.02, 0.05)
             if fell and row["p_value"] is not None and row["p_value"] < alpha:
                 text += ": it is overfitted, or these cases differ from those it was built on."
-                concern = "it does worse than on the reference split"
+                clause = "it does worse than on the reference split"
                 yield Statement(
-                    "overfit", "warning", model.name, text, "reference", "", concern, brief
+                    "overfit", "warning", model.name, text, "reference", "", clause, brief
                 )
             else:
                 text += (
@@ -181,5 +179,5 @@ def _against_reference(results: Results) -> Iterator[Statement]:
             if odds_gap(now, rate["value"]) >= _RATE_ODDS:
                 text = f"The event rate is {percent(now)}, against {percent(rate['value'])} in "
                 text += "the reference split."
-                concern = "the event rate differs from the reference split's"
-                yield Statement("drift", "warning", None, text, "reference", "rate", concern)
+                clause = "the event rate differs from the reference split's"
+                yield Statement("drift", "warning", None, text, "reference", "rate", clause)

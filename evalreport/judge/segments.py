@@ -6,10 +6,19 @@ import numpy as np
 import polars as pl
 
 from evalreport.judge.contrasts import Contrast, Series, grouped_metrics
-from evalreport.judge.statements import ALPHA, Place, Statement, critical, matters, strength
+from evalreport.judge.statements import (
+    ALPHA,
+    Place,
+    Statement,
+    critical,
+    leaning,
+    level_of,
+    matters,
+    strength,
+)
 from evalreport.metrics import Metric
 from evalreport.results import Results
-from evalreport.results.numbers import amount, in_text, joined, place, plural, show
+from evalreport.results.numbers import in_text, joined, place, plural, show
 
 
 def find_segments(results: Results) -> Iterator[Statement]:
@@ -18,7 +27,7 @@ def find_segments(results: Results) -> Iterator[Statement]:
     if sizes.is_empty():
         return
     tests = sizes.filter(~pl.col("too_small")).height
-    grouped = grouped_metrics(results, {*results.task.strength, "rse", "observed_expected"})
+    grouped = grouped_metrics(results, {*results.task.strength, "rse", "observed_expected", "bias"})
 
     def outliers(model: str, key: str, bar: float) -> Iterator[tuple[str, Contrast]]:
         for by in segments if (model, key) in grouped else ():
@@ -44,9 +53,10 @@ def find_segments(results: Results) -> Iterator[Statement]:
                 ]
                 weak = [(by, found) for by, found in weak if (by, found.groups) in high]
             yield from _weak(model, metric, weak)
-        if results.study.task == "binary":
-            bar = critical(ALPHA["calibration"], tests)
-            yield from _off_level(model, list(outliers(model, "observed_expected", bar)))
+        level, least = level_of(results, model)
+        if level.ideal is not None:
+            found = list(outliers(model, level.key, critical(ALPHA["calibration"], tests)))
+            yield from _off_level(model, level, found, 1.5 * least)
     yield from _too_small(sizes.filter("too_small", model=results.study.champion))
 
 
@@ -61,29 +71,30 @@ def _weak(model: str, metric: Metric, weak: list[tuple[str, Contrast]]) -> Itera
         names = [place(*where) for where in own]
         text = next(iter(own.values()))
         text += f" It is also weak in {joined(names[1:], 3)}." if names[1:] else ""
-        concern, brief = (
+        clause, brief = (
             f"it is weak in {joined(names, 2, 'other groups')}",
             show(metric, weak[0][1].value),
         )
-        yield Statement("weak_segment", "warning", model, text, "segments", "", concern, brief, own)
+        yield Statement("weak_segment", "warning", model, text, "segments", "", clause, brief, own)
 
 
-def _off_level(model: str, found: list[tuple[str, Contrast]]) -> Iterator[Statement]:
-    """Groups where the events are far from what was predicted, unlike the other groups."""
+def _off_level(
+    model: str, metric: Metric, found: list[tuple[str, Contrast]], least: float
+) -> Iterator[Statement]:
+    """Groups where the predictions are at least this far off, and further than in the others."""
     own: dict[Place, str] = {
-        (by, c.groups[0]): f"It {'under' if c.value > 1 else 'over'}-predicts in "
-        f"{place(by, c.groups[0])}: the events there are {amount(c.value)} times those predicted, "
-        f"against {amount(c.rest)} elsewhere."
+        (by, c.groups[0]): f"It {leaning(metric, c.value)} in {place(by, c.groups[0])}: "
+        f"{in_text(metric)} is {show(metric, c.value)}, against {show(metric, c.rest)} elsewhere."
         for by, c in found
-        if not 0.8 < c.value < 1.25 and abs(c.value - 1) > abs(c.rest - 1) + 0.1
+        if metric.merit(c.value) <= min(-least, metric.merit(c.rest) - least / 2)
     }
     if own:
         names = [place(*where) for where in own]
         text = next(iter(own.values()))
         text += f" It is also off in {joined(names[1:], 3)}." if names[1:] else ""
-        concern = f"it is miscalibrated in {joined(names, 2, 'other groups')}"
+        clause = f"it is miscalibrated in {joined(names, 2, 'other groups')}"
         yield Statement(
-            "calibration", "warning", model, text, "segments", "groups", concern, places=own
+            "calibration", "warning", model, text, "segments", "groups", clause, places=own
         )
 
 

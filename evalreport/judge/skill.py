@@ -67,9 +67,10 @@ def _chance(results: Results, model: str) -> Iterator[Statement]:
         if binary
         else "Check that the probability columns belong to their classes."
     )
-    concern = "it is not shown to rank better than chance"
+    clause = "it is not shown to rank better than chance"
     if standing == "better":
         text = f"{lead}, above the 0.5 of chance: it ranks {pair} {percent(value)} of the time."
+        clause = f"ranks {pair} {percent(value)} of the time"
     elif standing == "ahead":
         text = (
             f"{lead}. That is above 0.5, but better than chance is not yet shown on so few cases."
@@ -81,9 +82,9 @@ def _chance(results: Results, model: str) -> Iterator[Statement]:
             f"{lead}, below the 0.5 of chance: it ranks {pair} only {percent(value)} of the time. "
         )
         text += doubt
-        concern = "it ranks the wrong way round" if standing == "worse" else concern
+        clause = "it ranks the wrong way round" if standing == "worse" else clause
     brief = show(metric, value)
-    yield Statement("chance", _SEVERITY[standing], model, text, "ranking", "", concern, brief)
+    yield Statement("chance", _SEVERITY[standing], model, text, "ranking", "", clause, brief)
 
 
 def _uniform(results: Results, model: str) -> Iterator[Statement]:
@@ -106,7 +107,7 @@ def _uniform(results: Results, model: str) -> Iterator[Statement]:
         model,
         f"RASE is {quoted(metric, row)}, {ending}.{worst}",
         "probabilities",
-        concern="its probabilities do not beat uniform guessing",
+        clause="its probabilities do not beat uniform guessing",
         brief=show(metric, row["value"]),
     )
 
@@ -133,6 +134,11 @@ def _constant(results: Results, model: str, constant: dict[str, Row]) -> Iterato
     if rse:
         side = "below 1" if rse["value"] < 1 else "not below 1"
         ending += f" (RSE {amount(rse['value'])}, {side})"
+    clause = f"its {in_text(metric)} is no better than that of {_CONSTANT[results.study.task]}"
+    if standing == "better":
+        clause = f"has {change} less {in_text(metric)} than {_CONSTANT[results.study.task]}"
+        if rse:
+            clause += f", so it accounts for {percent(1 - rse['value'])} of the variance"
     yield Statement(
         "naive_baseline",
         _SEVERITY[standing],
@@ -140,7 +146,7 @@ def _constant(results: Results, model: str, constant: dict[str, Row]) -> Iterato
         f"{lead} for {rival}: {ending}.",
         "errors" if results.study.task == "regression" else "probabilities",
         "loss",
-        f"its {in_text(metric)} is no better than that of {_CONSTANT[results.study.task]}",
+        clause,
         show(metric, row["value"]),
     )
 
@@ -178,13 +184,17 @@ def _decisions(results: Results, model: ModelInfo, constant: dict[str, Row]) -> 
     if caught:
         only = "only " if severity != "good" and 0 < caught["value"] < 0.5 else ""
         text += f" It catches {only}{percent(caught['value'])} of events."
-    concern = "its decisions do no better than always predicting the majority class"
+    clause = "its decisions do no better than always predicting the majority class"
     if cut and barely:
-        concern = f"the threshold {cut['value']:.4g} gains nothing over the majority class"
+        clause = f"the threshold {cut['value']:.4g} gains nothing over the majority class"
+    if severity == "good":
+        clause = (
+            f"makes {percent(1 - row['value'] / base['value'])} fewer errors than the majority rule"
+        )
     brief = f"{percent(row['value'])} wrong"
     brief += f", {percent(caught['value'])} caught" if caught else ""
     yield Statement(
-        "naive_baseline", severity, model.name, text, "decisions", "decisions", concern, brief
+        "naive_baseline", severity, model.name, text, "decisions", "decisions", clause, brief
     )
 
 

@@ -31,7 +31,7 @@ class Statement:
 
     Statements of the same code, severity, `kind` and places say the same of different models, and
     are merged on the first screen. All but the first then give only their `brief` figure.
-    `concern` is the clause that the verdict uses, and `evidence` names the section to link to. A
+    `clause` is what the verdict says of it, and `evidence` names the section to link to. A
     place may have its own sentence.
     """
 
@@ -41,7 +41,7 @@ class Statement:
     text: str
     evidence: str
     kind: str = ""
-    concern: str = ""
+    clause: str = ""
     brief: str = ""
     places: dict[Place, str] = field(default_factory=dict)
 
@@ -88,3 +88,20 @@ def with_sizes(results: Results, frame: pl.DataFrame) -> pl.DataFrame:
     """Rows about groups, with `too_small` and `immature` beside them."""
     sizes = results.tables["groups"].select("model", "by", "group", "too_small", "immature")
     return frame.join(sizes, ["model", "by", "group"], maintain_order="left")
+
+
+def level_of(results: Results, model: str) -> tuple[Metric, float]:
+    """The metric of the predictions' level, and the least shift in it that matters."""
+    error = results.overall(model, "rmse")
+    key, least = {
+        "binary": ("observed_expected", 0.12),
+        "multiclass": ("ece", 0.03),
+        "regression": ("bias", error["value"] / 5 if error else 0),
+    }[results.study.task]
+    return results.task.by_key[key], least
+
+
+def leaning(metric: Metric, value: float) -> str:
+    """Which way a bias, or a ratio of observed to expected, is off."""
+    over = value > 0 if metric.key == "bias" else value < 1
+    return "over-predicts" if over else "under-predicts"

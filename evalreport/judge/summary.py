@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from evalreport.judge.statements import Statement
 from evalreport.results import Finding, Point, Results
-from evalreport.results.numbers import in_quotes, joined, short
+from evalreport.results.numbers import called, in_quotes, joined
 
 MOST_POINTS = 7
 
@@ -47,7 +47,7 @@ def _named(statement: Statement, text: str, results: Results) -> str:
         text = in_quotes(text)
     if statement.model is None or len(results.models) == 1 or f"“{statement.model}”" in text:
         return text
-    name = short(statement.model)
+    name = called(statement.model)
     if text.startswith("It "):
         return name + text.removeprefix("It")
     return f"{name}: {text}"
@@ -72,8 +72,8 @@ def points(statements: Sequence[Statement], results: Results) -> tuple[Point, ..
         # A shift in the event rate and the miscalibration that it causes are one story.
         effect = (*key[:2], "level", *key[3:])
         if cause.kind == "rate" and effect in merged:
-            names = [short(s.model or "") for s in alike[effect]] * (len(results.models) > 1)
-            verb = merged.pop(effect).concern.split()[1]
+            names = [called(s.model or "") for s in alike[effect]] * (len(results.models) > 1)
+            verb = merged.pop(effect).clause.split()[1]
             told = f"{joined(names) or 'The model'} {verb[:-1] if names[1:] else verb} there."
             merged[key] = replace(cause, text=f"{cause.text} {told}")
     return tuple(Point(s.severity, s.text, s.evidence) for s in _chosen(list(merged.values())))
@@ -105,5 +105,5 @@ def _chosen(merged: Sequence[Statement]) -> list[Statement]:
 def _merged(same: Sequence[Statement], results: Results) -> str:
     first, *others = same
     text = _named(first, first.text, results)
-    names = [short(s.model) + f" ({s.brief})" * bool(s.brief) for s in others if s.model]
+    names = [called(s.model) + f" ({s.brief})" * bool(s.brief) for s in others if s.model]
     return f"{text} Likewise {joined(names)}." if names else text

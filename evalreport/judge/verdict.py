@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from evalreport.judge.statements import Statement, rows_of
 from evalreport.results import CheckResult, Results, Severity, Verdict
-from evalreport.results.numbers import in_text, joined, plural, short, show
+from evalreport.results.numbers import called, in_text, joined, plural, show
 
 _SKILL = ("chance", "naive_baseline")
 
@@ -38,13 +38,8 @@ def _sentence(clauses: Sequence[str], most: int = 2) -> str:
 def _alone(own: Sequence[Statement], results: Results) -> Verdict:
     """The verdict on one model, against its baselines."""
     skill = [s for s in own if s.code in _SKILL and s.kind != "precision"]
-    concerns = [s.concern for s in own if s.bad and s.concern]
-    wins = {
-        "": "ranks cases better than chance",
-        "loss": "has smaller errors than a constant prediction",
-        "decisions": "misclassifies fewer cases than the majority rule",
-    }
-    shown = [wins[s.kind] for s in skill if s.severity == "good"]
+    concerns = [s.clause for s in own if s.bad and s.clause]
+    shown = [s.clause for s in skill if s.severity == "good"]
     if not skill:
         text = f"Note that {_sentence(concerns)}" if concerns else ""
         why = "No metric that has a baseline could be computed, so the numbers stand alone. "
@@ -72,9 +67,9 @@ def _review(
     statements: Sequence[Statement], results: Results, focus: str, alone: Verdict
 ) -> Verdict:
     """The verdict on a champion and its challengers."""
-    champion = short(results.study.champion)
+    champion = called(results.study.champion)
     overall = {s.model: s.kind for s in statements if s.code == "comparison" and s.model}
-    losses = {s.model: s.concern for s in statements if s.code == "segment_regression" and s.model}
+    losses = {s.model: s.clause for s in statements if s.code == "segment_regression" and s.model}
     values = {row["model"]: row["value"] for row in rows_of(results, "leaderboard")}
     best = next((model for model, value in values.items() if value is not None), None)
     if best is None:
@@ -83,20 +78,23 @@ def _review(
     name = in_text(metric)
     if not set(overall.values()) & {"better", "worse", "same"}:
         text = f"It scores {show(metric, values[best])}. The differences could not be tested."
-        return Verdict("note", f"{short(best)} has the best {name}, untested", text)
+        return Verdict("note", f"{called(best)} has the best {name}, untested", text)
     # A weak group counts against a challenger only if it loses to the champion there.
     shared = "" if focus == results.study.champion else "weak_segment"
     own_faults = (s for s in statements if s.model == focus and s.bad and s.code != shared)
-    concerns = [s.concern for s in own_faults if s.concern]
-    severity: Severity = "warning" if concerns and alone.severity == "good" else alone.severity
+    concerns = [s.clause for s in own_faults if s.clause]
+    of_all = [s.clause for s in statements if s.model is None and s.bad and s.clause]
+    severity = alone.severity
+    if severity in ("good", "warning"):
+        severity = "warning" if concerns or of_all else "good"
     if focus == results.study.champion:
-        who = f"{short(next(iter(overall)))} is not" if len(overall) == 1 else "no challenger is"
+        who = f"{called(next(iter(overall)))} is not" if len(overall) == 1 else "no challenger is"
         headline = f"Keep {champion}: {who} shown to be better"
         severity = "note" if severity == "good" else severity
         own = f"As for {champion}, {_sentence(concerns)}" if concerns else ""
         sentences = [*_rivals(overall, losses, name), own]
     else:
-        headline = f"{short(focus)} beats {champion} on {name}" + ", with reservations" * bool(
+        headline = f"{called(focus)} beats {champion} on {name}" + ", with reservations" * bool(
             concerns
         )
         value, base = (show(metric, values[model]) for model in (focus, results.study.champion))
@@ -104,6 +102,7 @@ def _review(
         own += f", but {_sentence(concerns)}" if concerns else "."
         others = {model: kind for model, kind in overall.items() if model != focus}
         sentences = [own, *_rivals(others, losses, name)]
+    sentences.append(f"For all models, {_sentence(of_all)}" if of_all else "")
     return Verdict(severity, headline, " ".join(filter(None, sentences)))
 
 
@@ -117,9 +116,9 @@ def _rivals(overall: dict[str, str], losses: dict[str, str], name: str) -> Itera
     losers = [model for model in losses if overall.get(model) in phrases][:2]
     for model in losers:
         link = "and" if overall[model] == "worse" else "but"
-        yield f"{short(model)} shows {phrases[overall[model]]}, {link} {losses[model]}."
+        yield f"{called(model)} shows {phrases[overall[model]]}, {link} {losses[model]}."
     for kind, phrase in phrases.items():
-        if names := [short(m) for m in overall if overall[m] == kind and m not in losers]:
+        if names := [called(m) for m in overall if overall[m] == kind and m not in losers]:
             yield f"{joined(names, 3)} {'show' if names[1:] else 'shows'} {phrase}."
 
 
@@ -135,4 +134,11 @@ def _gated(found: Verdict, checks: Sequence[CheckResult]) -> Verdict:
             return Verdict(
                 severity, f"{len(hit)} of {total} {word}", f"{found.headline}. {found.text}"
             )
-    return found
+    ran = {check.check for check in checks if check.status != "skipped"}
+    if warned := {c.check for c in checks if c.status in ("fail", "inconclusive")}:
+        text = f"{found.text} {len(warned)} of {total} gave a warning, which does not fail the run."
+        return Verdict(
+            "problem" if found.severity == "problem" else "warning", found.headline, text
+        )
+    passed = f" {plural(len(ran), 'check')} passed." if ran else ""
+    return Verdict(found.severity, found.headline, found.text + passed)

@@ -36,6 +36,11 @@ class Table:
     style: str = ""
     footnotes: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def narrow(self) -> bool:
+        """Whether it can share the page's width with something else."""
+        return len(self.head) <= 3 and self.align.count("l") == 1
+
     @cached_property
     def detail_widths(self) -> list[int]:
         """The characters that each column's details take when set beside the values, or all 0.

@@ -124,7 +124,7 @@ class View:
         for key in keys:
             metric = self.task.by_key[key]
             found = [self.whole[model, key] for model in self.featured]
-            decimals = decimals_of(metric, [row["value"] for row in found])
+            decimals = _decimals(metric, found, "value")
             base = [show(metric, known[key], decimals) if key in known else ""] * baselines
             rows.append(
                 [self.title(metric), *(estimate(metric, r, decimals) for r in found), *base]
@@ -161,7 +161,8 @@ def column(metric: Metric, rows: Sequence[Row | None], key: str = "value") -> li
 
 
 def _decimals(metric: Metric, rows: Sequence[Row | None], key: str) -> int:
-    gaps = key == "difference"
+    """What lies about 0 takes its digits from the interval, since it may be far smaller."""
+    gaps = key == "difference" or metric.ideal == 0
     values = [row[name] for row in rows if row for name in ((key, "low") if gaps else (key,))]
     return decimals_of(metric, values, gaps)
 

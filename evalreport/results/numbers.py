@@ -112,6 +112,11 @@ def short(name: str, most: int = 40) -> str:
     return name if len(name) <= most else f"{name[: most - most // 3 - 1]}…{name[-(most // 3) :]}"
 
 
+def called(model: str) -> str:
+    """A model's name for a sentence, in quotation marks if it could be read as part of that."""
+    return f"“{short(model)}”" if " " in short(model) else short(model)
+
+
 def in_quotes(message: str) -> str:
     """A message as prose: the names that it sets in backticks get quotation marks."""
     return re.sub(r"`([^`]*)`", r"“\1”", message)

@@ -62,7 +62,7 @@ def _rase_scale(view: View) -> Table | None:
         for mark in sorted(marks + own, key=lambda mark: mark[0])
         for name in mark[1:]
     ]
-    return table("RASE on its scale, from best to worst", ["Model", "RASE"], rows, style="narrow")
+    return table("RASE on its scale, from best to worst", ["Model", "RASE"], rows)
 
 
 def _brier_parts(view: View) -> Table:

@@ -49,7 +49,10 @@ def _matrix(
     remark: str,
 ) -> Table:
     """`cells` holds the count and the row share of each observed and predicted class."""
-    names = {name: short(name, 24 if len(classes) <= 6 else 12) for name in classes}
+    across = down = [short(name, 30) for name in classes]
+    if len(classes) * max(len(word) for name in across for word in [*name.split(), ""]) > 80:
+        across = [str(i) for i in range(1, len(classes) + 1)]
+        down = [f"{number}. {name}" for number, name in zip(across, down, strict=True)]
 
     def cell(observed: str, predicted: str) -> Cell:
         n, share = cells[observed, predicted]
@@ -62,14 +65,16 @@ def _matrix(
             strong=observed == predicted,
         )
 
-    rows = [[Cell(names[a]), *(cell(a, b) for b in classes)] for a in classes]
+    rows = [
+        [Cell(name), *(cell(a, b) for b in classes)] for a, name in zip(classes, down, strict=True)
+    ]
     remark = (
         "Shares are of each observed class. "
         + "Cases count by their weights. " * view.study.weighted
         + remark
     )
-    style = "matrix" + " wide" * (len(classes) > 4) + " dense" * (len(classes) > 8)
-    head = ["Observed ↓ Predicted →", *names.values()]
+    style = "matrix" + " wide" * (len(classes) > 3) + " dense" * (len(classes) > 8)
+    head = ["Observed ↓ Predicted →", *across]
     return table(
         f"Confusion matrix{view.whose(model)}", head, rows, remark=remark.strip(), style=style
     )
