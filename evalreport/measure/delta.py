@@ -54,7 +54,9 @@ def gradients(
     for name in dict.fromkeys(n for formula in formulas for n in parameters(formula)):
         copies = np.tile(np.broadcast_to(totals[name], count), (len(names), 2, 1))
         if name in sizes:
-            copies[names.index(name)] += np.outer([_STEP, -_STEP], sizes[name])
+            # A total is infinite where its metric is undefined, as MAPE's is for a target of 0.
+            with np.errstate(invalid="ignore"):
+                copies[names.index(name)] += np.outer([_STEP, -_STEP], sizes[name])
         nudged[name] = copies.ravel()
     values = pl.DataFrame(nudged).select(**{str(i): bind(f) for i, f in enumerate(formulas)})
     found = []

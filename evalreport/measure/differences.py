@@ -7,7 +7,7 @@ from math import inf
 import numpy as np
 
 from evalreport.measure.estimates import Estimate
-from evalreport.measure.intervals import Sampling, normal_quantile, t_quantile
+from evalreport.measure.intervals import Sampling, is_flat, normal_quantile, t_quantile
 from evalreport.measure.work import Floats, Ints
 from evalreport.metrics import Metric
 
@@ -86,7 +86,8 @@ def _test(
     spread = np.array([se, se]) if reaches is None else reaches / quantile
     if width < inf:
         # No case told the two apart, but up to z² in every `trials` + z² could.
-        spread = np.where(se > 1e-12, spread, width * z * z / (noise.trials + z * z) / quantile)
+        unseen = width * z * z / (noise.trials + z * z)
+        spread = np.where(is_flat(metric, se), unseen / quantile, spread)
     spread = np.where(noise.enough & ((spread > 0) | (gap == 0)), spread, np.nan)
     p_value = 2 * stdtr(np.clip(df, 1, 1e12), -np.abs(gap / np.where(gap > 0, *spread)))
     low, high = np.clip(gap + np.array([[-1], [1]]) * quantile * spread, -width, width)

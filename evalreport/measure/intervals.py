@@ -41,6 +41,11 @@ class Sampling:
         return (self.trials >= MIN_TRIALS) & (self.units >= MIN_UNITS)
 
 
+def is_flat(metric: Metric, se: Floats) -> np.ndarray:
+    """Whether a bounded metric's standard error is only rounding. A loss can truly be tiny."""
+    return se < (1e-8 if metric.scale == "logit" else 1e-12)
+
+
 def normal_quantile(level: float) -> float:
     return NormalDist().inv_cdf((1 + level) / 2)
 
@@ -65,8 +70,6 @@ def interval(
 
     `extras` holds the columns that `Extra` names, where the metric has them.
     """
-    if not isinstance(extras, Mapping):
-        extras = {Extra.OPTIMISM.of(metric): extras}
     floor, ceiling = metric.bounds
     width = ceiling - floor
     se, z = noise.se(metric), normal_quantile(level)
@@ -88,7 +91,7 @@ def interval(
         low, high = (np.where(noise.enough & (se > 0), end, np.nan) for end in (low, high))
         if width < inf:
             # A perfect or constant sample shows no spread, yet the next case could differ.
-            flat = (se < 1e-12) | (share == 0) | (share == 1)
+            flat = is_flat(metric, se) | (share == 0) | (share == 1)
             ends = wilson(share, noise.trials, z)
             low, high = (
                 np.where(flat, floor + width * end, found)
