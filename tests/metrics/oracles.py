@@ -1,0 +1,194 @@
+"""An independent way to compute every metric: one row each. `w` is None without weights."""
+
+import numpy as np
+import statsmodels.api as sm
+from scipy import special, stats
+from sklearn import metrics as sk
+
+from tests.metrics.samples import K
+
+
+def ones(y, w):
+    return np.ones(len(y)) if w is None else w
+
+
+def of(function, **options):
+    return lambda y, p, w: function(y, p, sample_weight=w, **options)
+
+
+def cut(oracle):
+    return lambda y, p, w: oracle(y, p >= 0.5, w)
+
+
+def top(oracle):
+    return lambda y, p, w: oracle(y, p.argmax(axis=1), w)
+
+
+def cell(observed, predicted):
+    return cut(
+        lambda y, said, w: sk.confusion_matrix(y, said, sample_weight=w)[observed, predicted]
+    )
+
+
+def pairs(y, p, w, sign):
+    """The weight of the event and non-event pairs whose scores differ by this sign."""
+    w = ones(y, w)
+    return np.outer(w[y], w[~y])[np.sign(p[y][:, None] - p[~y]) == sign].sum()
+
+
+def net(y, p, w):
+    return pairs(y, p, w, 1) - pairs(y, p, w, -1)
+
+
+def ks(y, p, w):
+    if w is None:
+        return stats.ks_2samp(p[y], p[~y], method="asymp").statistic
+    false_alarms, caught, _ = sk.roc_curve(y, p, sample_weight=w)
+    return np.abs(caught - false_alarms).max()
+
+
+def trapezoid(y, p, w):
+    precision, recall, _ = sk.precision_recall_curve(y, p, sample_weight=w)
+    return sk.auc(recall, precision)
+
+
+def ece(y, p, w):
+    w, bins = ones(y, w), np.digitize(p, np.arange(1, 10) / 10)
+    return sum(abs((w * (y - p))[bins == i].sum()) for i in range(10)) / w.sum()
+
+
+def recalibration(y, p, w, free):
+    logit, one = special.logit(p), np.ones((len(y), 1))
+    x, offset = (np.column_stack([one, logit]), None) if free else (one, logit)
+    model = sm.GLM(y.astype(float), x, sm.families.Binomial(), offset=offset, var_weights=w)
+    return model.fit(tol=1e-12).params[-1]
+
+
+def observed_expected(y, p, w):
+    return np.average(y, weights=w) / np.average(p, weights=w)
+
+
+def hand_till(y, p, w):
+    if w is None:
+        return sk.roc_auc_score(y, p, multi_class="ovo")
+    both = [(i, (y == i) | (y == j)) for i in range(K) for j in range(K) if i != j]
+    return np.mean([sk.roc_auc_score(y[r] == i, p[r, i], sample_weight=w[r]) for i, r in both])
+
+
+def top_2(y, p, w):
+    ranked = np.argsort(-p, axis=1, kind="stable")
+    return np.average((ranked[:, :2] == y[:, None]).any(axis=1), weights=w)
+
+
+def one_hot(oracle):
+    return lambda y, p, w: oracle(np.eye(K)[y], p, w)
+
+
+def median_error(y, p, w):
+    errors = np.abs(p - y)
+    if w is None:
+        return np.median(errors)
+    return float(np.quantile(errors, 0.5, method="inverted_cdf", weights=w))
+
+
+BINARY = {
+    "tp": cell(1, 1),
+    "fp": cell(0, 1),
+    "fn": cell(1, 0),
+    "tn": cell(0, 0),
+    "threshold": lambda y, p, w: 0.5,
+    "prevalence": lambda y, p, w: np.average(y, weights=w),
+    "accuracy": cut(of(sk.accuracy_score)),
+    "misclassification_rate": cut(of(sk.zero_one_loss)),
+    "sensitivity": cut(of(sk.recall_score)),
+    "specificity": cut(of(sk.recall_score, pos_label=False)),
+    "precision": cut(of(sk.precision_score)),
+    "npv": cut(of(sk.precision_score, pos_label=False)),
+    "f1": cut(of(sk.f1_score)),
+    "fbeta": cut(of(sk.fbeta_score, beta=2)),
+    "balanced_accuracy": cut(of(sk.balanced_accuracy_score)),
+    "mcc": cut(of(sk.matthews_corrcoef)),
+    "kappa": cut(of(sk.cohen_kappa_score)),
+    "concordant": lambda *case: pairs(*case, 1),
+    "discordant": lambda *case: pairs(*case, -1),
+    "tied": lambda *case: pairs(*case, 0),
+    "auc": of(sk.roc_auc_score),
+    "gini": lambda y, p, w: 2 * sk.roc_auc_score(y, p, sample_weight=w) - 1,
+    "gamma": lambda *case: net(*case) / (pairs(*case, 1) + pairs(*case, -1)),
+    "tau_a": lambda y, p, w: net(y, p, w) / np.triu(np.outer(ones(y, w), ones(y, w)), 1).sum(),
+    "ks": ks,
+    "average_precision": of(sk.average_precision_score),
+    "pr_auc_trapezoid": trapezoid,
+    "brier": of(sk.brier_score_loss),
+    "rase": of(sk.root_mean_squared_error),
+    "log_loss": of(sk.log_loss),
+    "observed_expected": observed_expected,
+    "ece": ece,
+    "calibration_slope": lambda *case: recalibration(*case, free=True),
+    "calibration_intercept": lambda *case: recalibration(*case, free=False),
+}
+
+MULTICLASS = {
+    "accuracy": top(of(sk.accuracy_score)),
+    "misclassification_rate": top(of(sk.zero_one_loss)),
+    "balanced_accuracy": top(of(sk.balanced_accuracy_score)),
+    "mcc": top(of(sk.matthews_corrcoef)),
+    "kappa": top(of(sk.cohen_kappa_score)),
+    "precision_macro": top(of(sk.precision_score, average="macro", zero_division=0)),
+    "precision_weighted": top(of(sk.precision_score, average="weighted", zero_division=0)),
+    "recall_macro": top(of(sk.recall_score, average="macro", zero_division=0)),
+    "recall_weighted": top(of(sk.recall_score, average="weighted", zero_division=0)),
+    "f1_macro": top(of(sk.f1_score, average="macro")),
+    "f1_weighted": top(of(sk.f1_score, average="weighted")),
+    "fbeta_macro": top(of(sk.fbeta_score, beta=2, average="macro")),
+    "fbeta_weighted": top(of(sk.fbeta_score, beta=2, average="weighted")),
+    "brier": of(sk.brier_score_loss),
+    "rase": lambda y, p, w: np.sqrt(one_hot(of(sk.mean_squared_error))(y, p, w)),
+    "log_loss": of(sk.log_loss),
+    "top_2_accuracy": top_2,
+    "ece": lambda y, p, w: ece(p.argmax(axis=1) == y, p.max(axis=1), w),
+    "auc_ovr_macro": of(sk.roc_auc_score, multi_class="ovr"),
+    "auc_ovr_weighted": of(sk.roc_auc_score, multi_class="ovr", average="weighted"),
+    "auc_hand_till": hand_till,
+    "average_precision_macro": one_hot(of(sk.average_precision_score)),
+}
+
+PER_CLASS = {
+    "precision": top(of(sk.precision_score, average=None)),
+    "sensitivity": top(of(sk.recall_score, average=None)),
+    "f1": top(of(sk.f1_score, average=None)),
+    "auc": one_hot(of(sk.roc_auc_score, average=None)),
+    "average_precision": one_hot(of(sk.average_precision_score, average=None)),
+}
+
+REGRESSION = {
+    "mae": of(sk.mean_absolute_error),
+    "mse": of(sk.mean_squared_error),
+    "rmse": of(sk.root_mean_squared_error),
+    "bias": lambda y, p, w: np.average(p - y, weights=w),
+    "median_ae": median_error,
+    "max_error": lambda y, p, w: sk.max_error(y, p),
+    "rse": lambda y, p, w: 1 - sk.r2_score(y, p, sample_weight=w),
+    "r2": of(sk.r2_score),
+    "mape": lambda y, p, w: 100 * sk.mean_absolute_percentage_error(y, p, sample_weight=w),
+    "smape": lambda y, p, w: 200 * np.average(abs(p - y) / (abs(y) + abs(p)), weights=w),
+    "wape": lambda y, p, w: 100 * observed_expected(abs(p - y), abs(y), w),
+    "msle": of(sk.mean_squared_log_error),
+    "rmsle": of(sk.root_mean_squared_log_error),
+    "observed_expected": observed_expected,
+    "poisson_deviance": of(sk.mean_poisson_deviance),
+    "gamma_deviance": of(sk.mean_gamma_deviance),
+}
+
+ORACLES = {"binary": BINARY, "multiclass": MULTICLASS, "regression": REGRESSION}
+
+
+def expected(task, table, weighted, group=None, only=None):
+    """Model `a`'s values on these rows, keyed as `samples.by_place` keys them."""
+    p = table[[f"a{j}" for j in range(K)]] if task == "multiclass" else table["a"]
+    case = table["y"].to_numpy(), p.to_numpy(), table["w"].to_numpy() if weighted else None
+    wanted = {k: oracle for k, oracle in ORACLES[task].items() if only is None or k in only}
+    values = {(group, None, key): oracle(*case) for key, oracle in wanted.items()}
+    for key, oracle in PER_CLASS.items() if task == "multiclass" and only is None else ():
+        values |= {(group, str(j), key): value for j, value in enumerate(oracle(*case))}
+    return values
