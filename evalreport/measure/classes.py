@@ -51,18 +51,23 @@ def estimate_classes(
                 for kind, inner in by_count[varying.index(name)].items():
                     table[_KINDS.index(kind)] += outer[group] * inner
             fit.influences[metric.key] = partial(outcomes.look_up, table.ravel())
-        for name, sizes in delta.trials(overall, counts, _KINDS, outcomes.products).items():
-            fit.totals[name] = _small_class(sizes.reshape(-1, plan.k))
+        trials = delta.trials(overall, counts, _KINDS, outcomes.products)
+        present = counts["tp"] + counts["fn"] + counts["fp"] > 0
+        for metric in overall:
+            if (name := delta.Extra.TRIALS.of(metric)) in trials:
+                sizes = np.nan_to_num(trials[name])
+                averaged = present if "present" in metric.totals else sizes > 0
+                fit.totals[name] = _small_class(np.where(averaged, sizes, np.inf), plan.k)
     return fit
 
 
-def _small_class(sizes: Floats) -> Floats:
-    """The size that four in five of each group's classes reach, leaving out the empty ones.
+def _small_class(sizes: Floats, k: int) -> Floats:
+    """The size that four in five of each group's classes reach; infinity leaves one out.
 
     A mean over classes is as unsure as its small classes, however many cases the others have.
     """
-    ordered = np.sort(np.where(sizes > 0, sizes, np.inf))
-    return np.asarray(ordered[np.arange(len(sizes)), (sizes > 0).sum(axis=1) // 5])
+    ordered = np.sort(sizes.reshape(-1, k))
+    return np.asarray(ordered[np.arange(len(ordered)), np.isfinite(ordered).sum(axis=1) // 5])
 
 
 class _Outcomes:

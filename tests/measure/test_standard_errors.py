@@ -105,6 +105,8 @@ def test_an_interval_is_withheld_where_a_class_is_too_rare():
     lows = overall(measure("multiclass", table), "low")
     assert lows["recall_macro"] is None
     assert lows["recall_weighted"] > 0
+    table = sample("multiclass").with_columns(a0=0.0, a1=pl.col("a0") + pl.col("a1"))
+    assert overall(measure("multiclass", table), "low")["precision_macro"] is None
 
 
 def test_noise_alone_does_not_lift_ece_or_ks_clear_of_zero():
