@@ -1,0 +1,99 @@
+"""Seeded predictions whose truth is known, for the coverage and false-alarm simulations.
+
+Each case has a signal, and each model sees it through its own noise. A model states the exact
+probability (or mean) given what it sees, so it is calibrated, and two models with the same noise
+are equally good.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy.special import expit, ndtr, softmax
+
+Floats = NDArray[Any]
+
+TASKS = ("binary", "multiclass", "regression")
+CLASS_SHARES = {"w": 0.4, "x": 0.3, "y": 0.2, "z": 0.1}
+WITHIN_CLUSTER = 0.3
+"""The correlation of any random draw between two rows of one cluster."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """`noise` blurs what it sees. `stretch` and `shift` spoil its calibration."""
+
+    noise: Floats | float = 0.5
+    stretch: float = 1.0
+    shift: Floats | float = 0.0
+
+
+@dataclass(frozen=True)
+class World:
+    """`level` moves each row's base rate or scale, which every model knows."""
+
+    random: np.random.Generator
+    rows: int
+    level: Floats | float = 0.0
+    cluster: Floats | None = None
+
+    def normal(self) -> Floats:
+        own = self.random.normal(size=self.rows)
+        if self.cluster is None:
+            return own
+        shared = self.random.normal(size=self.cluster.max() + 1)[self.cluster]
+        return WITHIN_CLUSTER**0.5 * shared + (1 - WITHIN_CLUSTER) ** 0.5 * own
+
+    def uniform(self) -> Floats:
+        return ndtr(self.normal())
+
+    def draw(self, task: str, models: dict[str, Model]) -> tuple[pl.DataFrame, dict[str, Any]]:
+        """The table, and the settings that read it."""
+        columns, named = getattr(self, f"_{task}")(models)
+        return pl.DataFrame(columns), {"task": task, "target": "target", "models": named}
+
+    def _evidence(self, is_class: Floats, common: Floats, model: Model) -> Floats:
+        """The log likelihood ratio for a class, from a reading that is 1.5 higher within it."""
+        reading = 1.5 * is_class + common + model.noise * self.normal()
+        return 1.5 * (reading - 0.75) / (1 + model.noise**2)
+
+    def _binary(self, models: dict[str, Model]) -> tuple[dict[str, Any], Any]:
+        prior = -1.0 + self.level
+        y, common = self.uniform() < expit(prior), self.normal()
+        scores = {
+            name: expit(m.shift + m.stretch * (prior + self._evidence(y, common, m)))
+            for name, m in models.items()
+        }
+        return {"target": y, **scores}, list(models)
+
+    def _multiclass(self, models: dict[str, Model]) -> tuple[dict[str, Any], Any]:
+        first = np.eye(len(CLASS_SHARES))[:, :1]
+        prior = np.log(list(CLASS_SHARES.values()))[:, None] + first * self.level
+        y = (self.uniform() > softmax(prior, 0).cumsum(0)[:-1]).sum(0)
+        common = [self.normal() for _ in CLASS_SHARES]
+        columns: dict[str, Any] = {"target": pl.Series(list(CLASS_SHARES)).gather(y)}
+        for name, m in models.items():
+            evidence = np.array([self._evidence(y == j, c, m) for j, c in enumerate(common)])
+            stated = softmax(first * m.shift + m.stretch * (prior + evidence), 0)
+            columns |= {name + label: p for label, p in zip(CLASS_SHARES, stated, strict=True)}
+        return columns, {
+            name: {"probabilities": {label: name + label for label in CLASS_SHARES}}
+            for name in models
+        }
+
+    def _regression(self, models: dict[str, Model]) -> tuple[dict[str, Any], Any]:
+        """A lognormal target, so errors are skewed and grow with the prediction."""
+        signal, centre = self.normal(), 3.0 + self.level
+        columns = {"target": np.exp(centre + 0.3 * signal + 0.2 * self.normal())}
+        for name, m in models.items():
+            trust = 1 / (1 + m.noise**2)
+            seen = trust * (signal + m.noise * self.normal())
+            unseen = 0.3**2 * (1 - trust) + 0.2**2
+            columns[name] = np.exp(centre + m.shift / 4 + m.stretch * 0.3 * seen + unseen / 2)
+        return columns, list(models)
+
+
+def markdown(header: list[str], rows: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
