@@ -12,7 +12,7 @@ from evalreport.measure.cells import add_up, product_name
 from evalreport.measure.intervals import MIN_UNITS, normal_quantile, t_quantile, wilson
 from evalreport.measure.places import WHOLE, Division
 from evalreport.measure.tally import Ordered
-from evalreport.measure.work import Floats, columns_of
+from evalreport.measure.work import SPAN, Floats, columns_of, spans
 
 BANDS = 10
 
@@ -26,7 +26,10 @@ class Bands:
     @classmethod
     def of(cls, rows: pl.DataFrame, values: pl.Series) -> Self:
         weights = rows["w"].to_numpy() if "w" in rows.columns else None
-        ordered = Ordered.of(values.to_physical().to_numpy(), weights)
+        return cls.over(Ordered.of(values.to_numpy(), weights))
+
+    @classmethod
+    def over(cls, ordered: Ordered) -> Self:
         edges = ordered.quantiles(np.arange(1, BANDS) / BANDS)
         # Where the lowest value fills a band or more, the next band starts just above it.
         above = np.searchsorted(ordered.scores, ordered.scores[0], "right")
@@ -39,19 +42,25 @@ class Bands:
 
     def codes(self, values: pl.Series) -> pl.Series:
         stored, codes = values.to_numpy(), np.zeros(len(values), np.uint8)
-        for edge in self.edges:
-            codes += stored >= edge
+        for span in spans(len(values), SPAN):
+            for edge in self.edges:
+                codes[span] += (stored[span] >= edge).view(np.uint8)
         return pl.Series("band", codes)
 
 
 def band_table(
-    rows: pl.DataFrame, outcome: pl.Series, predicted: pl.Series, tested: bool, level: float | None
+    rows: pl.DataFrame,
+    outcome: pl.Series,
+    predicted: pl.Series,
+    tested: bool,
+    level: float | None,
+    bands: Bands | None = None,
 ) -> pl.DataFrame:
     """Observed against predicted in each band, from the highest band down.
 
     `tested` says that `predicted` is on the outcome's own scale, so that the two should agree.
     """
-    bands = Bands.of(rows, predicted)
+    bands = bands or Bands.of(rows, predicted)
     table = columns_of(rows, ["w", "cluster"], y=outcome, p=predicted, band=bands.codes(predicted))
     is_rate = outcome.dtype == pl.Boolean
     p = pl.col("p").cast(pl.Float64)

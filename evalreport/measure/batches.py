@@ -19,7 +19,7 @@ from evalreport.measure.work import Floats, Ints, gather, reduce_runs, run_start
 
 ALONE = 1 << 16
 """A group of this many rows gets its own batch."""
-_ROWS_AT_ONCE = 1 << 14
+_ROWS_AT_ONCE = 1 << 15
 
 RowInfluence = Callable[[slice], Floats]
 """For a span of a batch's rows: the derivative of their group's value by each row's weight."""

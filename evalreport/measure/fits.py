@@ -1,7 +1,8 @@
 """Run the estimators that work on batches, and turn their influences into variances."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 import polars as pl
@@ -32,6 +33,9 @@ _MAX_CLASS_CELLS = 200_000
 _ROWS_HELD = 30_000_000
 _CANCELLED = 1e-20
 
+_Job = tuple[Metric, ...]
+"""The metrics that one estimator gives."""
+
 
 @dataclass(frozen=True)
 class Part:
@@ -45,22 +49,25 @@ def estimate_fits(subjects: Sequence[Subject], plan: Plan) -> list[list[Part]]:
     """For each of some models of the same rows, every metric that is not a formula of sums."""
     found: list[list[Part]] = [[] for _ in subjects]
     wanted = [metric for metric in plan.metrics + plan.per_class if metric.basis != "sums"]
-    for divisions in dict.fromkeys(map(plan.divisions_for, wanted)):
-        scope = [metric for metric in wanted if plan.divisions_for(metric) == divisions]
-        jobs = [
-            tuple(metric for metric in scope if metric.basis == basis)
-            for basis in dict.fromkeys(metric.basis for metric in scope)
-        ]
-        pieces = batches(subjects[0].rows, divisions, _MAX_CLASS_CELLS // max(plan.k, 1) + 1)
-        fitted = list(
-            parallel(
-                lambda batch: [_fit_all(batch, subjects, metrics, plan) for metrics in jobs],  # noqa: B023
-                pieces,
-            )
-        )
-        for j, metrics in enumerate(jobs):
-            for i, subject in enumerate(subjects):
-                found[i] += _parts(subject.able(metrics), [piece[j][i] for piece in fitted], plan)
+
+    def work() -> Iterator[tuple[Batch, list[_Job]]]:
+        for divisions in dict.fromkeys(map(plan.divisions_for, wanted)):
+            scope = [metric for metric in wanted if plan.divisions_for(metric) == divisions]
+            bases = dict.fromkeys(metric.basis for metric in scope)
+            jobs = [tuple(metric for metric in scope if metric.basis == basis) for basis in bases]
+            most_groups = _MAX_CLASS_CELLS // max(plan.k, 1) + 1
+            yield from zip(batches(subjects[0].rows, divisions, most_groups), repeat(jobs))
+
+    def fit(item: tuple[Batch, list[_Job]]) -> dict[_Job, list[Fit]]:
+        return {job: _fit_all(item[0], subjects, job, plan) for job in item[1]}
+
+    fitted: dict[_Job, list[list[Fit]]] = {}
+    for piece in parallel(fit, work()):
+        for job, fits in piece.items():
+            fitted.setdefault(job, []).append(fits)
+    for job, pieces in fitted.items():
+        for i, subject in enumerate(subjects):
+            found[i] += _parts(subject.able(job), [piece[i] for piece in pieces], plan)
     return found
 
 

@@ -1,6 +1,6 @@
 """Estimate the ranking metrics: run their declarations over a batch's steps."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -94,7 +94,7 @@ def _terms(names: tuple[str, ...], single: bool) -> list[pl.Expr]:
 
 @cache
 def _influence_columns(formula: _Formula, single: bool) -> tuple[list[pl.Expr], list[pl.Expr]]:
-    """The columns that need a group's steps together, in order; then the influences from them."""
+    """The columns that need a group's steps together, and the influences from them."""
     windows: list[pl.Expr] = []
 
     def window(over: Callable[[pl.Expr], pl.Expr], column: pl.Expr) -> pl.Expr:
@@ -112,35 +112,29 @@ def _influence_columns(formula: _Formula, single: bool) -> tuple[list[pl.Expr], 
     }
     event, tied, between = bind(formula, lambda name: helpers.get(name) or _column(single, name))
     of_event, of_other = (_column(single, name) for name in ("event_factor", "other_factor"))
-    return windows, [event * of_event, between * of_other, tied * of_other]
+    return windows, [between * of_other, event * of_event, tied * of_other]
 
 
 def _by_slot(table: pl.DataFrame, steps: Steps, formulas: Sequence[_Formula], kind: Any) -> Floats:
     """Each formula's influence for each slot. A slot's are side by side, to be fetched together."""
     plans = [_influence_columns(formula, "group" not in table.columns) for formula in formulas]
-    query = table.lazy()
-    for depth in range(max(len(windows) for windows, _ in plans)):
-        query = query.with_columns(w for windows, _ in plans for w in windows[depth : depth + 1])
-    table, count = run(query), table.height
+    table, count = run(table.lazy().with_columns(w for own, _ in plans for w in own)), table.height
     # NumPy fetches rows of a power of two bytes fastest.
     by_slot = np.zeros((2 * count + len(steps.level), 1 << (len(plans) - 1).bit_length()), kind)
 
-    def fill(part: pl.DataFrame, places: dict[int, int]) -> None:
-        wanted = {
-            f"{which}:{i}": own[which] for which in places for i, (_, own) in enumerate(plans)
-        }
-        found: Iterator[pl.Series] = iter(run(part.lazy().select(**wanted)))
-        for start in places.values():
-            columns = [next(found).to_numpy() for _ in plans]
-            for span in spans(part.height, 4096):
-                block = by_slot[start + span.start : start + span.stop]
-                for i, column in enumerate(columns):
-                    block[:, i] = column[span]
+    def fill(part: pl.DataFrame, kinds: slice, slots: Floats) -> None:
+        wanted = [own[kinds] for _, own in plans]
+        named = {f"{i}:{j}": column for i, own in enumerate(wanted) for j, column in enumerate(own)}
+        found = [column.to_numpy() for column in run(part.lazy().select(**named))]
+        slots = slots.reshape(part.height, len(wanted[0]), -1)
+        for span in spans(part.height, 8192):
+            for (i, j), column in zip(np.ndindex(len(plans), len(wanted[0])), found, strict=True):
+                slots[span, j, i] = column[span]
 
     for span in spans(count, _STEPS_AT_ONCE):
-        fill(table[span], {0: span.start, 1: count + span.start})
+        fill(table[span], slice(2), by_slot[2 * span.start : 2 * span.stop])
     if len(steps.level):
-        fill(table[steps.level], {2: 2 * count})
+        fill(table[steps.level], slice(2, 3), by_slot[2 * count :])
     return by_slot
 
 

@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 
 from evalreport.measure.batches import Batch
 from evalreport.measure.sorting import Flags, rank_order
-from evalreport.measure.work import Floats, Ints, gather, run
+from evalreport.measure.work import SPAN, Floats, Ints, gather, run, spans
 
 
 @dataclass(frozen=True)
 class Steps:
     """Each group ends in a step with no events, which holds the non-events below its last event.
 
-    `starts` is each group's first step. Of n steps, an event at step j has the slot j, and a
-    non-event between it and the step above n + j. The steps in `level` have non-events tied with
+    `starts` is each group's first step. Of n steps, a non-event between step j and the one above
+    has the slot 2j, and an event at step j has 2j + 1. The steps in `level` have non-events tied with
     them, and those of the i-th have the slot 2n + i.
     """
 
@@ -58,7 +58,9 @@ def find_steps(
     table = pl.LazyFrame(masses).cast(pl.Float64) if batch.single else _sorted_by_group(masses)
     for columns in _running_totals(batch.single):
         table = table.with_columns(columns)
-    slots = _slots(order, at, lengths, counts, level) if track else None
+    slots = (
+        _slots(order, at, edges, np.append(starts[1:], len(counts)) - 1, level) if track else None
+    )
     return Steps(run(table.drop("others", "beside")), starts, level, slots)
 
 
@@ -99,15 +101,22 @@ def _run_sums(values: Floats, lengths: Ints) -> Floats:
     return np.where(lengths > 0, sums, 0.0)
 
 
-def _slots(order: Ints, at: Ints, lengths: Ints, counts: Ints, level: Ints) -> Ints:
-    number = np.arange(len(counts), dtype=order.dtype)
-    runs = np.column_stack([number + len(counts), number])
-    runs[level, 1] = 2 * len(counts) + np.arange(len(level))
-    in_order = np.repeat(runs.ravel(), lengths)
+def _slots(order: Ints, at: Ints, edges: Ints, closing: Ints, level: Ints) -> Ints:
+    """A row's slot is the number of its run, unless it is a non-event tied with events."""
+    in_order = np.zeros(len(order) + 1, order.dtype)
+    for ends in (edges[1::2], edges[2::2]):
+        in_order[np.delete(ends, closing)] += 1
+    in_order[edges[2 * closing + 1]] += 2
+    in_order = in_order.cumsum(out=in_order)[:-1]
     if len(level):
-        in_order[at] = np.repeat(number, counts)
+        starts, stops = edges[2 * level + 1], edges[2 * level + 2]
+        lengths, of_events = stops - starts, in_order[at]
+        rows = np.arange(lengths.sum()) + np.repeat(stops - lengths.cumsum(), lengths)
+        in_order[rows] = np.repeat(len(edges) - 1 + np.arange(len(level)), lengths)
+        in_order[at] = of_events
     slots = np.empty_like(in_order)
-    slots[order] = in_order
+    for span in spans(len(order), SPAN):
+        slots.put(order[span], in_order[span], mode="wrap")
     return slots
 
 

@@ -81,6 +81,14 @@ class Tally:
     def weight(self) -> float:
         return self.positives + self.negatives
 
+    def merged(self) -> Ordered:
+        """All the scores in one order. Merging two sorted runs is far quicker than sorting."""
+        scores = np.concatenate([self.events.scores, self.others.scores])
+        if self.events.weights is None or self.others.weights is None:
+            scores.sort(kind="stable")
+            return Ordered(scores, None, None)
+        return Ordered.of(scores, np.concatenate([self.events.weights, self.others.weights]))
+
     def at(self, thresholds: NDArray[Any]) -> pl.LazyFrame:
         """The confusion counts at each threshold."""
         tp, fp = self.events.reaching(thresholds), self.others.reaching(thresholds)

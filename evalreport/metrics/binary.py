@@ -29,7 +29,7 @@ TOTALS = {
     "tn": Total(lambda y, prediction: ~y & ~prediction),
     "observed": Total(lambda y: y),
     "expected": Total(lambda p: p),
-    "squared_error": Total(lambda y, p: (y.cast(pl.Float64) - p) ** 2),
+    "squared_error": Total(lambda y, p: (pl.when(y).then(1.0).otherwise(0.0) - p) ** 2),
     "surprise": Total(lambda y, p: surprise(_p_true(y, p))),
     "clipped": Total(lambda y, p: _p_true(y, p) < EPSILON, "count"),
 }
@@ -39,7 +39,7 @@ CALIBRATION_BINS = 10
 
 def calibration_bin(p: pl.Expr) -> pl.Expr:
     """The equal-width bin of a probability. Each holds its lower edge, and the last holds 1."""
-    return (p * CALIBRATION_BINS).cast(pl.UInt8).clip(upper_bound=CALIBRATION_BINS - 1)
+    return (p * CALIBRATION_BINS).cast(pl.UInt8, wrap_numerical=True).clip(0, CALIBRATION_BINS - 1)
 
 
 _NO_EVENTS = Note(lambda tp, fn: tp + fn == 0, "no events")

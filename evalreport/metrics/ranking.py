@@ -10,7 +10,7 @@ They are totals over *steps*, from the highest score down. A step is a score tha
 | `positives`, `negatives` | all the events and non-events of the group |
 
 `weight_squares` is the group's sum of squared weights. In an influence, `onward` sums a column
-from each step to the group's last.
+from each step to the group's last, and `largest` gives its maximum in the group.
 """
 
 from collections.abc import Callable
@@ -123,20 +123,26 @@ def _trapezoid_influence(
 
 def _ks_influence(
     tp: E, fp: E, tp_above: E, fp_above: E, positives: E, negatives: E, lead: E, lag: E,
-    onward: Window, largest: Window,
+    largest: Window,
 ) -> Three:  # fmt: skip
+    """At the threshold where the gap is largest, it is a difference of two proportions."""
     leads = lead >= lag
     cut_tp = pl.when(leads).then(tp).otherwise(tp_above)
     cut_fp = pl.when(leads).then(fp).otherwise(fp_above)
-    sign = 2 * leads.cast(pl.Float64) - 1
-    gap = sign * _gap(cut_tp, cut_fp, positives, negatives)
-    reached = onward((gap == largest(gap)).cast(pl.Float64)) > 0
-    top_tp, top_fp = largest(cut_tp * reached), largest(cut_fp * reached)
-    inside = reached & (tp <= top_tp)
+    sign = pl.when(leads).then(1.0).otherwise(-1.0)
+    widest = (
+        sign * _gap(cut_tp, cut_fp, positives, negatives) >= pl.max_horizontal(lead, lag) - 1e-15
+    )
+    top_tp, top_fp = (largest(pl.when(widest).then(cut).otherwise(0.0)) for cut in (cut_tp, cut_fp))
+
+    def moved(above: E, top: E, size: E, side: E) -> E:
+        share = top / size
+        return pl.when(above).then(side * (1 - share) / size).otherwise(-side * share / size)
+
     return (
-        sign * (inside - top_tp / positives) / positives,
-        sign * (top_fp / negatives - inside) / negatives,
-        sign * (top_fp / negatives - reached) / negatives,
+        moved(tp <= top_tp, top_tp, positives, sign),
+        moved(fp <= top_fp, top_fp, negatives, -sign),
+        moved(fp_above <= top_fp, top_fp, negatives, -sign),
     )
 
 

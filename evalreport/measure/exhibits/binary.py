@@ -6,7 +6,7 @@ from math import inf
 import numpy as np
 import polars as pl
 
-from evalreport.measure.bands import band_table
+from evalreport.measure.bands import Bands, band_table
 from evalreport.measure.exhibits.request import Request, thinned
 from evalreport.measure.tally import Tally
 from evalreport.measure.work import run, run_starts
@@ -21,8 +21,9 @@ def exhibits(request: Request) -> Iterator[tuple[str, pl.DataFrame]]:
     if not subject.has("score"):
         return
     rows, is_probability = subject.rows, subject.has("probability")
-    yield "bands", band_table(rows, rows["y"], rows["score"], is_probability, request.level)
     tally = Tally.of(rows)
+    bands = Bands.over(tally.merged())
+    yield "bands", band_table(rows, rows["y"], rows["score"], is_probability, request.level, bands)
     if not (tally.positives and tally.negatives):
         return
     yield "curves", curve(tally)
@@ -82,14 +83,12 @@ def _brier_parts(tally: Tally, brier: float) -> pl.DataFrame:
 
     The recalibration pools neighbouring scores until their event rates rise, so it needs no bins.
     """
-    levels = tally.events.distinct()
-    edges = np.column_stack([levels, np.nextafter(levels, inf)]).ravel()
-    edges = np.concatenate([[-inf], edges, [inf]])
-    events, others = (-np.diff(side.reaching(edges)) for side in (tally.events, tally.others))
-    filled = events + others > 0
-    events, weight = events[filled], (events + others)[filled]
+    # Non-events always end up pooled with the events at or just below their score.
+    starts = run_starts(tally.events.scores)
+    events = -np.diff(tally.events.weight_from(starts), append=0)
+    weight = events - np.diff(tally.others.reaching(tally.events.scores[starts]), append=0)
     while (falls := np.diff(events / weight) <= 0).any():
-        pools = run_starts(np.concatenate([[0], np.cumsum(~falls)]))
+        pools = np.flatnonzero(np.concatenate([[True], ~falls]))
         events, weight = np.add.reduceat(events, pools), np.add.reduceat(weight, pools)
     recalibrated = (events * (1 - events / weight)).sum() / tally.weight
     uncertainty = tally.positives * tally.negatives / tally.weight**2
