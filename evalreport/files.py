@@ -3,18 +3,26 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import BinaryIO
 
 
-def write_together(folder: Path, contents: Mapping[str, bytes]) -> None:
+Content = bytes | Callable[[BinaryIO], object]
+"""A file's bytes, or a function that writes them."""
+
+
+def write_together(folder: Path, contents: Mapping[str, Content]) -> None:
     """Put every file on disk under a hidden name first, and only then rename them into place."""
     folder.mkdir(parents=True, exist_ok=True)
     staging = Path(tempfile.mkdtemp(prefix=".evalreport-", dir=folder))
     try:
         for i, content in enumerate(contents.values()):
             with (staging / str(i)).open("wb") as stream:
-                stream.write(content)
+                if isinstance(content, bytes):
+                    stream.write(content)
+                else:
+                    content(stream)
                 stream.flush()
                 os.fsync(stream.fileno())
         for name in contents:

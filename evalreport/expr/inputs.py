@@ -48,12 +48,13 @@ class Call:
         )
         columns, probabilities = _READERS[name](self, metric, target, outputs, faults)
         constants = {"beta": self.beta, "k": float(len(self.classes) or 2)}
+        for message, found in faults.items():
+            # A failed cast is the one way for an expression to raise an error with words in it.
+            alarm = pl.when(found).then(pl.lit(message, pl.Enum([message])))
+            valid &= alarm.cast(pl.Enum([""])).is_null()
         value = Rows(task, columns, valid, w, constants, probabilities).value(metric)
         if "p" in columns:
             value = pl.when((columns["p"].is_between(0, 1) | ~valid).all()).then(value)
-        for message, found in faults.items():
-            # A failed cast is the one way for an expression to raise an error with words in it.
-            value += pl.when(found.any()).then(pl.lit(message)).cast(pl.Float64).fill_null(0)
         return value
 
     def _task(self, target: pl.DataType, output: pl.DataType) -> TaskName:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from evalreport.measure.cells import add_up, product_name
 from evalreport.measure.intervals import MIN_UNITS, normal_quantile, t_quantile, wilson
 from evalreport.measure.places import WHOLE, Division
-from evalreport.measure.tally import Ordered
+from evalreport.measure.tally import Ordered, Tally
 from evalreport.measure.work import SPAN, Floats, columns_of, spans
 
 BANDS = 10
@@ -29,12 +29,10 @@ class Bands:
         return cls.over(Ordered.of(values.to_numpy(), weights))
 
     @classmethod
-    def over(cls, ordered: Ordered) -> Self:
+    def over(cls, ordered: Ordered | Tally) -> Self:
         edges = ordered.quantiles(np.arange(1, BANDS) / BANDS)
         # Where the lowest value fills a band or more, the next band starts just above it.
-        above = np.searchsorted(ordered.scores, ordered.scores[0], "right")
-        edges = np.maximum(edges, ordered.scores[min(above, len(ordered.scores) - 1)])
-        return cls(np.unique(edges))
+        return cls(np.unique(np.maximum(edges, ordered.lowest_two()[-1])))
 
     @property
     def count(self) -> int:

@@ -20,6 +20,7 @@ from evalreport.measure.work import Floats, Ints, gather, reduce_runs, run_start
 ALONE = 1 << 16
 """A group of this many rows gets its own batch."""
 _ROWS_AT_ONCE = 1 << 15
+_ROWS_KEPT = 5_000_000
 
 RowInfluence = Callable[[slice], Floats]
 """For a span of a batch's rows: the derivative of their group's value by each row's weight."""
@@ -64,6 +65,7 @@ class Batch:
     positions: Ints | None
     places: Ints
     sizes: Ints
+    _taken: dict[int, tuple[Floats, Floats]] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return int(self.sizes.sum())
@@ -74,7 +76,14 @@ class Batch:
             return column.to_numpy()
         if column.dtype == pl.Boolean:
             return column.gather(pl.Series(self.positions, dtype=pl.UInt32)).to_numpy()
-        return gather(column.to_numpy(), self.positions)
+        values = column.to_numpy()
+        # Several estimators ask for the same scores. Holding `values` keeps its address taken.
+        if (known := self._taken.get(values.ctypes.data)) is not None:
+            return known[1]
+        taken = gather(values, self.positions)
+        if len(self._taken) * len(self) < _ROWS_KEPT:
+            self._taken[values.ctypes.data] = values, taken
+        return taken
 
     def repeated(self, times: int) -> "Batch":
         """The same rows several times over, each time as groups of their own."""
@@ -184,8 +193,7 @@ def batches(
             waiting.clear()
 
     for division in divisions:
-        order = division.order(table)
-        sizes = _sizes(table, division)
+        order, sizes = division.arrange(table)
         places, sizes = division.places[sizes > 0], sizes[sizes > 0]
         stops = sizes.cumsum()
         large = sizes >= ALONE
@@ -206,11 +214,3 @@ def batches(
             positions = np.arange(table.height) if order is None else order[rows]
             waiting.append((positions, places[first:last], sizes[first:last]))
     yield from flush()
-
-
-def _sizes(table: pl.DataFrame, division: Division) -> Ints:
-    if division.column is None:
-        return np.array([table.height])
-    codes = division.codes(table)
-    parts = (np.bincount(codes[s], minlength=division.size) for s in spans(len(codes), 1 << 18))
-    return sum(parts, np.zeros(division.size, np.int64))

@@ -90,7 +90,7 @@ class _Filler:
         self.hows = {name: how for name, (_, how) in terms.items()}
         self.products = products
         # Clusters must be whole within a span, and so must come together first.
-        self.order = bundle[0].order(rows) if clustered else None
+        self.order = bundle[0].arrange(rows)[0] if clustered else None
         self.units = None
         if self.order is not None:
             keys = bundle[0].codes(rows), rows["cluster"].to_numpy()

@@ -9,7 +9,7 @@ import polars as pl
 from evalreport.measure import delta
 from evalreport.measure.batches import Batch, Fit
 from evalreport.measure.plan import Plan
-from evalreport.measure.work import Floats, Ints, aggregate, run
+from evalreport.measure.work import Floats, Ints, reduce_runs
 from evalreport.metrics import Metric
 from evalreport.metrics.declare import bind
 from evalreport.metrics.multiclass import CLASS_TOTALS
@@ -32,11 +32,9 @@ def estimate_classes(
         return fit
     declared = {name: CLASS_TOTALS[name] for metric in overall for name in metric.totals}
     group = np.repeat(np.arange(len(batch.places)), plan.k)
-    terms = pl.LazyFrame({"group": group, **counts}).select(
-        "group", **{name: bind(total.term) for name, total in declared.items()}
-    )
-    grouped = run(aggregate(terms, "group", dict.fromkeys(declared, "sum"))).drop("group")
-    fit.totals = {column.name: column.to_numpy() for column in grouped}
+    terms = pl.DataFrame(counts).select(**{n: bind(total.term) for n, total in declared.items()})
+    starts = np.arange(0, outcomes.cells, plan.k)
+    fit.totals = {term.name: reduce_runs(term.to_numpy(), starts) for term in terms}
     if plan.intervals:
         varying = [name for name, total in declared.items() if total.how == "sum"]
         by_count = delta.gradients(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import chain, repeat
 
 import numpy as np
 import polars as pl
@@ -13,10 +13,11 @@ from evalreport.measure.class_ranks import estimate_class_ranks
 from evalreport.measure.classes import estimate_classes
 from evalreport.measure.delta import Extra
 from evalreport.measure.median import estimate_median
+from evalreport.measure.places import WHOLE, Division
 from evalreport.measure.plan import Plan
 from evalreport.measure.ranks import estimate_ranks
 from evalreport.measure.subjects import Subject
-from evalreport.measure.work import Floats, parallel
+from evalreport.measure.work import Floats, parallel, spans
 from evalreport.metrics import Metric
 from evalreport.metrics.declare import Basis
 
@@ -50,19 +51,25 @@ def estimate_fits(subjects: Sequence[Subject], plan: Plan) -> list[list[Part]]:
     found: list[list[Part]] = [[] for _ in subjects]
     wanted = [metric for metric in plan.metrics + plan.per_class if metric.basis != "sums"]
 
-    def work() -> Iterator[tuple[Batch, list[_Job]]]:
-        for divisions in dict.fromkeys(map(plan.divisions_for, wanted)):
+    scopes = list(dict.fromkeys(map(plan.divisions_for, wanted)))
+    rows = subjects[0].rows
+
+    def work(keep: Callable[[Division], bool]) -> Iterator[tuple[Batch, list[_Job]]]:
+        for divisions in scopes:
             scope = [metric for metric in wanted if plan.divisions_for(metric) == divisions]
             bases = dict.fromkeys(metric.basis for metric in scope)
             jobs = [tuple(metric for metric in scope if metric.basis == basis) for basis in bases]
             most_groups = _MAX_CLASS_CELLS // max(plan.k, 1) + 1
-            yield from zip(batches(subjects[0].rows, divisions, most_groups), repeat(jobs))
+            yield from zip(batches(rows, list(filter(keep, divisions)), most_groups), repeat(jobs))
 
     def fit(item: tuple[Batch, list[_Job]]) -> dict[_Job, list[Fit]]:
         return {job: _fit_all(item[0], subjects, job, plan) for job in item[1]}
 
     fitted: dict[_Job, list[list[Fit]]] = {}
-    for piece in parallel(fit, work()):
+    # The whole of a very large table takes so much memory that nothing should run beside it.
+    alone = [WHOLE] * (rows.height > _ROWS_HELD)
+    first = map(fit, work(lambda division: division in alone))
+    for piece in chain(first, parallel(fit, work(lambda division: division not in alone))):
         for job, fits in piece.items():
             fitted.setdefault(job, []).append(fits)
     for job, pieces in fitted.items():
@@ -119,18 +126,23 @@ def _add_variances(
 ) -> None:
     """The variance of some metrics of each model, and of its difference from the first model."""
     width = models[0][1].at(slice(0, 1)).size
-    alone, paired = np.zeros((2, len(models), len(batch.places), width))
-    for span in batch.spans:
-        against = batch.by_unit(first.at(span), span) if first else None
-        for i, (_, influences) in enumerate(models):
-            own = (
-                against
-                if influences is first and against is not None
-                else batch.by_unit(influences.at(span), span)
-            )
-            batch.add_squares(alone[i], own, span)
-            if against is not None and influences is not first:
-                batch.add_squares(paired[i], own - against, span)
+
+    def squares(lot: slice) -> Floats:
+        sums = np.zeros((2, len(models), len(batch.places), width))
+        with np.errstate(all="ignore"):
+            for span in batch.spans[lot]:
+                against = batch.by_unit(first.at(span), span) if first else None
+                for i, (_, influences) in enumerate(models):
+                    if against is not None and influences is first:
+                        batch.add_squares(sums[0, i], against, span)
+                        continue
+                    own = batch.by_unit(influences.at(span), span)
+                    batch.add_squares(sums[0, i], own, span)
+                    if against is not None:
+                        batch.add_squares(sums[1, i], own - against, span)
+        return sums
+
+    alone, paired = np.sum(list(parallel(squares, spans(len(batch.spans), 16))), axis=0)
     paired[paired < _CANCELLED * alone] = 0
     for i, (fit, influences) in enumerate(models):
         for key, (column, factor) in influences.columns.items():

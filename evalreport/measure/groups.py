@@ -20,10 +20,13 @@ MIN_ROWS = 30
 
 
 def group_sizes(cases: Cases, subjects: Sequence[Subject], plan: Plan) -> Iterator[pl.DataFrame]:
-    """Rows of the `groups` table. A period is immature while most of its outcomes are missing."""
+    """Rows of the `groups` table."""
     names = place_names(cases.groupings)
     time = next((g.name for g in cases.groupings if g.kind == "time"), None)
     awaiting = np.array([cases.awaiting.get(g, 0) if by == time else 0 for by, g in names.rows()])
+    dated = np.array(
+        [by is not None and by == time and g != MISSING_GROUP for by, g in names.rows()]
+    )
     terms = {"events": (pl.col("y"), "count")} if cases.task == "binary" else {}
     complete: dict[str, Floats] = {}
     for subject in subjects:
@@ -39,8 +42,15 @@ def group_sizes(cases: Cases, subjects: Sequence[Subject], plan: Plan) -> Iterat
             model=pl.lit(subject.name),
             awaiting=waiting,
             too_small=(n < MIN_ROWS) | (rarer < MIN_TRIALS),
-            immature=waiting > n,
+            immature=_immature(n, waiting, dated),
         ).filter((pl.col("n") > 0) | pl.col("immature"))
+
+
+def _immature(n: Floats, waiting: Floats, dated: Floats) -> Floats:
+    """Most outcomes are missing, and clearly more than usual: some users label only a sample."""
+    with np.errstate(all="ignore"):
+        usual = np.nanmax(n[dated].cumsum() / (n + waiting)[dated].cumsum(), initial=0)
+        return np.asarray(dated & (waiting > n) & (n / (n + waiting) < 0.6 * usual))
 
 
 def stabilities(cases: Cases, subject: Subject, plan: Plan) -> Iterator[dict[str, Any]]:

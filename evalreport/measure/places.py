@@ -8,7 +8,7 @@ import polars as pl
 
 from evalreport.cases import Grouping
 from evalreport.measure.sorting import rank_order
-from evalreport.measure.work import Ints
+from evalreport.measure.work import SPAN, Ints, ranges, spans
 
 
 @dataclass(frozen=True)
@@ -29,14 +29,27 @@ class Division:
             return np.broadcast_to(np.uint8(0), rows.height)
         return rows[self.column].to_numpy()
 
-    def order(self, rows: pl.DataFrame) -> Ints | None:
-        """The order that brings each group, and each cluster within it, together; None if moot."""
+    def arrange(self, rows: pl.DataFrame) -> tuple[Ints | None, Ints]:
+        """The order that brings each group and its clusters together, and each group's size.
+
+        The order is None where the rows are as good as they stand.
+        """
+        codes, pieces = self.codes(rows), spans(rows.height, max(4 * SPAN, 64 * self.size))
+        counts = [np.bincount(codes[s], minlength=self.size) for s in pieces if self.column]
+        sizes = np.sum(counts, axis=0) if counts else np.array([rows.height])
         if "cluster" in rows.columns:
             cluster = rows["cluster"].to_numpy()
-            return rank_order(self.codes(rows) * (cluster.max() + 1.0) + cluster)[0]
+            return rank_order(codes * (cluster.max() + 1.0) + cluster)[0], sizes
         if self.column is None:
-            return None
-        return np.argsort(self.codes(rows), kind="stable").astype(np.int32)
+            return None, sizes
+        # A counting sort, piece by piece: one over all the rows would miss the cache at every row.
+        order, free = np.empty(rows.height, np.int32), sizes.cumsum() - sizes
+        for piece, count in zip(pieces, counts, strict=True):
+            order[ranges(free, free + count)] = (
+                np.argsort(codes[piece], kind="stable") + piece.start
+            )
+            free += count
+        return order, sizes
 
 
 WHOLE = Division(None, 1, 0)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evalreport.measure.sorting import sort_order
+from evalreport.measure.sorting import Flags, sort_order
 from evalreport.measure.work import Floats, Ints, gather, run_starts
 
 
@@ -17,16 +17,18 @@ class Ordered:
     """Some rows' scores in rising order, with the weight of each run of them from the top."""
 
     scores: NDArray[Any]
-    weights: Floats | None
     _from: Floats | None
 
     @classmethod
-    def of(cls, scores: NDArray[Any], weights: Floats | None) -> Self:
+    def of(cls, scores: NDArray[Any], weights: Floats | None, chosen: Flags | None = None) -> Self:
+        scores = scores.copy() if chosen is None else scores[chosen]
         if weights is None:
-            return cls(np.sort(scores), None, None)
+            scores.sort()
+            return cls(scores, None)
+        weights = weights if chosen is None else weights[chosen]
         order, ordered = sort_order(scores)
         weights = gather(weights, order)
-        return cls(ordered, weights, np.append(weights[::-1].cumsum()[::-1], 0.0))
+        return cls(ordered, np.append(weights[::-1].cumsum()[::-1], 0.0))
 
     def weight_from(self, positions: Ints) -> Floats:
         if self._from is None:
@@ -37,6 +39,11 @@ class Ordered:
         """The weight of the scores at or above each threshold, compared in the stored type."""
         cuts = thresholds.astype(self.scores.dtype, copy=False)
         return self.weight_from(np.searchsorted(self.scores, cuts))
+
+    def lowest_two(self) -> NDArray[Any]:
+        """The lowest distinct scores, of which there may be fewer than two."""
+        second = np.searchsorted(self.scores, self.scores[:1], "right")
+        return np.append(self.scores[:1], self.scores[second[second < len(self.scores)]])
 
     def distinct(self) -> NDArray[Any]:
         return self.scores[run_starts(self.scores)]
@@ -62,12 +69,9 @@ class Tally:
     @classmethod
     def of(cls, rows: pl.DataFrame) -> Self:
         """From the columns `y`, `score` and, if it is there, `w`."""
-
-        def side(chosen: pl.Series) -> Ordered:
-            weights = rows["w"].filter(chosen).to_numpy() if "w" in rows.columns else None
-            return Ordered.of(rows["score"].filter(chosen).to_numpy(), weights)
-
-        return cls(side(rows["y"]), side(~rows["y"]))
+        scores, y = rows["score"].to_numpy(), rows["y"].to_numpy()
+        weights = rows["w"].to_numpy() if "w" in rows.columns else None
+        return cls(Ordered.of(scores, weights, y), Ordered.of(scores, weights, ~y))
 
     @property
     def positives(self) -> float:
@@ -81,13 +85,26 @@ class Tally:
     def weight(self) -> float:
         return self.positives + self.negatives
 
-    def merged(self) -> Ordered:
-        """All the scores in one order. Merging two sorted runs is far quicker than sorting."""
-        scores = np.concatenate([self.events.scores, self.others.scores])
-        if self.events.weights is None or self.others.weights is None:
-            scores.sort(kind="stable")
-            return Ordered(scores, None, None)
-        return Ordered.of(scores, np.concatenate([self.events.weights, self.others.weights]))
+    def quantiles(self, shares: Floats) -> NDArray[Any]:
+        """The highest scores that leave at most each share of all the weight below them."""
+        wanted, found = (1 - shares - 1e-12) * self.weight, []
+        for side in (side.scores for side in (self.events, self.others) if len(side.scores)):
+            low, high = np.full(len(shares), -1), np.full(len(shares), len(side))
+            while (unsettled := high - low > 1).any():
+                middle = (low + high) // 2
+                enough = (
+                    self.events.reaching(side[middle]) + self.others.reaching(side[middle])
+                    >= wanted
+                )
+                low, high = (
+                    np.where(unsettled & enough, middle, low),
+                    np.where(enough, high, middle),
+                )
+            found.append(np.where(low < 0, -inf, side[low]))
+        return np.asarray(np.max(found, axis=0))
+
+    def lowest_two(self) -> NDArray[Any]:
+        return np.unique(np.concatenate([self.events.lowest_two(), self.others.lowest_two()]))[:2]
 
     def at(self, thresholds: NDArray[Any]) -> pl.LazyFrame:
         """The confusion counts at each threshold."""

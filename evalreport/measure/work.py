@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -27,18 +27,6 @@ def run(query: pl.LazyFrame) -> pl.DataFrame:
     return query.collect(engine="in-memory")
 
 
-def aggregate(rows: pl.LazyFrame, key: str, hows: Mapping[str, str]) -> pl.LazyFrame:
-    """The sum, or the maximum, of each named column for each run of the sorted `key`.
-
-    A plain grouped sum is split among threads, and its last bits vary from run to run. The sum of
-    a list does not.
-    """
-    sums = [name for name, how in hows.items() if how != "max"]
-    maxima = [name for name, how in hows.items() if how == "max"]
-    totals = [pl.col(sums).implode().list.sum().cast(pl.Float64), pl.col(maxima).max()]
-    return rows.set_sorted(key).group_by(key, maintain_order=True).agg(totals)
-
-
 def reduce_runs(values: NDArray[Any], starts: Ints, how: str = "sum") -> Floats:
     """The sum or the maximum of each run of values. No run is empty.
 
@@ -54,20 +42,21 @@ def reduce_runs(values: NDArray[Any], starts: Ints, how: str = "sum") -> Floats:
     return counts.astype(np.float64)
 
 
-def combine(
-    rows: pl.DataFrame, terms: Sequence[pl.Expr], hows: Mapping[str, str], starts: Ints
-) -> dict[str, Floats]:
-    """Work out each term, and combine it over each run of rows."""
-    found = {name: np.full(len(starts), -np.inf if hows[name] == "max" else 0.0) for name in hows}
-    for span in spans(rows.height, 4 * SPAN):
-        runs = slice(
-            np.searchsorted(starts, span.start, "right") - 1, np.searchsorted(starts, span.stop)
-        )
-        for column in run(rows[span].lazy().select(terms)):
-            how, known = hows[column.name], found[column.name][runs]
-            part = reduce_runs(column.to_numpy(), (starts[runs] - span.start).clip(0), how)
-            known[:] = np.maximum(known, part) if how == "max" else known + part
-    return found
+def totals_before(values: NDArray[Any], starts: Ints) -> NDArray[Any]:
+    """For each value, the sum of those before it in its run. No value is negative."""
+    before = np.zeros_like(values)
+    if len(starts) == 1:
+        np.cumsum(values[:-1], out=before[1:])
+        return before
+    # One running total serves all runs. Each is scaled to about 1 and taken off again at its end,
+    # so that a light run is not lost in the rounding of a heavy one.
+    lengths = np.diff(starts, append=len(values))
+    sizes, exponents = np.frexp(np.nan_to_num(reduce_runs(values, starts)))
+    scale = np.repeat(np.ldexp(1.0, exponents), lengths)
+    before = np.concatenate([[0], np.nan_to_num(values / scale, posinf=0)[:-1]])
+    before[starts[1:]] -= sizes[:-1]
+    before = before.cumsum()
+    return np.asarray((before - np.repeat(before[starts], lengths)) * scale)
 
 
 def parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -125,6 +114,12 @@ def gather(values: NDArray[Any], positions: Ints) -> NDArray[Any]:
     for span in spans(len(positions), SPAN):
         values.take(positions[span], out=taken[span], mode="wrap")
     return taken
+
+
+def ranges(starts: Ints, stops: Ints) -> Ints:
+    """Every position from each start up to its stop."""
+    lengths = stops - starts
+    return np.asarray(np.arange(lengths.sum()) + np.repeat(stops - lengths.cumsum(), lengths))
 
 
 def columns_of(rows: pl.DataFrame, names: Iterable[str], **more: pl.Series) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import polars as pl
 
@@ -21,9 +22,14 @@ class Rows:
     probabilities: Sequence[pl.Expr] = field(default=())
 
     def value(self, metric: Metric) -> pl.Expr:
+        if metric.basis == "ranks":
+            return _ranked(self, metric)
         names = dict(_BASES[metric.basis](self, metric))
         names |= {name: pl.lit(value) for name, value in self.constants.items()}
-        return metric.expression(lambda name: names[name] if name in names else self.total(name))
+        totals = {
+            name: names[name] if name in names else self.total(name) for name in metric.totals
+        }
+        return _formula(metric, pl.struct(**totals))
 
     def total(self, name: str) -> pl.Expr:
         declared = self.task.totals[name]
@@ -33,22 +39,43 @@ class Rows:
         return (self if declared.how == "sum" else replace(self, w=None)).sum(term)
 
     def sum(self, term: pl.Expr) -> pl.Expr:
-        weighted = term.cast(pl.Float64) if self.w is None else term * self.w
-        return pl.when(self.valid).then(weighted).sum()
+        weighted = term if self.w is None else term * self.w
+        return pl.when(self.valid).then(weighted).sum().cast(pl.Float64)
 
     def _column(self, name: str) -> pl.Expr:
         if name == "centre":
             return self.total("observed") / self.total("weight")
         return self.columns[name]
 
-    def below(self, values: pl.Expr, chosen: pl.Expr, at: pl.Expr, inclusive: bool) -> pl.Expr:
-        """For each of `at`: the weight of the chosen rows whose value is below it, or equal too."""
+    def in_order(self, values: pl.Expr, chosen: pl.Expr) -> dict[str, pl.Expr]:
+        """The chosen rows' values in rising order, and any weights in that order, as lists."""
         kept = values.filter(chosen & self.valid)
-        position = kept.sort().search_sorted(at, "right" if inclusive else "left")
+        lists = {"values": kept.implode().list.sort()}
+        if self.w is not None:
+            lists["w"] = self.w.filter(chosen & self.valid).sort_by(kept).implode()
+        return lists
+
+
+@dataclass(frozen=True)
+class _Ordered:
+    """Values in rising order, with their weights if they have any."""
+
+    values: pl.Expr
+    w: pl.Expr | None = None
+
+    @classmethod
+    def of(cls, lists: Mapping[str, pl.Expr]) -> Self:
+        return cls(**{name: items.explode(empty_as_null=False) for name, items in lists.items()})
+
+    def weight(self, power: int = 1) -> pl.Expr:
+        return self.values.len().cast(pl.Float64) if self.w is None else (self.w**power).sum()
+
+    def reaching(self, at: pl.Expr, strictly: bool = False) -> pl.Expr:
+        """For each of `at`, the weight of the values at or above it, or strictly above it."""
+        position = self.values.search_sorted(at, "right" if strictly else "left")
         if self.w is None:
-            return position.cast(pl.Float64)
-        running = self.w.filter(chosen & self.valid).sort_by(kept).cum_sum()
-        return running.extend_constant(0.0, 1).shift(fill_value=0.0).gather(position)
+            return self.weight() - position
+        return self.w.cum_sum(reverse=True).extend_constant(0.0, 1).gather(position)
 
 
 def _combine(totals: Mapping[str, Total], columns: Mapping[str, pl.Expr]) -> dict[str, pl.Expr]:
@@ -59,23 +86,34 @@ def _combine(totals: Mapping[str, Total], columns: Mapping[str, pl.Expr]) -> dic
     }
 
 
-def _ranks(rows: Rows, metric: Metric) -> dict[str, pl.Expr]:
-    """Here every event is a step of its own, and scores are negated so that "below" is "above"."""
-    y, score = rows.columns["y"], -rows.columns["score"]
-    chosen = y & rows.valid
-    at = score.filter(chosen).sort()
-    steps = {
-        "events": pl.lit(1.0)
-        if rows.w is None
-        else rows.w.filter(chosen).sort_by(score.filter(chosen)),
-        "tp": rows.below(score, y, at, True),
-        "fp": rows.below(score, ~y, at, True),
-        "tp_above": rows.below(score, y, at, False),
-        "fp_above": rows.below(score, ~y, at, False),
-    }
-    sizes = {"positives": rows.sum(y), "negatives": rows.sum(~y)}
-    squares = rows.sum(pl.lit(1.0) if rows.w is None else rows.w)
-    return _combine(ranking.TOTALS, steps | sizes) | sizes | {"weight_squares": squares}
+def _formula(metric: Metric, totals: pl.Expr) -> pl.Expr:
+    """The metric from a struct of its totals, each of which is then worked out only once."""
+    value = metric.expression(lambda name: pl.element().struct.field(name))
+    return pl.concat_list(totals).list.agg(value.first())
+
+
+def _ranked(rows: Rows, metric: Metric) -> pl.Expr:
+    """Here every event is a step of its own.
+
+    Polars would sort again for each use of the sorted scores. So they are packed into one list
+    element, and the formula runs inside that list.
+    """
+    y, score = rows.columns["y"], rows.columns["score"]
+    sides = {"events": rows.in_order(score, y), "others": rows.in_order(score, ~y)}
+    packed = pl.struct(**{side + n: items for side in sides for n, items in sides[side].items()})
+    events, others = (
+        _Ordered.of({name: pl.element().struct.field(side + name) for name in sides[side]})
+        for side in sides
+    )
+    steps = {"events": pl.lit(1.0) if events.w is None else events.w}
+    for name, side in (("tp", events), ("fp", others)):
+        steps[name] = side.reaching(events.values)
+        steps[f"{name}_above"] = side.reaching(events.values, strictly=True)
+    sizes = {"positives": events.weight(), "negatives": others.weight()}
+    totals = _combine(ranking.TOTALS, steps | sizes) | sizes
+    totals["weight_squares"] = events.weight(2) + others.weight(2)
+    needed = pl.struct(**{name: totals[name] for name in metric.totals})
+    return _formula(metric, pl.concat_list(packed).list.agg(needed))
 
 
 def _classes(rows: Rows, metric: Metric) -> dict[str, pl.Expr]:
@@ -83,9 +121,8 @@ def _classes(rows: Rows, metric: Metric) -> dict[str, pl.Expr]:
     classes = y.filter(rows.valid).append(prediction.filter(rows.valid)).unique().sort()
 
     def weight(labels: pl.Expr, chosen: pl.Expr) -> pl.Expr:
-        return rows.below(labels, chosen, classes, True) - rows.below(
-            labels, chosen, classes, False
-        )
+        ordered = _Ordered.of(rows.in_order(labels, chosen))
+        return ordered.reaching(classes) - ordered.reaching(classes, strictly=True)
 
     counts = {
         "tp": weight(y, y == prediction),
@@ -131,7 +168,6 @@ def _median(rows: Rows, metric: Metric) -> dict[str, pl.Expr]:
 
 _BASES = {
     "sums": lambda rows, metric: {},
-    "ranks": _ranks,
     "classes": _classes,
     "class_ranks": _class_ranks,
     "class_pairs": _class_ranks,

@@ -1,5 +1,6 @@
 """`metrics.csv` and `checks.xml`."""
 
+from typing import BinaryIO
 from xml.etree import ElementTree
 
 import polars as pl
@@ -8,12 +9,12 @@ from evalreport.results import Results
 from evalreport.results.numbers import place, short
 
 
-def metrics_csv(results: Results) -> str:
+def write_metrics_csv(results: Results, stream: BinaryIO) -> None:
     """A name that a spreadsheet would run as a formula gets an apostrophe before it."""
     text = pl.col("model", "by", "group", "class")
     formula = text.str.contains(r"^\s*[=+\-@]|^[\t\r]") & ~text.str.contains(r"^[+-]?\d*\.?\d+$")
     safe = pl.when(formula).then(text.str.replace("^", "'")).otherwise(text)
-    return results.metrics.with_columns(safe).write_csv()
+    results.metrics.lazy().with_columns(safe).sink_csv(stream)
 
 
 def checks_xml(results: Results) -> str:

@@ -1,12 +1,13 @@
 """Put the report's files into a folder, and touch nothing there that is not ours."""
 
 from collections.abc import Iterable
+from functools import partial
 from html import escape
 from pathlib import Path
 
 from evalreport.errors import InputError
-from evalreport.files import write_together
-from evalreport.render.data_files import checks_xml, metrics_csv
+from evalreport.files import Content, write_together
+from evalreport.render.data_files import checks_xml, write_metrics_csv
 from evalreport.render.page import compose
 from evalreport.render.templating import render_template
 from evalreport.results import Results
@@ -22,20 +23,22 @@ def save(results: Results, folder: Path) -> list[Path]:
     texts = {f"figures/{figure.name}.svg": figure.svg + _STAMP for figure in page.figures}
     texts["report.html"] = render_template("html", page, results) + _STAMP
     texts["report.md"] = render_template("md", page, results) + "\n" + _STAMP
-    texts["metrics.csv"] = metrics_csv(results)
     if results.checks:
         texts["checks.xml"] = checks_xml(results) + _STAMP
-    texts["results.json"] = results.to_json()
-    refuse_to_overwrite(folder, texts)
+    files: dict[str, Content] = {
+        name: text.encode(errors="replace") for name, text in texts.items()
+    }
+    files |= {"metrics.csv": partial(write_metrics_csv, results), "results.json": results.dump}
+    _refuse_to_overwrite(folder, files)
     earlier = [*folder.glob("figures/*.svg"), folder / "checks.xml"]
-    stale = [p for p in earlier if p.relative_to(folder).as_posix() not in texts and _is_ours(p)]
-    write_together(folder, {name: text.encode(errors="replace") for name, text in texts.items()})
+    stale = [p for p in earlier if p.relative_to(folder).as_posix() not in files and _is_ours(p)]
+    write_together(folder, files)
     for path in stale:
         path.unlink(missing_ok=True)
-    return [folder / name for name in texts if "/" not in name]
+    return [folder / name for name in files if "/" not in name]
 
 
-def refuse_to_overwrite(folder: Path, names: Iterable[str] = _CORE) -> None:
+def _refuse_to_overwrite(folder: Path, names: Iterable[str]) -> None:
     for place in (folder, *(folder / Path(name).parent for name in names)):
         if place.exists() and not place.is_dir():
             raise InputError(

@@ -40,7 +40,7 @@ def percent(share: float | None, decimals: int | None = None, signed: bool = Fal
     if share is None:
         return NO_VALUE
     if decimals is None:
-        edge = min(abs(share), abs(1 - share)) * 100
+        edge = (min(share, 1 - share) if 0 <= share <= 1 else abs(share)) * 100
         decimals = 0 if edge < 1e-9 else min(max(decimals_for([edge], 1), 1), 6)
     return fixed(share * 100, decimals, signed) + "%"
 
@@ -48,6 +48,8 @@ def percent(share: float | None, decimals: int | None = None, signed: bool = Fal
 def decimals_of(metric: Metric, values: Sequence[float | None], gaps: bool = False) -> int:
     """The decimals for one metric's values that are read together. Differences need fewer."""
     digits = 1 if gaps else 2
+    if metric.unit != "amount":
+        values = [value for value in values if value and abs(value) >= 1e-8]
     if metric.unit in ("share", "percent"):
         scale = 100 if metric.unit == "share" else 1
         return min(max(decimals_for([v * scale for v in values if v], digits), 1), 6)

@@ -5,8 +5,9 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from io import IOBase
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, BinaryIO, Self, cast
 
 import polars as pl
 from pydantic import TypeAdapter
@@ -97,16 +98,12 @@ class Results:
     def __repr__(self) -> str:
         return f"<Results of {self.study.title!r}: {self.verdict.headline}>"
 
-    def to_json(self) -> str:
-        """The text of `results.json`."""
-        parts = {"format_version": str(FORMAT_VERSION)}
-        for name in _RECORDS:
-            record = getattr(self, name)
-            parts[name] = json.dumps(record, default=vars, ensure_ascii=False, allow_nan=False)
-        parts["metrics"] = self.metrics.write_json()
-        parts["comparisons"] = self.comparisons.write_json()
-        parts["tables"] = _object({name: rows.write_json() for name, rows in self.tables.items()})
-        return _object(parts) + "\n"
+    def dump(self, stream: BinaryIO) -> None:
+        """Write `results.json`, without holding its text in memory."""
+        members: dict[str, Any] = {"format_version": FORMAT_VERSION}
+        members |= {name: getattr(self, name) for name in (*_RECORDS, "metrics", "comparisons")}
+        _dump_object(members | {"tables": self.tables}, stream)
+        stream.write(b"\n")
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -137,6 +134,15 @@ class Results:
             raise InputError(f"{name} is damaged, or is not a results.json of evalreport") from None
 
 
-def _object(members: Mapping[str, str]) -> str:
-    """A JSON object, from members that are already JSON."""
-    return "{\n" + ",\n".join(f'"{key}": {text}' for key, text in members.items()) + "\n}"
+def _dump_object(members: Mapping[str, Any], stream: BinaryIO) -> None:
+    for i, (key, value) in enumerate(members.items()):
+        stream.write(f'{"," if i else "{"}\n"{key}": '.encode())
+        if isinstance(value, pl.DataFrame):
+            stream.flush()
+            value.write_json(cast(IOBase, stream))
+        elif isinstance(value, Mapping):
+            _dump_object(value, stream)
+        else:
+            text = json.dumps(value, default=vars, ensure_ascii=False, allow_nan=False)
+            stream.write(text.encode(errors="replace"))
+    stream.write(b"\n}")

@@ -22,7 +22,7 @@ def exhibits(request: Request) -> Iterator[tuple[str, pl.DataFrame]]:
         return
     rows, is_probability = subject.rows, subject.has("probability")
     tally = Tally.of(rows)
-    bands = Bands.over(tally.merged())
+    bands = Bands.over(tally)
     yield "bands", band_table(rows, rows["y"], rows["score"], is_probability, request.level, bands)
     if not (tally.positives and tally.negatives):
         return
