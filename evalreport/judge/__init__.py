@@ -1,6 +1,6 @@
 """Numbers in, judgement out: findings, checks and the verdict."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 import polars as pl
@@ -9,19 +9,20 @@ from evalreport.cases import Notice
 from evalreport.config import Check
 from evalreport.judge import summary
 from evalreport.judge.calibration import find_calibration
-from evalreport.judge.checks import run_checks, validate_checks
+from evalreport.judge.checks import idle_checks, run_checks, validate_checks
 from evalreport.judge.comparison import find_comparisons
-from evalreport.judge.details import find_misleading_mape, find_weak_classes
+from evalreport.judge.details import find_misleading_mape, find_one_outcome, find_weak_classes
 from evalreport.judge.drift import find_drift
 from evalreport.judge.segments import find_segments
 from evalreport.judge.skill import find_skill
 from evalreport.judge.statements import Finder, Statement
 from evalreport.judge.verdict import focus_of, verdict
-from evalreport.results import CheckResult, Results
+from evalreport.results import Results
 
 __all__ = ["judge", "validate_checks"]
 
 FINDERS: tuple[Finder, ...] = (
+    find_one_outcome,
     find_comparisons,
     find_skill,
     find_calibration,
@@ -42,7 +43,7 @@ def judge(
     decided = run_checks(results, checks, previous)
     found = [Statement("data", n.severity, n.model, n.text, "data", n.kind) for n in notices]
     found += [statement for find in FINDERS for statement in find(results)]
-    found += _idle_checks(decided)
+    found += idle_checks(results, checks, decided)
     focus = focus_of(found, results)
     found = summary.ordered(found, results, focus)
     return replace(
@@ -52,11 +53,3 @@ def judge(
         findings=summary.findings(found, results),
         checks=decided,
     )
-
-
-def _idle_checks(decided: tuple[CheckResult, ...]) -> Iterator[Statement]:
-    """A check whose groups were all skipped guards nothing, and must not look as if it did."""
-    active = {c.check for c in decided if c.status != "skipped" or c.by is None}
-    for check in {c.check: c for c in decided if c.check not in active}.values():
-        text = f"The check on {check.metric} by {check.by} tested nothing: every group was skipped."
-        yield Statement("data", "warning", None, text, "checks")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from math import log
 
-from evalreport.judge.statements import ALPHA, Statement, critical, quoted, rows_of
+from evalreport.judge.statements import ALPHA, Statement, critical, quoted, rows_of, typical_error
 from evalreport.results import Results
 from evalreport.results.numbers import decimals_for, fixed, percent
 from evalreport.results.results import Row
@@ -12,6 +12,8 @@ _ODDS = 0.1
 """A gap in log odds below this, about a tenth of a small rate, is too small to matter."""
 _SLOPE = 0.85
 _PART_OF_ERROR = 0.1
+_BAND = 10
+"""The fewest rows by which a band is judged."""
 _ON_AVERAGE = {
     "binary": "It predicts {} on average where {} occur",
     "multiclass": "It gives its top class {} on average, and is right {} of the time",
@@ -42,7 +44,7 @@ def find_calibration(results: Results) -> Iterator[Statement]:
         else:
             said, seen = _pair(results, *means)
             text = _ON_AVERAGE[results.study.task].format(said, seen)
-            tested = results.study.confidence_level is not None
+            tested = any(band["p_value"] is not None and band["n"] >= _BAND for band in bands)
             text += "; no miscalibration is shown that would matter." if tested else "."
             yield Statement("calibration", "note", model, text, "calibration", brief=said)
 
@@ -110,7 +112,11 @@ def _top_label(
     results: Results, model: str, bands: list[Row], predicted: float, observed: float, z: float
 ) -> Faults:
     row = results.overall(model, "accuracy")
-    if row and row["se"] and abs(predicted - observed) > max(z * row["se"], 0.02):
+    if not row or row["low"] is None:
+        return
+    # A model that is always right has no spread, so the spread that it claims stands in.
+    se = row["se"] or (predicted * (1 - predicted) / row["n"]) ** 0.5
+    if abs(predicted - observed) > max(z * se, 0.02) and row["n"] >= _BAND:
         kind = "overconfident" if predicted > observed else "underconfident"
         yield (
             kind,
@@ -120,16 +126,11 @@ def _top_label(
         )
 
 
-def _typical_error(results: Results, model: str) -> float:
-    row = results.overall(model, "rmse") or results.overall(model, "mae")
-    return float(row["value"]) if row else 0.0
-
-
 def _bias(
     results: Results, model: str, bands: list[Row], predicted: float, observed: float, z: float
 ) -> Faults:
     row = results.overall(model, "bias")
-    if not row or abs(row["value"]) <= _PART_OF_ERROR * _typical_error(results, model):
+    if not row or abs(row["value"]) <= _PART_OF_ERROR * typical_error(results, model):
         return
     # An error that is the same in every case has no spread, and needs no test.
     if _clear(row, 0, z) or (row["se"] == 0 and row["n"] >= 10):
@@ -143,7 +144,7 @@ def _bias(
 def _worst_band(results: Results, model: str, bands: list[Row]) -> Faults:
     """A band that is clearly off although the whole is not."""
     alpha = ALPHA["calibration"] / len(bands) / len(results.models)
-    error = _typical_error(results, model)
+    error = typical_error(results, model)
 
     def large(band: Row) -> bool:
         gap = abs(band["predicted"] - band["observed"])
@@ -151,7 +152,9 @@ def _worst_band(results: Results, model: str, bands: list[Row]) -> Faults:
             return bool(gap >= 3 * _PART_OF_ERROR * error)
         return bool(gap >= 0.01 and odds_gap(band["predicted"], band["observed"]) >= 3 * _ODDS)
 
-    off = [b for b in bands if b["p_value"] is not None and b["p_value"] < alpha and b["n"] >= 10]
+    off = [
+        b for b in bands if b["p_value"] is not None and b["p_value"] < alpha and b["n"] >= _BAND
+    ]
     if off := list(filter(large, off)):
         band = max(off, key=lambda b: abs(b["predicted"] - b["observed"]))
         said, seen = _pair(results, band["predicted"], band["observed"])

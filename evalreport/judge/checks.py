@@ -8,6 +8,7 @@ import polars as pl
 from evalreport.cases import CROSS, Cases
 from evalreport.config import Check, Config
 from evalreport.errors import InputError, unknown
+from evalreport.judge.statements import Statement
 from evalreport.metrics import TASKS, Metric
 from evalreport.results import CheckResult, Results, Status
 from evalreport.results.numbers import decimals_of, plural, short, show, span
@@ -32,7 +33,8 @@ def _faults(check: Check, config: Config, cases: Cases) -> Iterator[tuple[str, s
     if check.model is not None and check.model not in models:
         yield "model", unknown("model", check.model, models)
     if check.by and CROSS.join(check.by) not in groupings:
-        yield "by", unknown("segment, fold or time column", CROSS.join(check.by), groupings)
+        fault = unknown("segment, fold or time column", CROSS.join(check.by), groupings)
+        yield "by", fault if groupings else f"list `{CROSS.join(check.by)}` under `segments` first"
     if check.against and not metrics[check.metric].better:
         yield "against", f"`{check.metric}` has no better direction; give it a `min` or `max`"
     champion = config.champion or models[0]
@@ -55,6 +57,23 @@ def run_checks(
     return tuple(
         result for i, check in enumerate(checks) for result in _run(results, i, check, previous)
     )
+
+
+def idle_checks(
+    results: Results, checks: tuple[Check, ...], decided: tuple[CheckResult, ...]
+) -> Iterator[Statement]:
+    """A check that guards nothing must not look as if it did."""
+    active = {c.check for c in decided if c.status != "skipped" or c.by is None}
+    for i, check in enumerate(checks):
+        least, most = results.task.by_key[check.metric].bounds
+        if i not in active:
+            text = f"by {CROSS.join(check.by)} tested nothing: every group was skipped"
+        elif (check.min is None and (check.max or 0) > most) or check.margin >= most - least:
+            text = f"cannot fail, as that is never above {most:g}. Write 5% as 0.05"
+        else:
+            continue
+        text = f"The check on {check.metric} {text}."
+        yield Statement("data", "warning", None, text, "checks", clause="a check guards nothing")
 
 
 def _by_place(
@@ -111,11 +130,14 @@ def _run(
                 status = decided or undefined
             yield CheckResult(
                 number, check.metric, model, by, group, row["value"], status, check.severity,
-                _rule(check, study.champion), note,
+                _rule(check, metric, study.champion), note,
             )  # fmt: skip
 
 
-def _rule(check: Check, champion: str) -> str:
+def _rule(check: Check, metric: Metric, champion: str) -> str:
+    """In words, with the limits in the units in which the report shows the metric."""
+    scale = 100 if metric.unit == "share" else 1
+    unit = (" pp" if check.against else "%") * (metric.unit in ("share", "percent"))
     if check.against:
         rival = {
             "champion": short(champion),
@@ -123,11 +145,13 @@ def _rule(check: Check, champion: str) -> str:
             "previous": "the previous run",
         }
         rule = f"no worse than {rival[check.against]}" + (
-            f" by over {check.margin:g}" if check.margin else ""
+            f" by over {check.margin * scale:,.12g}{unit}" if check.margin else ""
         )
     else:
         limits = (("at least", check.min), ("at most", check.max))
-        rule = " and ".join(f"{words} {limit:g}" for words, limit in limits if limit is not None)
+        rule = " and ".join(
+            f"{words} {limit * scale:,.12g}{unit}" for words, limit in limits if limit is not None
+        )
     return rule + (", by the whole interval" if check.decide_by == "interval" else "")
 
 

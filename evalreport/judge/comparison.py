@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from evalreport.judge.statements import Statement, matters, quoted, with_sizes
+from evalreport.judge.statements import LOCAL_LOSS, Statement, matters, quoted, with_sizes
 from evalreport.metrics import Metric
 from evalreport.results import Results, Severity
 from evalreport.results.numbers import called, in_text, joined, p_value, place, show
@@ -34,7 +34,8 @@ def find_comparisons(results: Results) -> Iterator[Statement]:
         if model != study.champion:
             whole = _overall(results, metric, model, overall.get(model), alpha)
             yield whole
-            yield from _groups(results, metric, whole, groups.filter(model=model).to_dicts())
+            own = groups.filter(model=model).to_dicts()
+            yield from _groups(results, metric, whole, overall.get(model), own)
     if not study.paired:
         text = (
             "The models are compared unpaired, because no `id` says which rows are the same case. "
@@ -53,15 +54,19 @@ def _overall(
     champion, name = called(results.study.champion), in_text(metric)
     base = results.overall(results.study.champion, metric.key)
     if row is None or row["difference"] is None or base is None:
-        text = f"It cannot be compared with {champion}: {name} is undefined on their shared cases."
-        return Statement("comparison", "note", model, text, "comparison", "none")
+        shared = row is not None and row["n"]
+        why = f"{name} is undefined on their shared cases" if shared else "they share no case"
+        text = f"It cannot be compared with {champion}: {why}."
+        return Statement("comparison", "note", model, text, "comparison", why)
     gap = f"the difference in {name} is {quoted(metric, row, 'difference')}"
     if row["p_adjusted"] is not None:
         p, adjusted = p_value(row["p_adjusted"]), "adjusted " * (len(results.models) > 2)
         gap += f", {adjusted}p {'< ' + p[1:] if p.startswith('<') else '= ' + p}"
     severity: Severity = "note"
     if row["p_adjusted"] is None:
-        why = "the cases are too few" if results.study.confidence_level else "intervals are off"
+        why = f"the {'clusters' if results.study.clustered else 'cases'} are too few"
+        why = why if metric.scale else "this metric has no interval"
+        why = why if results.study.confidence_level else "intervals are off"
         kind, text = "untested", f"Against {champion}, {gap}; it is not tested, as {why}."
     elif row["p_adjusted"] >= alpha:
         kind, text = "same", f"It cannot be told from {champion} overall: {gap}."
@@ -77,7 +82,7 @@ def _overall(
 
 
 def _groups(
-    results: Results, metric: Metric, whole: Statement, rows: list[Row]
+    results: Results, metric: Metric, whole: Statement, gap: Row | None, rows: list[Row]
 ) -> Iterator[Statement]:
     champion, name = called(results.study.champion), in_text(metric)
     rows = [r for r in rows if matters(metric, r["base"] + r["difference"], r["base"], 0.02, 0.05)]
@@ -90,6 +95,13 @@ def _groups(
         return
     worst = losses[0]
     large = matters(metric, worst["base"] + worst["difference"], worst["base"], 0.1, 0.25)
+    # A model that is worse everywhere loses in each group by about as much as it does overall.
+    general = (
+        gap is not None
+        and whole.kind == "worse"
+        and not wins
+        and all(r["low"] is None or r["low"] <= gap["difference"] <= r["high"] for r in losses)
+    )
     own = {
         (row["by"], row["group"]): f"It loses to {champion} in {place(row['by'], row['group'])}: "
         f"the difference in {name} is {quoted(metric, row, 'difference')}."
@@ -110,10 +122,11 @@ def _groups(
     where = joined((place(row["by"], row["group"]) for row in losses), 2, "other groups")
     yield Statement(
         "segment_regression",
-        "problem" if large else "warning",
+        "problem" if large and not general else "warning",
         whole.model,
         text,
         "comparison",
+        "general loss" if general else LOCAL_LOSS,
         clause=f"it is {'far ' * large}worse in {where}",
         places=own,
     )

@@ -1,4 +1,4 @@
-"""Findings that belong to one kind of model: weak classes, and a MAPE that misleads."""
+"""Findings that belong to one kind of model: absent or weak classes, and a misleading MAPE."""
 
 from collections.abc import Iterator
 
@@ -6,10 +6,25 @@ import polars as pl
 
 from evalreport.judge.statements import Statement, rows_of
 from evalreport.results import Results, Severity
-from evalreport.results.numbers import amount, joined, percent, plural, short
+from evalreport.results.numbers import amount, joined, percent, place, plural, short
 
 _ENOUGH = 30
 """A class of this many cases that is never caught is worth a warning."""
+
+
+def find_one_outcome(results: Results) -> Iterator[Statement]:
+    """With one class observed, nothing can show that a model tells the classes apart."""
+    study = results.study
+    if study.task == "binary":
+        sizes = rows_of(results, "groups", by=None)
+        held = [sum(s["events"] for s in sizes), sum(s["n"] - s["events"] for s in sizes)]
+        seen = {name for name, n in zip(study.classes, held, strict=True) if n}
+    else:
+        seen = set(results.tables["classes"].filter(pl.col("n") > 0)["class"])
+    if len(seen) == 1:
+        clause = f"every case has {place(study.target, seen.pop())}"
+        text = f"E{clause[1:]}, so these data cannot show whether a model tells the classes apart."
+        yield Statement("data", "warning", None, text, "data", "one class", clause)
 
 
 def find_weak_classes(results: Results) -> Iterator[Statement]:

@@ -167,11 +167,16 @@ def _against_reference(results: Results) -> Iterator[Statement]:
                     "overfit", "warning", model.name, text, "reference", "", clause, brief
                 )
             else:
-                text += (
-                    ": a gap that chance could explain." if fell else ": no sign of overfitting."
-                )
+                doubt = "is not tested" if row["p_value"] is None else "chance could explain"
+                ending = f"a gap that {doubt}" if fell else "no sign of overfitting"
                 yield Statement(
-                    "overfit", "note", model.name, text, "reference", f"fell {fell}", brief=brief
+                    "overfit",
+                    "note",
+                    model.name,
+                    f"{text}: {ending}.",
+                    "reference",
+                    ending,
+                    brief=brief,
                 )
         rate = before.get("prevalence") if model.name == results.study.champion else None
         if rate and rate["p_value"] is not None and rate["p_value"] < ALPHA["drift"]:

@@ -1,5 +1,6 @@
 """Does the model know anything? It is set against chance, uniform guessing and a constant."""
 
+import re
 from collections.abc import Iterator
 from math import isclose
 
@@ -15,6 +16,11 @@ _CONSTANT = {
     "multiclass": "always predicting the class frequencies",
     "regression": "always predicting the mean",
 }
+_FOR_ACCURACY = re.compile(r"^(default|given)$|ise (accuracy|misclassification)")
+"""The rules whose decisions are meant to make few errors of either kind."""
+_BLIND = 0.05
+"""Catching fewer of the events is bad news, whatever the threshold was set for."""
+_HIGH_ERROR = 0.25
 
 
 def find_skill(results: Results) -> Iterator[Statement]:
@@ -72,9 +78,7 @@ def _chance(results: Results, model: str) -> Iterator[Statement]:
         text = f"{lead}, above the 0.5 of chance: it ranks {pair} {percent(value)} of the time."
         clause = f"ranks {pair} {percent(value)} of the time"
     elif standing == "ahead":
-        text = (
-            f"{lead}. That is above 0.5, but better than chance is not yet shown on so few cases."
-        )
+        text = f"{lead}. That is above 0.5, but better than chance is not yet shown."
     elif isclose(value, 0.5):
         text = f"{lead}: it ranks no better than chance."
     else:
@@ -84,7 +88,8 @@ def _chance(results: Results, model: str) -> Iterator[Statement]:
         text += doubt
         clause = "it ranks the wrong way round" if standing == "worse" else clause
     brief = show(metric, value)
-    yield Statement("chance", _SEVERITY[standing], model, text, "ranking", "", clause, brief)
+    kind = "inverted" if standing == "behind" and not isclose(value, 0.5) else ""
+    yield Statement("chance", _SEVERITY[standing], model, text, "ranking", kind, clause, brief)
 
 
 def _uniform(results: Results, model: str) -> Iterator[Statement]:
@@ -93,12 +98,11 @@ def _uniform(results: Results, model: str) -> Iterator[Statement]:
     k, metric = len(results.study.classes), results.task.by_key["rase"]
     bar = uniform_rase(k)
     standing = _standing(results, metric, row, "value", bar)
-    guess = (
-        "0.5 of always saying 50%" if k == 2 else f"{amount(bar)} of guessing among {k:,} classes"
-    )
+    guess = f"{show(metric, bar)} of guessing among {k:,} classes"
+    guess = "0.5 of always saying 50%" if k == 2 else guess
     ending = {
         "better": f"below the {guess}, so it beats the uniform baseline",
-        "ahead": f"below the {guess}, but on too few cases to show that it is better",
+        "ahead": f"below the {guess}, but it is not yet shown to be better",
     }.get(standing, f"no better than the {guess}, so it does not beat the uniform baseline")
     worst = "" if k == 2 else f" The worst possible is {amount(worst_rase(k))}."
     yield Statement(
@@ -115,7 +119,8 @@ def _uniform(results: Results, model: str) -> Iterator[Statement]:
 def _constant(results: Results, model: str, constant: dict[str, Row]) -> Iterator[Statement]:
     """The first of the task's losses that was measured, against the constant model's."""
     losses = [key for key in results.task.naive if key != "misclassification_rate"]
-    key = next((k for k in losses if k in constant and results.overall(model, k)), None)
+    known = {key for key, row in constant.items() if row["difference"] is not None}
+    key = next((k for k in losses if k in known and results.overall(model, k)), None)
     if key is None or (row := results.overall(model, key)) is None or not constant[key]["value"]:
         return
     metric, base = results.task.by_key[key], constant[key]
@@ -128,11 +133,11 @@ def _constant(results: Results, model: str, constant: dict[str, Row]) -> Iterato
     lead = f"{metric.title} is {show(metric, row['value'])} against {show(metric, base['value'])}"
     ending = {
         "better": f"{change} lower, so it beats that constant model",
-        "ahead": f"{change} lower, but the cases are too few to show that it beats that model",
+        "ahead": f"{change} lower, but it is not yet shown to beat that model",
         "worse": f"{change} higher, so that constant model does better",
     }.get(standing, "that constant model does at least as well")
     if rse:
-        side = "below 1" if rse["value"] < 1 else "not below 1"
+        side = "below 1" if standing in ("better", "ahead") else "not below 1"
         ending += f" (RSE {amount(rse['value'])}, {side})"
     clause = f"its {in_text(metric)} is no better than that of {_CONSTANT[results.study.task]}"
     if standing == "better":
@@ -173,20 +178,25 @@ def _decisions(results: Results, model: ModelInfo, constant: dict[str, Row]) -> 
     )
     severity = _SEVERITY[standing]
     barely = row["value"] > 0.95 * base["value"]
-    if barely and model.rule not in ("default", "given"):
+    blind = caught is not None and caught["value"] < _BLIND
+    if barely and not blind and not _FOR_ACCURACY.search(model.rule):
         # Whoever sets a threshold is trading one kind of error for the other.
         text, severity = text + ", which this threshold was not set to beat.", "note"
     elif barely and (standing in ("behind", "worse") or (caught and caught["value"] < 0.2)):
-        text += f", so an accuracy of {percent(1 - row['value'])} means little."
+        if row["value"] < max(1.1 * base["value"], _HIGH_ERROR):
+            text += f", so an accuracy of {percent(1 - row['value'])} means little."
+        else:
+            text += ", so that rule makes fewer errors."
         severity = "warning" if cut else max(severity, "warning", key=_SEVERITY_ORDER.index)
     else:
-        text += ": too few cases to show that it does better." if standing == "ahead" else "."
+        text += ": it is not yet shown to do better." if standing == "ahead" else "."
     if caught:
         only = "only " if severity != "good" and 0 < caught["value"] < 0.5 else ""
         text += f" It catches {only}{percent(caught['value'])} of events."
     clause = "its decisions do no better than always predicting the majority class"
     if cut and barely:
-        clause = f"the threshold {cut['value']:.4g} gains nothing over the majority class"
+        gain = "little" if row["value"] < base["value"] else "nothing"
+        clause = f"the threshold {cut['value']:.4g} gains {gain} over the majority class"
     if severity == "good":
         clause = (
             f"makes {percent(1 - row['value'] / base['value'])} fewer errors than the majority rule"

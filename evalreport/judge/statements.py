@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from math import hypot
 from statistics import NormalDist
 
 import polars as pl
@@ -23,6 +24,9 @@ ALPHA = {
 
 With the comparisons, which use the confidence level, they keep a clean report quiet 9 times in 10.
 """
+
+LOCAL_LOSS = "local loss"
+"""The kind of a loss in some groups that the overall result does not already tell of."""
 
 
 @dataclass(frozen=True)
@@ -90,13 +94,22 @@ def with_sizes(results: Results, frame: pl.DataFrame) -> pl.DataFrame:
     return frame.join(sizes, ["model", "by", "group"], maintain_order="left")
 
 
+def typical_error(results: Results, model: str) -> float:
+    """The size of a regression's errors. If `metrics` leaves it out, the histogram shows it."""
+    if results.study.task != "regression":
+        return 0.0
+    if row := results.overall(model, "rmse"):
+        return float(row["value"])
+    bars = rows_of(results, "histograms", model=model)
+    return hypot(*((bar["low"] + bar["high"]) / 2 * bar["share"] ** 0.5 for bar in bars))
+
+
 def level_of(results: Results, model: str) -> tuple[Metric, float]:
     """The metric of the predictions' level, and the least shift in it that matters."""
-    error = results.overall(model, "rmse")
     key, least = {
         "binary": ("observed_expected", 0.12),
         "multiclass": ("ece", 0.03),
-        "regression": ("bias", error["value"] / 5 if error else 0),
+        "regression": ("bias", typical_error(results, model) / 5),
     }[results.study.task]
     return results.task.by_key[key], least
 

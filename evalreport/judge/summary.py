@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from evalreport.judge.statements import Statement
+from evalreport.judge.statements import LOCAL_LOSS, Statement
 from evalreport.results import Finding, Point, Results
 from evalreport.results.numbers import called, in_quotes, joined
 
@@ -80,10 +80,11 @@ def points(statements: Sequence[Statement], results: Results) -> tuple[Point, ..
 
 
 def _unrepeated(statements: Sequence[Statement]) -> Iterator[Statement]:
-    """A loss in some groups already tells of the overall result, and of a weakness there."""
-    losses = {s.model: set(s.places) for s in statements if s.code == "segment_regression"}
+    """A local loss tells of the overall result and of a weakness there. A general one is told."""
+    losses = {s.model: set(s.places) for s in statements if s.kind == LOCAL_LOSS}
     for s in statements:
         told = s.code == "weak_segment" and set(s.places) <= losses.get(s.model, set())
+        told |= s.code == "segment_regression" and s.kind != LOCAL_LOSS
         if not (told or (s.code == "comparison" and s.model in losses)):
             yield s
 

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from evalreport.judge.statements import Statement, rows_of
+import polars as pl
+
+from evalreport.judge.statements import LOCAL_LOSS, Statement, rows_of
+from evalreport.metrics import Metric
 from evalreport.results import CheckResult, Results, Severity, Verdict
-from evalreport.results.numbers import called, in_text, joined, plural, show
+from evalreport.results.numbers import called, in_quotes, in_text, joined, plural, show
 
 _SKILL = ("chance", "naive_baseline")
 
@@ -41,22 +44,22 @@ def _alone(own: Sequence[Statement], results: Results) -> Verdict:
     concerns = [s.clause for s in own if s.bad and s.clause]
     shown = [s.clause for s in skill if s.severity == "good"]
     if not skill:
-        text = f"Note that {_sentence(concerns)}" if concerns else ""
-        why = "No metric that has a baseline could be computed, so the numbers stand alone. "
-        return Verdict(
-            "warning" if concerns else "note", "No verdict on these data", (why + text).strip()
-        )
+        how = "is among `metrics`" if "metrics" in results.audit.config else "could be computed"
+        text = in_quotes(f"None of the metrics that a verdict rests on {how}.")
+        text += f" Note that {_sentence(concerns)}" if concerns else ""
+        return Verdict("warning" if concerns else "note", "No verdict on these data", text)
     if any(s.code == "chance" and s.severity == "problem" for s in skill):
         text = (
             "It does worse than chance, which usually means that the score or a class is swapped."
         )
         return Verdict("problem", "The model ranks the wrong way round", text)
     if not shown and not any(s.bad for s in skill):
-        text = "It is ahead of its baselines, but on so few cases that could be luck."
+        text = "It is ahead of its baselines, but these cases cannot rule out luck."
         return Verdict("note", "Not yet shown to beat the baselines", text)
     if not shown:
         worst: Severity = "problem" if any(s.severity == "problem" for s in skill) else "warning"
-        return Verdict(worst, "No better than the baselines", "I" + _sentence(concerns)[1:])
+        text = _sentence([*(s.clause for s in skill if s.bad), *concerns])
+        return Verdict(worst, "No better than the baselines", text[0].upper() + text[1:])
     if concerns:
         text = f"It {joined(shown)}. But {_sentence(concerns)}"
         return Verdict("warning", "The model has real skill, with reservations", text)
@@ -69,7 +72,7 @@ def _review(
     """The verdict on a champion and its challengers."""
     champion = called(results.study.champion)
     overall = {s.model: s.kind for s in statements if s.code == "comparison" and s.model}
-    losses = {s.model: s.clause for s in statements if s.code == "segment_regression" and s.model}
+    losses = {s.model: s.clause for s in statements if s.kind == LOCAL_LOSS and s.model}
     values = {row["model"]: row["value"] for row in rows_of(results, "leaderboard")}
     best = next((model for model, value in values.items() if value is not None), None)
     if best is None:
@@ -77,19 +80,23 @@ def _review(
     metric = results.task.by_key[str(results.study.primary_metric)]
     name = in_text(metric)
     if not set(overall.values()) & {"better", "worse", "same"}:
-        text = f"It scores {show(metric, values[best])}. The differences could not be tested."
-        return Verdict("note", f"{called(best)} has the best {name}, untested", text)
+        return _untested(statements, metric, values, best)
     # A weak group counts against a challenger only if it loses to the champion there.
     shared = "" if focus == results.study.champion else "weak_segment"
     own_faults = (s for s in statements if s.model == focus and s.bad and s.code != shared)
     concerns = [s.clause for s in own_faults if s.clause]
     of_all = [s.clause for s in statements if s.model is None and s.bad and s.clause]
     severity = alone.severity
-    if severity in ("good", "warning"):
-        severity = "warning" if concerns or of_all else "good"
+    if severity != "problem" and (concerns or of_all):
+        severity = "warning"
+    elif severity == "warning":
+        severity = "good"
     if focus == results.study.champion:
         who = f"{called(next(iter(overall)))} is not" if len(overall) == 1 else "no challenger is"
         headline = f"Keep {champion}: {who} shown to be better"
+        if set(overall.values()) == {"worse"}:
+            who = called(next(iter(overall))) if len(overall) == 1 else "every challenger"
+            headline = f"Keep {champion}: {who} is worse"
         severity = "note" if severity == "good" else severity
         own = f"As for {champion}, {_sentence(concerns)}" if concerns else ""
         sentences = [*_rivals(overall, losses, name), own]
@@ -97,8 +104,7 @@ def _review(
         headline = f"{called(focus)} beats {champion} on {name}" + ", with reservations" * bool(
             concerns
         )
-        value, base = (show(metric, values[model]) for model in (focus, results.study.champion))
-        own = f"It scores {value} against {base}, a gap that chance does not explain"
+        own = f"{_lead(results, metric, focus)}, a gap that chance does not explain"
         own += f", but {_sentence(concerns)}" if concerns else "."
         others = {model: kind for model, kind in overall.items() if model != focus}
         sentences = [own, *_rivals(others, losses, name)]
@@ -106,11 +112,35 @@ def _review(
     return Verdict(severity, headline, " ".join(filter(None, sentences)))
 
 
+def _lead(results: Results, metric: Metric, model: str) -> str:
+    """Both values, unless the models scored different cases and only the difference is fair."""
+    rows = [results.overall(name, metric.key) for name in (model, results.study.champion)]
+    gap = results.comparisons.filter(pl.col("by").is_null(), model=model, metric=metric.key)
+    if results.study.paired and any(row and row["n"] != gap["n"][0] for row in rows):
+        lead = show(metric, gap["difference"][0], signed=True)
+        return f"On the cases that both scored, the difference is {lead}"
+    value, base = (show(metric, row["value"] if row else None) for row in rows)
+    return f"It scores {value} against {base}"
+
+
+def _untested(
+    statements: Sequence[Statement], metric: Metric, values: dict[str, float | None], best: str
+) -> Verdict:
+    """The best by value alone. Being best does not excuse its faults."""
+    tied = [called(model) for model, value in values.items() if value == values[best]]
+    faults = [s for s in statements if s.model in (best, None) and s.bad and s.clause]
+    name = in_text(metric)
+    text = f"The best {name} is {show(metric, values[best])}. The differences were not tested."
+    text += f" As for {called(best)}, {_sentence([s.clause for s in faults])}" if faults else ""
+    headline = f"{joined(tied, 3)} {'share' if tied[1:] else 'has'} the best {name}, untested"
+    return Verdict(faults[0].severity if faults else "note", headline, text)
+
+
 def _rivals(overall: dict[str, str], losses: dict[str, str], name: str) -> Iterator[str]:
     """A sentence on each of the first that lose somewhere, and one on each kind of the rest."""
     phrases = {
         "better": f"a better {name} overall",
-        "same": f"no overall difference in {name}",
+        "same": f"no clear overall difference in {name}",
         "worse": f"a worse {name} overall",
     }
     losers = [model for model in losses if overall.get(model) in phrases][:2]

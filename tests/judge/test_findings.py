@@ -179,3 +179,70 @@ def test_regression_bias_and_a_misleading_mape():
     assert "over-predicts" in found(results, "calibration", "warning")[0].text
     assert "1 target " in found(results, "data", "warning")[0].text
     assert "below 1" in found(results, "naive_baseline", "good")[0].text
+
+
+def test_a_table_of_one_class_says_so():
+    results = evaluate(binary().filter(y=0), score="good")
+    assert "Every case has y = 0" in found(results, "data", "warning")[0].text
+    assert "every case has y = 0" in results.verdict.text
+
+
+@pytest.mark.parametrize("threshold", [0.97, 50])
+def test_a_set_threshold_that_catches_almost_nothing_is_a_warning(threshold):
+    results = evaluate(binary(), score="good", threshold=threshold)
+    assert "catches" in found(results, "naive_baseline", "warning")[0].text
+
+
+def test_a_verdict_can_begin_with_any_clause():
+    keys = ["misclassification_rate", "threshold"]
+    frame = binary(shift=-4).with_columns(s=pl.col("good") / 10)
+    results = evaluate(frame, score="s", metrics=keys)
+    assert results.verdict.text.startswith("The threshold 0.5 gains nothing")
+
+
+def test_a_low_accuracy_is_not_said_to_mean_little():
+    results = evaluate(binary().with_columns(p=1 - pl.col("said")), prediction="p")
+    assert "that rule makes fewer errors" in found(results, "naive_baseline", "problem")[0].text
+
+
+def test_what_was_not_tested_is_not_declared_sound():
+    split = {"column": "part", "evaluate": "test", "reference": "train"}
+    learnt = pl.when(part="train").then("good").otherwise("noise")
+    results = evaluate(binary().with_columns(s=learnt), score="s", split=split, intervals=False)
+    assert found(results, "overfit")[0].text.endswith("a gap that is not tested.")
+    assert (
+        "no miscalibration" not in found(evaluate(binary(8), score="good"), "calibration")[0].text
+    )
+
+
+def test_the_untested_best_is_not_excused_its_faults():
+    frame = binary().with_columns(-pl.col("good", "twin") + 1)
+    verdict = evaluate(frame, models=["good", "twin"], intervals=False).verdict
+    assert verdict.severity == "warning" and "chance" in verdict.text
+
+
+def test_narrowed_metrics_keep_the_scale_that_a_bias_is_judged_by():
+    frame = regression(20_000).with_columns(pl.col("good") + 0.2)
+    assert alarms(evaluate(frame, prediction="good", metrics=["bias"])) == []
+    assert alarms(
+        evaluate(frame.with_columns(p=pl.col("good") + 1), prediction="p", metrics=["bias"])
+    )
+
+
+def test_a_model_that_is_worse_everywhere_is_not_blamed_on_a_segment():
+    results = evaluate(binary(), models=["good", "noise"], segments="region")
+    assert len(found(results, "segment_regression", "warning")) == 3
+    assert results.verdict.headline == "Keep good: noise is worse"
+    assert not any("loses in" in point.text for point in results.summary)
+
+
+def test_a_lead_under_uneven_coverage_is_taken_on_the_shared_cases():
+    frame = binary().with_columns(old=pl.when(region="west").then("noise"))
+    assert "both scored" in evaluate(frame, models=["old", "good"]).verdict.text
+
+
+@pytest.mark.parametrize("limit", [{"max": 20}, {"against": "champion", "margin": 2}])
+def test_a_check_that_cannot_fail_is_a_warning(limit):
+    check = {"metric": "misclassification_rate", **limit}
+    results = evaluate(binary(), models=["good", "twin"], checks=[check])
+    assert "cannot fail" in found(results, "data", "warning")[0].text
