@@ -9,7 +9,7 @@ import polars as pl
 from evalreport.metrics import Metric
 from evalreport.render.canvas import BASELINE, INK, Canvas, text_width
 from evalreport.render.view import GREY, Style, View
-from evalreport.results.numbers import short
+from evalreport.results.numbers import plural, short
 from evalreport.results.results import Row
 
 Estimates = Mapping[str, Sequence[Row | None]]
@@ -21,7 +21,7 @@ def legend_of(view: View, models: Sequence[str]) -> dict[str, Style]:
         return {}
     named = {model: view.styles[model] for model in models if model in view.styles}
     rest = len(models) - len(named)
-    return named | ({f"{rest} other models": GREY} if rest else {})
+    return named | ({plural(rest, "other model"): GREY} if rest else {})
 
 
 def each_model(view: View, rows: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame, Style]]:
@@ -63,10 +63,11 @@ def forest(
     labels = [short(label, 26 if text_width(label) < 0.08 * len(label) else 14) for label in labels]
     height = max(len(labels) * (0.1 + 0.095 * len(estimates)), 0.9)
     left = max(map(text_width, labels)) + 0.15
-    canvas = Canvas(axis, "", legend_of(view, list(estimates)), height, left, lines=False)
+    styles = {model: view.styles.get(model, Style(INK)) for model in estimates}
+    canvas = Canvas(axis, "", styles if view.several else {}, height, left, lines=False)
     for i, (model, rows) in enumerate(estimates.items()):
         at = np.arange(len(labels)) + (i - (len(estimates) - 1) / 2) * 0.6 / len(estimates)
-        style = view.styles.get(model, Style(INK))
+        style = styles[model]
         whiskers(canvas, at, _numbers(rows, "low"), _numbers(rows, "high"), style, across=True)
         canvas.points(_numbers(rows, key), at, style)
     canvas.axes.set_yticks([])

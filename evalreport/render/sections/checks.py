@@ -48,7 +48,8 @@ def overview(view: View) -> Table | None:
             said = f"all {len(same):,} tested pass" + f"; {skipped:,} skipped" * bool(skipped)
         else:
             said = joined((f"{_where(view, c)} ({_value(view, c)})" for c in same), 3)
-        scope = f", in each {short(worst.by)}" if worst.by else ""
+        each = "period" if worst.by == view.study.time else short(worst.by or "")
+        scope = f", in each {each}" if worst.by else ""
         rows.append([_status(worst), _what(view, worst) + scope, said])
     return (
         table("Checks", ["Status", "Check", "Result"], rows, "lll", style="checks")
@@ -58,7 +59,7 @@ def overview(view: View) -> Table | None:
 
 
 def checks(view: View) -> Section | None:
-    found = sorted(view.results.checks, key=lambda check: _ORDER.index(check.status))
+    found = sorted(view.results.checks, key=lambda c: (_ORDER.index(c.status), c.severity))
     if len(found) == len({check.check for check in found}):
         return None
     counts = Counter(check.status for check in found)
@@ -79,5 +80,8 @@ def checks(view: View) -> Section | None:
     more = f"The other {len(found) - _MOST:,} are in checks.xml." if found[_MOST:] else ""
     head = ["Status", "Check", "Where", "Value", "Detail"]
     return section(
-        "checks", "Checks", lead, table("Every result, the worst first", head, rows, "lllrl", more)
+        "checks",
+        "Checks",
+        lead,
+        table("Every result, the worst first", head, rows, "lllrl", more, "checks"),
     )

@@ -25,7 +25,12 @@ def comparison(view: View) -> Section | None:
     elif all(row["like_best"] is False for row in board[1:]):
         lead += ", and every other model is shown to be behind it"
     losers = [f.model for f in view.results.findings if f.code == "segment_regression" and f.model]
-    rivals = [m for m in dict.fromkeys([*losers, *view.featured]) if m != view.study.champion]
+    # A loss in some groups is the news where the model is not already worse overall.
+    worse = {
+        f.model for f in view.results.findings if (f.code, f.severity) == ("comparison", "warning")
+    }
+    wanted = [*(model for model in losers if model not in worse), *view.featured, *losers]
+    rivals = [m for m in dict.fromkeys(wanted) if m != view.study.champion]
     plots = [_forest(view, metric, model, i) for i, model in enumerate(rivals[:_FORESTS], 1)]
     return section(
         "comparison",

@@ -88,7 +88,8 @@ def _trends(view: View, by: str, periods: Sequence[Row]) -> Iterator[Figure]:
         else "the first quarter of the periods"
     )
     caption = f"How far the predictions have shifted from those of {base}."
-    caption += " A PSI below the line, 0.1, is too small to matter."
+    caption += " A PSI below the line, 0.1, is too small to matter; a small period passes it by "
+    caption += f"chance.{shaded}"
     yield canvas.finish(
         "trend-psi", caption, "Line chart of the population stability index by period."
     )
@@ -108,7 +109,7 @@ def history(view: View) -> Section | None:
     found = {(row["run"], row["model"], row["metric"]): row for row in rows.to_dicts()}
     failed = [i for i, run in enumerate(runs) if not run["passed"]]
     lead = f"{plural(len(runs), 'run')} since {runs[0]['created'][:10]}"
-    lead += f", of which {len(runs) - len(failed)} passed."
+    lead += f", of which {len(runs) - len(failed) or 'none'} passed."
     lead = (
         lead if runs[1:] else "This is the first run on record; later ones will be set against it."
     )

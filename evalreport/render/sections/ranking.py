@@ -187,7 +187,8 @@ def _gains(view: View, model: str) -> Table | None:
         "Events so far (gain)",
     ]
     remark = "Lift is the decile's event rate over the whole table's."
-    remark += " Tied scores stay together, so there are fewer than ten." * (bands.height < 10)
+    why = "Tied scores stay together" if bands["n"].sum() >= 10 else "The rows are few"
+    remark += f" {why}, so there are fewer than ten." * (bands.height < 10)
     return table(
         f"Gains and lift{view.whose(model)}, from the highest scores down", head, rows, "rl", remark
     )
