@@ -112,11 +112,18 @@ class History:
 
 
 def _record(results: Results, checks: tuple[Check, ...], sequence: int) -> Run:
-    """The whole table's metrics, and those of the groups that a check looks at."""
+    """The whole table's metrics, and those of the groups that a check judged.
+
+    A group that was skipped is no standard: later runs could fail against its noise for ever.
+    """
     study, audit = results.study, results.audit
     kept = pl.col("by").is_null()
     for check in checks:
-        kept |= (pl.col("by") == CROSS.join(check.by)) & (pl.col("metric") == check.metric)
+        named = (pl.col("by") == CROSS.join(check.by)) & (pl.col("metric") == check.metric)
+        kept |= named & (pl.col("n") >= check.min_rows)
+    immature = results.tables["groups"].filter("immature")
+    metrics = results.metrics.filter(kept, pl.col("class").is_null(), pl.col("value").is_not_null())
+    metrics = metrics.join(immature, ["model", "by", "group"], "anti", maintain_order="left")
     # Where the outputs go does not make it another run.
     settings = {
         k: v for k, v in audit.config.items() if k not in ("output", "history", "templates")
@@ -132,5 +139,5 @@ def _record(results: Results, checks: tuple[Check, ...], sequence: int) -> Run:
         target=study.target,
         event=study.classes[0] if study.task == "binary" else None,
         inputs=[vars(source) for source in audit.inputs],
-        metrics=results.metrics.filter(kept, pl.col("class").is_null()).select(_COLUMNS).rows(),
+        metrics=metrics.select(_COLUMNS).rows(),
     )

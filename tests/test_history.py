@@ -64,3 +64,14 @@ def test_runs_can_share_the_folder(run, tmp_path):
         list(pool.map(lambda seed: run("good", seed % 3), range(6)))
     assert len(list(tmp_path.iterdir())) == 3
     assert found(run("good", 9), "data") == []
+
+
+@pytest.mark.parametrize("outcomes", [[0, 0, 1, 1], [0, 0, 0, 0]])
+def test_a_group_that_was_skipped_is_no_standard_for_later_runs(tmp_path, outcomes):
+    new = pl.DataFrame({"y": outcomes, "good": [0.1, 0.2, 0.8, 0.9], "region": "west"})
+    first = pl.concat([binary().filter(pl.col("region") != "west").select(new.columns), new])
+    check = {"metric": "auc", "against": "previous", "margin": 0.02, "by": "region"}
+    for frame in (first, binary()):
+        results = evaluate(frame, score="good", segments="region", checks=[check], history=tmp_path)
+        assert results.exit_code == 0
+    assert [c.status for c in results.checks] == ["pass", "pass", "skipped"]

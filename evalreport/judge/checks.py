@@ -119,6 +119,8 @@ def _run(
                 note = f"{plural(row['n'], 'row')}, fewer than {check.min_rows:,}"
             elif row["value"] is None:
                 status, note = undefined, f"undefined: {row['note']}"
+            elif by and base and check.against == "reference" and base["n"] < check.min_rows:
+                note = f"{plural(base['n'], 'reference row')}, fewer than {check.min_rows:,}"
             elif not check.against:
                 status, note = _limit(check, metric, row)
             elif base is None and check.against == "previous":

@@ -84,3 +84,15 @@ def test_a_segment_is_held_to_the_same_segment_of_the_reference(segment):
 def test_a_check_that_names_nothing_real_is_refused(check, words):
     with pytest.raises(InputError, match=words):
         evaluate(FRAME, score="good", segments="region", checks=[check])
+
+
+def test_a_segment_with_few_reference_rows_is_skipped():
+    few = (pl.col("region") != "west") | (pl.col("part") == "test") | (pl.col("noise") < 0.02)
+    results = evaluate(
+        binary().filter(few),
+        score="good",
+        segments="region",
+        split={"column": "part", "evaluate": "test", "reference": "train"},
+        checks=[{"metric": "auc", "against": "reference", "margin": 0.1, "by": "region"}],
+    )
+    assert [c.status for c in results.checks] == ["pass", "pass", "skipped"]
