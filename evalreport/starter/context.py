@@ -19,6 +19,7 @@ _HELD_OUT = (
     r"test(ing)?|oot|out.of.(time|sample)|hold.?out",
     r"val(id(at(e|ion))?)?|eval\w*|assessment",
 )
+_SPLIT_FLAG = "(is|in)?(train(ing)?|test|holdout|validation)"
 _MODEL = r"model(name|id|version|type)?|algo(rithm)?|learner|estimator|wflowid|config|variable"
 _DATE = (
     r"^\s*(\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}"
@@ -42,9 +43,12 @@ def _split(pool: Pool) -> Entry | None:
         values = list(column.classes.values())
         train = [value for value in values if re.fullmatch(_TRAIN, value.lower())]
         held = [v for pattern in _HELD_OUT for v in values if re.fullmatch(pattern, v.lower())]
-        if column.classes.keys() == {"0", "1"} and column.named("(is|in)?(train|test|holdout)"):
+        if column.classes.keys() == {"0", "1"} and column.named(_SPLIT_FLAG):
             yes, no = column.classes["1"], column.classes["0"]
-            train, held = ([yes], [no]) if column.mentions("train") else ([no], [yes])
+            train, held = ([yes], [no]) if "train" in column.words else ([no], [yes])
+        # SAS codes training rows as 1, validation rows as 0 and test rows as 2.
+        if column.named("partind") and "1" in values:
+            train, held = ["1"], [value for value in ("2", "0") if value in values]
         if held and (train or len(held) > 1):
             pool.claim([column])
             split: dict[str, Value] = {"column": column.name, "evaluate": held[0]}

@@ -33,6 +33,9 @@ def find_target(pool: Pool) -> tuple[Candidate | None, bool]:
             return candidate, True
     if named := [c for pattern in _NAMES for c in others if c.named(pattern)]:
         return named[0], len(named) == 1
+    chances = pool.find(lambda c: c.in_unit_range and c.fractional)
+    if named := [c for c in others if not is_output(c) and _has_columns(c, chances)]:
+        return named[0], False
     outputs = [c for c in others if is_output(c)]
     others = [c for c in others if c not in outputs]
     named = [c for c in others if c.mentions(_WORDS)]
@@ -47,6 +50,17 @@ def find_target(pool: Pool) -> tuple[Candidate | None, bool]:
     pairs = [c for c in others if len(c.classes) == 2]
     only = pairs[0] if len(pairs) == 1 else others[0] if len(others) == 2 else None
     return next(twins, only), False
+
+
+def _has_columns(candidate: Candidate, chances: list[Candidate]) -> bool:
+    """Whether each class, a word, has a column of probabilities that is named after it."""
+    return (
+        2 <= len(candidate.classes) <= len(chances)
+        and candidate.numbers is None
+        and not candidate.classes.keys() <= {"0", "1"}
+        and all(any(k in c.name.lower() for c in chances) for k in _spellings(candidate))
+        and min(map(len, candidate.classes)) > 1
+    )
 
 
 def _spellings(candidate: Candidate) -> list[str]:

@@ -40,6 +40,17 @@ EXPORTS = {
         {"BAD": Y, "F_BAD": Y, "I_BAD": SAID, "P_BAD0": 1 - P, "P_BAD1": P},
         BINARY | {"target": "BAD", "score": "P_BAD1", "prediction": "I_BAD"},
     ),
+    "SAS, partitioned": (
+        {"BAD": Y, "P_BAD1": P, "_PartInd_": ROW % 2},
+        BINARY
+        | {"target": "BAD", "score": "P_BAD1"}
+        | {"split": {"column": "_PartInd_", "evaluate": "0", "reference": "1"}},
+    ),
+    "classes that name their columns": (
+        {"member": Y, "species": NAMES[CLASS]} | {f"p_{k}": K[:, i] for i, k in enumerate(NAMES)},
+        {"task": "multiclass", "target": "species", "segments": ["member"]}
+        | {"probabilities": {name: f"p_{name}" for name in NAMES}},
+    ),
     "H2O": (
         {"predict": SAID, "p0": 1 - P, "p1": P, "default": Y},
         BINARY | {"target": "default", "score": "p1", "prediction": "predict"},
