@@ -59,7 +59,9 @@ def load_config(path: Path) -> tuple[Config, ConfigFile]:
         root = yaml.compose(decode(raw), yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path.name}{line}: this is not valid YAML: {error.problem}") from None
+        cause = ", ".join(filter(None, [error.context, error.problem]))
+        cause = "indent with spaces, not tabs" if "'\\t'" in cause else cause
+        raise InputError(f"{path.name}{line}: this is not valid YAML: {cause}") from None
     except (yaml.YAMLError, UnicodeError):
         raise InputError(f"{path.name} is not a YAML text file") from None
     except RecursionError:

@@ -99,7 +99,8 @@ def _refuse_totals(table: Table, target: Column, y: pl.Series, prediction: pl.Se
 
     if len(y) < 5 or not ends_with_sum(y):
         return
-    towers = (y[:-1].abs() < abs(y[-1]) / 3).all()
+    # In a handful of counts, one can be the sum of the others by chance.
+    towers = len(y) > 10 and (y[:-1].abs() < abs(y[-1]) / 3).all()
     if towers or (ends_with_sum(prediction) and not prediction.equals(y)):
         raise InputError(
             f"{table.place(len(y) - 1)}: `{target.name}` is the sum of the rows above, so this "

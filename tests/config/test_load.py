@@ -40,6 +40,8 @@ def test_any_usual_encoding(tmp_path, encoding):
         ("segments: [{column: age, bins: [3, 1]}]", ["must rise"]),
         ("score: t", ["line 4", "twice"]),
         ("models: [a]", ["`models`"]),
+        ("segments:\n\t- a", ["line 5", "not tabs"]),
+        ("---\ntitle: b", ["expected a single document"]),
         ("title: [unclosed", ["not valid YAML"]),
         ("title: " + "[" * 30 + "]" * 30, ["limits"]),
         ("title: " + "[" * 3000 + "]" * 3000, ["limit"]),

@@ -145,3 +145,9 @@ def test_limits(fault):
     assert "`task: regression`" in fault(ids, target="x", prediction="s", task="multiclass")
     grid = ids.with_columns(a=pl.col("n") // 300, b=pl.col("n") % 300)
     assert "cross fewer" in fault(grid, segments=[["a", "b"]])
+
+
+def test_a_count_that_happens_to_sum_a_few_rows_is_no_row_of_totals(read):
+    assert (
+        read("y,p\n1,1.2\n1,.9\n1,1.1\n1,.7\n4,3.1\n", prediction="p", task="regression").used == 5
+    )
