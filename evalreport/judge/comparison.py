@@ -1,14 +1,24 @@
 """Is each challenger better than the champion, and in which groups does it lose?"""
 
 from collections.abc import Iterator
+from operator import itemgetter
 
 import polars as pl
 
-from evalreport.judge.statements import LOCAL_LOSS, Statement, matters, quoted, with_sizes
+from evalreport.judge.statements import (
+    LOCAL_LOSS,
+    Statement,
+    matters,
+    quoted,
+    widest_first,
+    with_sizes,
+)
 from evalreport.metrics import Metric
 from evalreport.results import Results, Severity
 from evalreport.results.numbers import called, in_text, joined, p_value, place, show
 from evalreport.results.results import Row
+
+_GAP = itemgetter("by", "group", "difference")
 
 
 def find_comparisons(results: Results) -> Iterator[Statement]:
@@ -28,7 +38,6 @@ def find_comparisons(results: Results) -> Iterator[Statement]:
         )
         .filter(~pl.col("too_small"), ~pl.col("immature"))
         .join(values.select("by", "group", base="value"), ["by", "group"], maintain_order="left")
-        .sort(pl.col("difference").abs(), descending=True, maintain_order=True)
     )
     for model in results.models:
         if model != study.champion:
@@ -90,7 +99,10 @@ def _groups(
     def told(row: Row) -> str:
         return f"{place(row['by'], row['group'])} ({show(metric, row['difference'], signed=True)})"
 
-    losses, wins = ([row for row in rows if _wins(metric, row) is won] for won in (False, True))
+    losses, wins = (
+        widest_first([row for row in rows if _wins(metric, row) is won], _GAP)
+        for won in (False, True)
+    )
     if not losses:
         return
     worst = losses[0]

@@ -28,70 +28,92 @@ PSI = 0.1
 """A smaller shift in a distribution is too small to matter."""
 _RATE_ODDS = 0.15
 _EVERY_RUN = 60
+_MOST_RUNS = 3
 
 
 def find_drift(results: Results) -> Iterator[Statement]:
     yield from _against_reference(results)
-    yield from _shifts(results)
     if results.study.time:
         yield from _over_time(results, results.study.time)
+    yield from _shifts(results)
 
 
 def _periods(names: Sequence[str]) -> str:
     return f"in {names[0]}" if len(names) == 1 else f"from {names[0]} to {names[-1]}"
 
 
-def _change(series: Series, tests: int) -> Contrast | None:
-    """The run of periods that differs most from the others, if it does so beyond doubt.
+def _changes(series: Series, tests: int) -> Iterator[Contrast]:
+    """The run of periods that differs most from the others beyond doubt, then that of the rest.
 
     Every run after the first period is tried; with many periods, single ones and runs to the end.
     """
-    size = len(series)
-    later = np.arange(1, size)
-    starts, stops = np.tile(later, 2), np.concatenate([later + 1, np.full(len(later), size)])
-    if size <= _EVERY_RUN:
-        starts, stops = (ends + 1 for ends in np.triu_indices(size, 1))
-    found = series.contrasts(starts, stops, critical(ALPHA["drift"], tests * len(starts)))
-    return found[0] if found else None
+    for _ in range(_MOST_RUNS):
+        size = len(series)
+        later = np.arange(1, size)
+        starts, stops = np.tile(later, 2), np.concatenate([later + 1, np.full(len(later), size)])
+        if size <= _EVERY_RUN:
+            starts, stops = (ends + 1 for ends in np.triu_indices(size, 1))
+        found = series.contrasts(starts, stops, critical(ALPHA["drift"], tests * len(starts)))
+        if not found:
+            return
+        yield found[0]
+        series = Series(series.rows.filter(~pl.col("group").is_in(found[0].groups)))
+
+
+def _said(
+    time: str, model: str | None, runs: list[Contrast], kind: str, metric: Metric, what: str
+) -> Statement:
+    """The clearest run, and the others that lie on its side of the rest."""
+    first, *others = (run for run in runs if (run.z > 0) == (runs[0].z > 0))
+    clause, brief = f"{what} {_periods(first.groups)}", show(metric, first.value)
+    text = f"{clause[0].upper()}{clause[1:]}: {in_text(metric) + ' is ' if model else ''}"
+    text += f"{brief}, against {show(metric, first.rest)} in the other periods."
+    if others:
+        text += (
+            f" Also {joined(f'{_periods(r.groups)} ({show(metric, r.value)})' for r in others)}."
+        )
+    places: dict[Place, str] = {(time, p): text for run in (first, *others) for p in run.groups}
+    return Statement("drift", "warning", model, text, "time", kind, clause, brief, places)
 
 
 def _over_time(results: Results, time: str) -> Iterator[Statement]:
-    level, _ = level_of(results, results.study.champion)
+    champion = results.study.champion
+    level, _ = level_of(results, champion)
     grouped = grouped_metrics(results, {*results.task.strength, "prevalence", level.key})
 
-    def change(model: str, key: str) -> Contrast | None:
-        if (model, key) not in grouped:
-            return None
-        tests = 1 if key == "prevalence" else len(results.models)
-        return _change(Series.of(results, grouped[model, key], time), tests)
+    def changes(model: str, key: str) -> Iterator[Contrast]:
+        if (model, key) in grouped:
+            tests = 1 if key == "prevalence" else len(results.models)
+            yield from _changes(Series.of(results, grouped[model, key], time), tests)
 
-    def said(model: str | None, found: Contrast, kind: str, metric: Metric, what: str) -> Statement:
-        clause, brief = f"{what} {_periods(found.groups)}", show(metric, found.value)
-        text = f"{clause[0].upper()}{clause[1:]}: {in_text(metric) + ' is ' if model else ''}"
-        text += f"{brief}, against {show(metric, found.rest)} in the other periods."
-        places: dict[Place, str] = {(time, period): text for period in found.groups}
-        return Statement("drift", "warning", model, text, "time", kind, clause, brief, places)
-
-    champion = results.study.champion
-    found = change(champion, "prevalence")
-    if found and odds_gap(found.value, found.rest) >= _RATE_ODDS:
-        what = f"the event rate is {'higher' if found.z > 0 else 'lower'}"
-        yield said(None, found, "rate", results.task.by_key["prevalence"], what)
+    runs = [r for r in changes(champion, "prevalence") if odds_gap(r.value, r.rest) >= _RATE_ODDS]
+    if runs:
+        what = f"the event rate is {'higher' if runs[0].z > 0 else 'lower'}"
+        yield _said(time, None, runs, "rate", results.task.by_key["prevalence"], what)
     for model in results.models:
-        if (metric := strength(results, model)) and (found := change(model, metric.key)):
-            worse = metric.merit(found.value) < metric.merit(found.rest)
-            if worse and matters(metric, found.value, found.rest, 0.03, 0.1):
+        if metric := strength(results, model):
+            runs = [
+                run
+                for run in changes(model, metric.key)
+                if metric.merit(run.value) < metric.merit(run.rest)
+                and matters(metric, run.value, run.rest, 0.03, 0.1)
+            ]
+            if runs:
                 what = "it ranks worse" if metric.key.startswith("auc") else "it performs worse"
-                yield said(model, found, "strength", metric, what)
+                yield _said(time, model, runs, "strength", metric, what)
         _, least = level_of(results, model)
-        found = change(model, level.key)
-        if not found or level.merit(found.rest) - level.merit(found.value) < least:
-            continue
-        if level.ideal is not None:
-            yield said(model, found, "level", level, f"it {leaning(level, found.value)}")
-        # Noise alone raises ECE in a small period, and the lower end allows for that.
-        elif found.lowest > found.rest:
-            yield said(model, found, "level", level, "it is less well calibrated")
+        runs = [
+            run
+            for run in changes(model, level.key)
+            if level.merit(run.rest) - level.merit(run.value) >= least
+            # Noise alone raises ECE in a small period, and the lower end allows for that.
+            and (level.ideal is not None or run.lowest > run.rest)
+        ]
+        if runs:
+            how = (
+                "is less well calibrated" if level.ideal is None else leaning(level, runs[0].value)
+            )
+            yield _said(time, model, runs, "level", level, f"it {how}")
     waiting = rows_of(results, "groups", model=champion, by=time, immature=True)
     if waiting:
         text = (

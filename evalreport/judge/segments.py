@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from evalreport.cases import CROSS
 from evalreport.judge.contrasts import Contrast, Series, grouped_metrics
 from evalreport.judge.statements import (
     ALPHA,
@@ -15,6 +16,7 @@ from evalreport.judge.statements import (
     level_of,
     matters,
     strength,
+    widest_first,
 )
 from evalreport.metrics import Metric
 from evalreport.results import Results
@@ -22,7 +24,7 @@ from evalreport.results.numbers import in_text, joined, place, plural, show
 
 
 def find_segments(results: Results) -> Iterator[Statement]:
-    segments = results.study.segments
+    segments = [by for by in results.study.segments if not _circular(results, by)]
     sizes = results.tables["groups"].filter(pl.col("by").is_in(segments))
     if sizes.is_empty():
         return
@@ -60,8 +62,14 @@ def find_segments(results: Results) -> Iterator[Statement]:
     yield from _too_small(sizes.filter("too_small", model=results.study.champion))
 
 
+def _circular(results: Results, by: str) -> bool:
+    """Groups that are cut by the outcome or by the score look biased or weak in any model."""
+    columns = by.removesuffix(" (binned)").split(CROSS)
+    return not {results.study.target, *results.models}.isdisjoint(columns)
+
+
 def _weak(model: str, metric: Metric, weak: list[tuple[str, Contrast]]) -> Iterator[Statement]:
-    weak.sort(key=lambda entry: metric.merit(entry[1].value))
+    weak = widest_first(weak, lambda e: (e[0], e[1].groups[0], e[1].value - e[1].rest))
     own: dict[Place, str] = {
         (by, found.groups[0]): f"It is weak in {place(by, found.groups[0])}: {in_text(metric)} is "
         f"{show(metric, found.value)} there, against {show(metric, found.rest)} elsewhere."

@@ -1,18 +1,21 @@
 """What the finders produce, and the few things that they all need."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from math import hypot
 from statistics import NormalDist
+from typing import TypeVar
 
 import polars as pl
 
+from evalreport.cases import CROSS
 from evalreport.metrics import Metric
 from evalreport.results import Results, Severity
 from evalreport.results.numbers import decimals_of, show, span
 from evalreport.results.results import Row
 
 Place = tuple[str | None, str | None]
+_Entry = TypeVar("_Entry")
 
 ALPHA = {
     "weak_segment": 0.01,
@@ -67,6 +70,20 @@ def matters(metric: Metric, value: float, other: float, points: float, part: flo
     if metric.scale == "log" and metric.better == "lower":
         return abs(value - other) >= part * abs(other)
     return abs(value - other) >= points
+
+
+def widest_first(
+    entries: Sequence[_Entry], gap_of: Callable[[_Entry], tuple[str, str, float]]
+) -> list[_Entry]:
+    """By the size of the gap, but a crossed group that only repeats a wider one comes last."""
+    gaps = {(by, group): abs(gap) for by, group, gap in map(gap_of, entries)}
+
+    def rank(entry: _Entry) -> tuple[bool, float]:
+        by, group, gap = gap_of(entry)
+        parts = zip(by.split(CROSS), group.split(CROSS), strict=False) if CROSS in by else ()
+        return any(1.5 * gaps.get(part, 0) > abs(gap) for part in parts), -abs(gap)
+
+    return sorted(entries, key=rank)
 
 
 def quoted(metric: Metric, row: Row, key: str = "value") -> str:

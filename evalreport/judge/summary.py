@@ -80,11 +80,13 @@ def points(statements: Sequence[Statement], results: Results) -> tuple[Point, ..
 
 
 def _unrepeated(statements: Sequence[Statement]) -> Iterator[Statement]:
-    """A local loss tells of the overall result and of a weakness there. A general one is told."""
+    """What names its groups tells of the whole too, but a loss everywhere needs no groups."""
+    dated = {(s.model, s.kind) for s in statements if s.code == "drift" and s.places}
     losses = {s.model: set(s.places) for s in statements if s.kind == LOCAL_LOSS}
     for s in statements:
         told = s.code == "weak_segment" and set(s.places) <= losses.get(s.model, set())
         told |= s.code == "segment_regression" and s.kind != LOCAL_LOSS
+        told |= s.code == "drift" and not s.places and (s.model, s.kind) in dated
         if not (told or (s.code == "comparison" and s.model in losses)):
             yield s
 

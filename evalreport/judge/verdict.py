@@ -27,7 +27,9 @@ def verdict(
     found = _alone(own, results)
     if len(results.models) > 1:
         found = _review(statements, results, focus, found)
-    if any(s.code == "data" and s.kind == "score" and s.severity == "problem" for s in statements):
+    inverted = {s.model for s in statements if s.code == "chance" and s.severity == "problem"}
+    doubts = (s for s in statements if s.code == "data" and s.kind == "score")
+    if any(s.severity == "problem" or s.model in inverted for s in doubts):
         text = "A score looks like a confidence and not like the probability of the event."
         found = Verdict("problem", "Check the score column before reading on", text)
     return _gated(found, checks)

@@ -246,3 +246,26 @@ def test_a_check_that_cannot_fail_is_a_warning(limit):
     check = {"metric": "misclassification_rate", **limit}
     results = evaluate(binary(), models=["good", "twin"], checks=[check])
     assert "cannot fail" in found(results, "data", "warning")[0].text
+
+
+def test_drift_names_bad_periods_that_lie_apart():
+    bad = pl.col("day").dt.month().is_in([3, 11])
+    frame = binary(12_000).with_columns(
+        s=pl.when(bad).then(pl.col("good").shuffle(1)).otherwise("good")
+    )
+    drift = found(evaluate(frame, score="s", time=MONTHLY), "drift")
+    assert {f.group for f in drift} == {"2025-03", "2025-11"}
+
+
+def test_a_segment_is_named_before_the_crossed_groups_inside_it():
+    frame = binary().with_columns(
+        s=pl.when(region="west").then(1 - pl.col("good")).otherwise("good")
+    )
+    results = evaluate(frame, models=["good", "s"], segments=["region", ["region", "part"]])
+    assert found(results, "segment_regression")[0].group == "west"
+    assert found(results, "weak_segment")[0].group == "west"
+
+
+def test_bins_of_the_target_show_no_bias_of_the_model():
+    segments = [{"column": "y", "bins": 4}]
+    assert alarms(evaluate(regression(), prediction="good", segments=segments)) == []

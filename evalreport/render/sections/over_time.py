@@ -32,7 +32,7 @@ def time(view: View) -> Section | None:
         found = (
             f"a change shows in {len(drifting):,} of them"
             if drifting
-            else "no change is shown that would matter"
+            else "no change for the worse is shown that would matter"
         )
         lead += f": {found}." if view.level else "."
     remark = f"These are the last {MOST_GROUPS} periods; the rest are in metrics.csv." * (
