@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import BinaryIO
 
-
 Content = bytes | Callable[[BinaryIO], object]
 """A file's bytes, or a function that writes them."""
 

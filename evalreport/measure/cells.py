@@ -8,6 +8,7 @@ from math import prod
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from evalreport.measure.places import Division
 from evalreport.measure.work import (
@@ -22,7 +23,9 @@ from evalreport.measure.work import (
 )
 
 MAX_CELLS = 4096
-_ROWS_AT_ONCE = 1 << 17
+_ROWS_AT_ONCE = 1 << 18
+_BYTES = pl.when(cs.boolean()).then(pl.lit(1, pl.UInt8)).otherwise(pl.lit(0, pl.UInt8)).name.keep()
+"""Booleans as bytes. `to_numpy` would unpack their bits more slowly, and hold the GIL meanwhile."""
 
 Terms = Mapping[str, tuple[pl.Expr, str]]
 """Each term's expression over a row, and how it is combined: `sum`, `count` or `max`.
@@ -106,12 +109,15 @@ class _Filler:
             by_cell = np.argsort(cell, kind="stable")
             part, cell = part[by_cell.astype(np.uint32)], cell[by_cell]
         starts = run_starts(cell)
-        terms = run(part.lazy().with_columns(self.columns))
+        terms = run(
+            part.lazy().with_columns(self.columns).select(list(self.hows)).with_columns(_BYTES)
+        )
         w = part["w"].to_numpy() if "w" in part.columns else None
         found, values = [np.diff(starts, append=len(cell))], {}
         with np.errstate(all="ignore"):
             for name, how in self.hows.items():
                 term = terms[name].to_numpy()
+                term = term.view(np.bool_) if term.dtype == np.uint8 else term
                 values[name] = term * w if how == "sum" and w is not None else term
                 found.append(reduce_runs(values[name], starts, how))
             within = starts

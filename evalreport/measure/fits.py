@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from evalreport.measure.batches import Batch, Fit, Influences, batches
-from evalreport.measure.calibration import estimate_bins, estimate_fit
+from evalreport.measure.calibration import estimate_bins
 from evalreport.measure.class_ranks import estimate_class_ranks
 from evalreport.measure.classes import estimate_classes
 from evalreport.measure.delta import Extra
@@ -16,6 +16,7 @@ from evalreport.measure.median import estimate_median
 from evalreport.measure.places import WHOLE, Division
 from evalreport.measure.plan import Plan
 from evalreport.measure.ranks import estimate_ranks
+from evalreport.measure.recalibration import estimate_fit
 from evalreport.measure.subjects import Subject
 from evalreport.measure.work import Floats, parallel, spans
 from evalreport.metrics import Metric

@@ -13,7 +13,7 @@ from evalreport.measure.work import Floats, parallel, reduce_runs, run, spans, t
 from evalreport.metrics import ranking
 from evalreport.metrics.declare import bind
 
-STEPS_AT_ONCE = 1 << 18
+STEPS_AT_ONCE = 1 << 17
 _MANY_SLOTS = 1 << 24
 
 Formulas = tuple[Callable[..., Any], ...]

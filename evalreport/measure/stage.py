@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import chain, repeat
 from typing import Any
 
 import polars as pl
@@ -22,6 +23,9 @@ from evalreport.results import ModelInfo, Study
 from evalreport.results.tables import TABLES, table
 
 FEATURED = 4
+
+Part = pl.DataFrame | Mapping[str, Any]
+Parts = Iterator[tuple[str, Part]]
 
 
 @dataclass(frozen=True)
@@ -54,59 +58,60 @@ def measure(cases: Cases, config: Config) -> Measured:
     metrics = metrics_frame(cases, estimates, plan)
     comparisons = comparisons_frame(cases, found, champion.name)
 
-    parts: dict[str, list[pl.DataFrame | Mapping[str, Any]]] = defaultdict(list)
-    parts["groups"] += group_sizes(cases, subjects, plan)
-    parts["baselines"] += baselines(subjects, cases.paired, plan)
+    parts: dict[str, list[Part]] = defaultdict(list)
     ranked = [subject.name for subject in subjects]
     if primary:
         board = review.leaderboard(cases, subjects, metrics, comparisons, primary, plan)
         parts["leaderboard"], ranked = [board], board["model"].to_list()
     chosen = list(dict.fromkeys([champion.name, *ranked]))[:FEATURED]
     featured = tuple(subject.name for subject in subjects if subject.name in chosen)
-    if fold := _named(cases, "fold"):
-        parts["folds"].append(review.fold_summary(metrics, fold[0]))
-        if challengers and plan.intervals:
-            repeated = "cluster" in champion.rows.columns and not config.cluster
-            distinct = champion.rows["cluster"].n_unique() if repeated else champion.rows.height
-            parts["fold_tests"].append(
-                review.fold_tests(comparisons, fold[0], distinct, plan.level)
-            )
+    study = _study(cases, config, subjects, champion.name, featured, primary)
     compared = {*plan.task.headline, *plan.task.strength, "prevalence", "observed_expected"}
     compared |= {check.metric for check in config.checks} | {primary or ""}
-    level = plan.level if plan.intervals else None
 
-    def own_parts(subject: Subject) -> list[tuple[str, Any]]:
+    def of_model(subject: Subject) -> Parts:
         whole = metrics.filter(pl.col("by").is_null(), model=subject.name)
-        request = Request(subject, cases.classes, whole, subject.name in featured, level)
-        own: list[tuple[str, Any]] = [
-            (name, part.with_columns(model=pl.lit(subject.name)))
-            for name, part in EXHIBITS[cases.task](request)
-        ]
+        request = Request(
+            subject, cases.classes, whole, subject.name in featured, study.confidence_level
+        )
+        for name, part in EXHIBITS[cases.task](request):
+            yield name, part.with_columns(model=pl.lit(subject.name))
         gaps = review.reference_gaps(cases, subject, estimates[subject.name], compared, plan)
-        own += [("reference", part) for part in gaps]
-        own += [("stability", row) for row in stabilities(cases, subject, plan)]
+        yield from zip(repeat("reference"), gaps)
+        yield from zip(repeat("stability"), stabilities(cases, subject, plan))
         if subject is not champion and cases.paired and cases.classes:
-            own += [("disagreements", row) for row in review.disagreement(champion, subject)]
-        return own
+            yield from zip(repeat("disagreements"), review.disagreement(champion, subject))
 
-    for own in parallel(own_parts, subjects):
-        for name, part in own:
-            parts[name].append(part)
-    study = replace(
-        _study(cases, config, subjects, champion.name), featured=featured, primary_metric=primary
-    )
+    def of_all() -> Parts:
+        yield from zip(repeat("groups"), group_sizes(cases, subjects, plan))
+        yield from zip(repeat("baselines"), baselines(subjects, cases.paired, plan))
+        if study.fold:
+            yield "folds", review.fold_summary(metrics, study.fold)
+        if study.fold and challengers and plan.intervals:
+            repeated = study.clustered and not config.cluster
+            distinct = champion.rows["cluster"].n_unique() if repeated else champion.rows.height
+            yield "fold_tests", review.fold_tests(comparisons, study.fold, distinct, plan.level)
+
+    # The generators do their work as they are listed, each on a thread.
+    for name, part in chain.from_iterable(parallel(list, [of_all(), *map(of_model, subjects)])):
+        parts[name].append(part)
     tables = {name: table(name, parts[name]) for name in TABLES}
-    notices = tuple(
-        n for s, m in zip(subjects, cases.models, strict=True) for n in _doubts(s, m.rows)
-    )
-    return Measured(study, metrics, comparisons, tables, notices)
+    doubts = map(_doubts, subjects, (model.rows for model in cases.models))
+    return Measured(study, metrics, comparisons, tables, tuple(chain.from_iterable(doubts)))
 
 
 def _named(cases: Cases, kind: str) -> tuple[str, ...]:
     return tuple(grouping.name for grouping in cases.groupings if grouping.kind == kind)
 
 
-def _study(cases: Cases, config: Config, subjects: list[Subject], champion: str) -> Study:
+def _study(
+    cases: Cases,
+    config: Config,
+    subjects: list[Subject],
+    champion: str,
+    featured: tuple[str, ...],
+    primary: str | None,
+) -> Study:
     columns = subjects[0].rows.columns
     return Study(
         title=config.title or f"Predicting {cases.target}",
@@ -116,8 +121,8 @@ def _study(cases: Cases, config: Config, subjects: list[Subject], champion: str)
         classes=cases.classes,
         models=tuple(ModelInfo(s.name, s.cut.rule, s.cut.tuned, s.cut.failure) for s in subjects),
         champion=champion,
-        featured=(),
-        primary_metric=None,
+        featured=featured,
+        primary_metric=primary,
         segments=_named(cases, "segment"),
         fold=next(iter(_named(cases, "fold")), None),
         time=next(iter(_named(cases, "time")), None),

@@ -46,7 +46,7 @@ class Steps:
         columns = {"events": events, "tp_above": tp_above, "fp_above": fp_above}
         columns |= {"tp": tp_above + events, "fp": fp_above + self.beside[chosen]}
         if len(self.starts) == 1:
-            constant = {name: pl.lit(values[0]) for name, values in totals.items()}
+            constant = {name: pl.lit(float(values[0])) for name, values in totals.items()}
             return pl.DataFrame(columns).with_columns(**constant)
         group = np.repeat(np.arange(len(self.starts)), np.diff(self.starts, append=len(self)))[
             chosen
@@ -131,7 +131,7 @@ def _slots(order: Ints, at: Ints, edges: Ints, closing: Ints, level: Ints) -> In
         renamed[2 * level + 1] = len(renamed) + np.arange(len(level))
     before = 0
     for span in spans(len(order), SPAN):
-        runs = begins[span].cumsum(dtype=order.dtype) + before
+        runs = begins[span].astype(order.dtype).cumsum(dtype=order.dtype) + before
         before = runs[-1]
         if renamed is not None:
             own = at[slice(*np.searchsorted(at, np.array([span.start, span.stop], at.dtype)))]

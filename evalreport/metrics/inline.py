@@ -29,7 +29,7 @@ class Rows:
         totals = {
             name: names[name] if name in names else self.total(name) for name in metric.totals
         }
-        return _formula(metric, pl.struct(**totals))
+        return _formula(metric, _struct(totals))
 
     def total(self, name: str) -> pl.Expr:
         declared = self.task.totals[name]
@@ -86,6 +86,10 @@ def _combine(totals: Mapping[str, Total], columns: Mapping[str, pl.Expr]) -> dic
     }
 
 
+def _struct(fields: Mapping[str, pl.Expr]) -> pl.Expr:
+    return pl.struct(value.alias(name) for name, value in fields.items())
+
+
 def _formula(metric: Metric, totals: pl.Expr) -> pl.Expr:
     """The metric from a struct of its totals, each of which is then worked out only once."""
     value = metric.expression(lambda name: pl.element().struct.field(name))
@@ -100,7 +104,7 @@ def _ranked(rows: Rows, metric: Metric) -> pl.Expr:
     """
     y, score = rows.columns["y"], rows.columns["score"]
     sides = {"events": rows.in_order(score, y), "others": rows.in_order(score, ~y)}
-    packed = pl.struct(**{side + n: items for side in sides for n, items in sides[side].items()})
+    packed = _struct({side + n: items for side in sides for n, items in sides[side].items()})
     events, others = (
         _Ordered.of({name: pl.element().struct.field(side + name) for name in sides[side]})
         for side in sides
@@ -112,7 +116,7 @@ def _ranked(rows: Rows, metric: Metric) -> pl.Expr:
     sizes = {"positives": events.weight(), "negatives": others.weight()}
     totals = _combine(ranking.TOTALS, steps | sizes) | sizes
     totals["weight_squares"] = events.weight(2) + others.weight(2)
-    needed = pl.struct(**{name: totals[name] for name in metric.totals})
+    needed = _struct({name: totals[name] for name in metric.totals})
     return _formula(metric, pl.concat_list(packed).list.agg(needed))
 
 

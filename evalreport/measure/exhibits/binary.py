@@ -87,6 +87,7 @@ def _brier_parts(tally: Tally, brier: float) -> pl.DataFrame:
     starts = run_starts(tally.events.scores)
     events = -np.diff(tally.events.weight_from(starts), append=0)
     weight = events - np.diff(tally.others.reaching(tally.events.scores[starts]), append=0)
+    events, weight = events[weight > 0], weight[weight > 0]
     while (falls := np.diff(events / weight) <= 0).any():
         pools = np.flatnonzero(np.concatenate([[True], ~falls]))
         events, weight = np.add.reduceat(events, pools), np.add.reduceat(weight, pools)
