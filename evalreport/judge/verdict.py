@@ -110,7 +110,7 @@ def _review(
         own += f", but {_sentence(concerns)}" if concerns else "."
         others = {model: kind for model, kind in overall.items() if model != focus}
         sentences = [own, *_rivals(others, losses, name)]
-    sentences.append(f"For all models, {_sentence(of_all)}" if of_all else "")
+    sentences.append(f"Note also that {_sentence(of_all)}" if of_all else "")
     return Verdict(severity, headline, " ".join(filter(None, sentences)))
 
 

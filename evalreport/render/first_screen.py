@@ -10,7 +10,7 @@ from evalreport.results.numbers import count, percent, plural, short
 def facts(view: View) -> list[str]:
     """What was evaluated, in a few words each."""
     study = view.study
-    size = view.table("groups", model=study.champion, by=None).row(0, named=True)
+    size = max(view.table("groups", by=None).to_dicts(), key=lambda row: row["n"])
     found = [plural(size["n"], "case") + ", weighted" * study.weighted]
     if study.task == "binary":
         share = "" if study.weighted else f" ({percent(size['events'] / size['n'])})"

@@ -269,3 +269,9 @@ def test_a_segment_is_named_before_the_crossed_groups_inside_it():
 def test_bins_of_the_target_show_no_bias_of_the_model():
     segments = [{"column": "y", "bins": 4}]
     assert alarms(evaluate(regression(), prediction="good", segments=segments)) == []
+
+
+def test_errors_too_large_to_square_still_give_a_report():
+    frame = pl.DataFrame({"y": [1e200, 2e200, 3e200], "p": [1.1e200, 2e200, 3e200]})
+    results = evaluate(frame, prediction="p", task="regression")
+    assert results.verdict.headline == "No verdict on these data"
