@@ -3,3 +3,5 @@
 MAX_GROUPS = 50_000
 MAX_CLASSES = 5_000
 MAX_MODELS = 200
+# Products of several totals of weights must stay within a float.
+MAX_WEIGHT = 1e50

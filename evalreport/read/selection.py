@@ -8,7 +8,7 @@ from evalreport.config import Split
 from evalreport.errors import InputError, listed, unknown
 from evalreport.read.coded import TooManyValuesError, coded, encode, is_text, per_value
 from evalreport.read.labels import binary_key, in_order, missing_labels
-from evalreport.read.limits import MAX_CLASSES, MAX_GROUPS
+from evalreport.read.limits import MAX_CLASSES, MAX_GROUPS, MAX_WEIGHT
 from evalreport.read.log import Log, counted
 from evalreport.read.numbers import is_missing, numbers
 from evalreport.read.table import Table
@@ -72,6 +72,13 @@ def with_weight(table: Table, weight: Column, known: pl.Series) -> pl.Series:
     weights = numbers(table, weight)
     table.refuse(weights.is_null() & known, weight, "but each row needs a weight; 0 leaves it out")
     table.refuse(weights < 0, weight, "but a weight cannot be negative")
+    largest = weights.max()
+    if isinstance(largest, float) and largest and not 1 / MAX_WEIGHT <= largest <= MAX_WEIGHT:
+        raise InputError(
+            f"the largest weight in `{weight.name}` is {largest:.3g}, outside the limits of "
+            f"{1 / MAX_WEIGHT:g} to {MAX_WEIGHT:g}; weights are relative, so divide them by it",
+            weight.key,
+        )
     return (weights != 0).fill_null(True)
 
 

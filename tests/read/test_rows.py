@@ -148,3 +148,8 @@ def test_periods_that_await_their_outcomes(read, values):
     assert cases.groupings[0].labels == ("2025-01", "2025-02", "2025-04")
     assert cases.awaiting == {"2025-02": 1, "2025-04": 1}
     assert values(cases)["d"] == ["2025-02", "2025-01"]
+
+
+@pytest.mark.parametrize("weight", ["1e200", "1e-200"])
+def test_weights_beyond_the_limits_must_be_rescaled(fault, weight):
+    assert "divide them" in fault(f"y,s,w\n0,.1,{weight}\n1,.9,{weight}\n", weight="w")
