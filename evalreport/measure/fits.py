@@ -106,27 +106,27 @@ def _fit_all(
         _keep_classes(fit, batch, [m for m in able if m in plan.per_class], plan)
         return fit
 
-    fits: list[Fit] = []
     first: list[Influences] = []
-    at_once = max(_ROWS_HELD // len(batch), 1)
-    for start in range(0, len(subjects), at_once):
-        new = list(parallel(fitted, subjects[start : start + at_once]))
-        held = [(fit, fit.pop_influences()) for fit in new]
-        first = first if fits else held[0][1]
-        fits += new
-        with np.errstate(all="ignore"):
-            for i in range(max(len(own) for _, own in held)):
-                models = [(fit, own[i]) for fit, own in held if own]
-                _add_variances(batch, models, first[i] if first else None, plan)
-        del held, new
-    return fits
+
+    def some(chosen: slice) -> list[Fit]:
+        fits = list(parallel(fitted, subjects[chosen]))
+        held = [(fit, fit.pop_influences()) for fit in fits]
+        if chosen.start == 0:
+            first.extend(held[0][1])
+        for i in range(max(len(own) for _, own in held)):
+            models = [(fit, own[i]) for fit, own in held if own]
+            _add_variances(batch, models, first[i] if first else None, plan)
+        return fits
+
+    return [*chain.from_iterable(map(some, spans(len(subjects), max(_ROWS_HELD // len(batch), 1))))]
 
 
 def _add_variances(
     batch: Batch, models: list[tuple[Fit, Influences]], first: Influences | None, plan: Plan
 ) -> None:
     """The variance of some metrics of each model, and of its difference from the first model."""
-    width = models[0][1].at(slice(0, 1)).size
+    with np.errstate(all="ignore"):
+        width = models[0][1].at(slice(0, 1)).size
 
     def squares(lot: slice) -> Floats:
         sums = np.zeros((2, len(models), len(batch.places), width))

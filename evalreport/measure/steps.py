@@ -72,7 +72,10 @@ def find_steps(
         between, beside = _run_sums(w, lengths).reshape(-1, 2).T
     starts = np.concatenate([[0], closing[:-1] + 1])
     above = totals_before(events, starts), totals_before(between + beside, starts) + between
-    del lengths, between
+    del lengths, between, counts
+    if w is None:
+        # The counts at a step are mostly 0 or 1, and are held while memory is scarcest.
+        events, beside = (n.astype(np.min_scalar_type(n.max())) for n in (events, beside))
     slots = _slots(order, at, edges, closing, level) if track else None
     return Steps(starts, events, beside, *above, slots)
 
