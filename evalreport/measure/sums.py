@@ -28,51 +28,59 @@ def estimate_sums(
 
     Each also gets `n`, and with intervals `units`, the effective number of independent cases.
     """
-    centred = tuple(metric for metric in metrics if _is_centred(metric, plan))
+    declared, rows = plan.task.totals, subjects[0].rows
+    about_centre = {name for name, total in declared.items() if "centre" in parameters(total.term)}
+    centred = tuple(metric for metric in metrics if about_centre & set(metric.totals))
     plain = tuple(metric for metric in metrics if metric not in centred)
-    rows = subjects[0].rows
-    found = _Pass(subjects, plain, plan).over(rows, plan.divisions, "observed" if centred else None)
+    names = [
+        ["weight", *["observed"] * bool(centred), *(n for m in s.able(metrics) for n in m.totals)]
+        for s in subjects
+    ]
+    names = [[n for n in own if n in declared and n not in about_centre] for own in names]
+    found = _Pass(subjects, plain, names, plan).over(rows, plan.divisions)
     if centred:
+        # A row's centre is the mean of its group, so each grouping takes a second pass of its own.
         with np.errstate(all="ignore"):
             means = pl.Series(found[0]["observed"] / found[0]["weight"])
-        second = _Pass(subjects, centred, plan)
-        parts = [
-            second.over(rows, [division], centres=means.slice(division.first, division.size))
-            for division in plan.divisions
+        again = [
+            n for m in centred for n in parameters(m.value) if plan.intervals or n in about_centre
         ]
+        second = _Pass(
+            subjects, centred, [["weight"] * plan.intervals + again] * len(subjects), plan
+        )
+        parts = [second.over(rows, [d], means.slice(d.first, d.size)) for d in plan.divisions]
         for i, totals in enumerate(found):
-            totals |= {name: np.concatenate([p[i][name] for p in parts]) for name in parts[0][i]}
+            new = [name for name in parts[0][i] if name not in totals]
+            totals |= {name: np.concatenate([part[i][name] for part in parts]) for name in new}
     return found
 
 
-def _is_centred(metric: Metric, plan: Plan) -> bool:
-    totals = plan.task.totals
-    return any("centre" in parameters(totals[n].term) for n in metric.totals if n in totals)
-
-
 class _Pass:
-    """One pass over the rows, for some metrics of some models."""
+    """One pass over the rows: for each model's named totals, and these metrics' uncertainty."""
 
-    def __init__(self, subjects: Sequence[Subject], metrics: tuple[Metric, ...], plan: Plan):
-        self.subjects, self.plan, self.declared = subjects, plan, plan.task.totals
-        self.metrics = [subject.able(metrics) for subject in subjects]
-        self.uncertain = [[m for m in able if m.scale and plan.intervals] for able in self.metrics]
+    def __init__(
+        self,
+        subjects: Sequence[Subject],
+        metrics: tuple[Metric, ...],
+        names: Sequence[Sequence[str]],
+        plan: Plan,
+    ) -> None:
+        self.subjects, self.names, self.plan, self.declared = (
+            subjects,
+            names,
+            plan,
+            plan.task.totals,
+        )
+        self.uncertain = [
+            [m for m in s.able(metrics) if m.scale and plan.intervals] for s in subjects
+        ]
 
     def over(
-        self,
-        rows: pl.DataFrame,
-        divisions: Sequence[Division],
-        also: str | None = None,
-        centres: pl.Series | None = None,
+        self, rows: pl.DataFrame, divisions: Sequence[Division], centres: pl.Series | None = None
     ) -> list[dict[str, Floats]]:
-        always = ["weight", also] if also else ["weight"]
-        names = [
-            [n for n in (*always, *(n for m in able for n in m.totals)) if n in self.declared]
-            for able in self.metrics
-        ]
         own = {
             f"{i}:{column}": self.subjects[i].rows[column]
-            for i, needed in enumerate(names)
+            for i, needed in enumerate(self.names)
             for name in needed
             for column in parameters(self.declared[name].term)
             if column not in _SHARED
@@ -86,13 +94,13 @@ class _Pass:
             centre = pl.lit(centres).gather(pl.col(column)) if column else pl.lit(centres[0])
         terms = {
             self._name(i, name): (_term(self.declared[name], i, table, centre), total.how)
-            for i, needed in enumerate(names)
+            for i, needed in enumerate(self.names)
             for name, total in ((name, self.declared[name]) for name in dict.fromkeys(needed))
         }
         sums = add_up(table, divisions, terms, sorted(set(self._products())))
         found = [
             {name: sums[self._name(i, name)] for name in needed} | {"n": sums["n"]}
-            for i, needed in enumerate(names)
+            for i, needed in enumerate(self.names)
         ]
         for subject, totals in zip(self.subjects, found, strict=True):
             cut = subject.cut.value

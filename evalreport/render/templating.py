@@ -48,7 +48,12 @@ def _notes_as_html(text: str) -> Markup:
 
 
 def _notes_as_markdown(text: str) -> Markup:
-    return Markup(_CODE_OR_TAG.sub(lambda found: "&lt;" if found[0] == "<" else found[0], text))
+    from markdown_it import MarkdownIt
+
+    text = _CODE_OR_TAG.sub(lambda found: "&lt;" if found[0] == "<" else found[0], text)
+    # A code fence that is left open would swallow the rest of the report.
+    last = MarkdownIt().parse(f"{text}\n\nend")[-1]
+    return Markup(f"{text}\n{last.markup}" if last.type == "fence" else text)
 
 
 def _fenced(text: str) -> Markup:

@@ -29,7 +29,7 @@ def test_markdown_shows_a_name_as_it_is(name):
 
 
 def test_markdown_and_html_have_the_same_parts(tmp_path):
-    notes = "**Fine.** <img src=x> `a<b`"
+    notes = "**Fine.** <img src=x> `a<b`\n```\nan open fence"
     evaluate(FRAME, models=["good", "twin"], segments="region", fold="fold", notes=notes).save(
         tmp_path
     )
