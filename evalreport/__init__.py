@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from evalreport import expr
-    from evalreport.api import build, evaluate, metric_table
+    from evalreport.api.report import build, evaluate
+    from evalreport.api.table import metric_table
     from evalreport.errors import InputError
     from evalreport.results import Results
 
@@ -16,9 +17,9 @@ __all__ = ["InputError", "Results", "build", "evaluate", "expr", "metric_table"]
 _HOMES = {
     "InputError": "errors",
     "Results": "results",
-    "build": "api",
-    "evaluate": "api",
-    "metric_table": "api",
+    "build": "api.report",
+    "evaluate": "api.report",
+    "metric_table": "api.table",
 }
 
 if not TYPE_CHECKING:

@@ -1,5 +1,5 @@
 """`python -m evalreport`."""
 
-from evalreport.cli import main
+from evalreport.cli import run
 
-raise SystemExit(main())
+raise SystemExit(run())

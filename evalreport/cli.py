@@ -1,6 +1,7 @@
 """The command: arguments, progress and exit codes. Heavy imports wait until they are needed."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -79,6 +80,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(f"{type(error).__name__}: {error}\n{hint}", OTHER_FAULT)
 
 
+def run() -> int:
+    """`main` as a whole process. Little here is garbage, so the search for it is put off."""
+    gc.set_threshold(200_000)
+    code = main()
+    gc.freeze()
+    return code
+
+
 def _fail(message: str, code: int) -> int:
     shown = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message)
     print(f"evalreport: {shown}", file=sys.stderr)
@@ -102,7 +111,7 @@ def _progress(quiet: bool) -> Iterator[Callable[[str], None]]:
 
 def _build(options: argparse.Namespace) -> int:
     with _progress(options.quiet) as progress:
-        from evalreport.api import build_files
+        from evalreport.api.report import build_files
 
         results, paths = build_files(options.config, options.output, progress)
     if not options.quiet:
@@ -115,7 +124,7 @@ def _build(options: argparse.Namespace) -> int:
 def _render(options: argparse.Namespace) -> int:
     from dataclasses import replace
 
-    from evalreport.api import templates_folder
+    from evalreport.api.report import templates_folder
     from evalreport.render.terminal import print_summary
     from evalreport.results import Results
 

@@ -1,6 +1,6 @@
-"""YAML or keyword arguments in, typed settings out."""
+"""Keyword arguments in, typed settings out. `load` reads them from YAML."""
 
-from evalreport.config.load import ConfigFile, load_config, parse_config
+from evalreport.config.parse import parse_config
 from evalreport.config.settings import (
     Check,
     Config,
@@ -15,13 +15,11 @@ from evalreport.config.settings import (
 __all__ = [
     "Check",
     "Config",
-    "ConfigFile",
     "ModelColumns",
     "Segment",
     "Source",
     "Split",
     "Threshold",
     "Time",
-    "load_config",
     "parse_config",
 ]

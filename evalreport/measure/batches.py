@@ -19,7 +19,7 @@ from evalreport.measure.work import Floats, Ints, gather, reduce_runs, run_start
 
 ALONE = 1 << 16
 """A group of this many rows gets its own batch."""
-_ROWS_AT_ONCE = 1 << 15
+_ROWS_AT_ONCE = 1 << 16
 _ROWS_KEPT = 5_000_000
 
 RowInfluence = Callable[[slice], Floats]
@@ -184,7 +184,7 @@ class Batch:
 def batches(
     table: pl.DataFrame, divisions: Sequence[Division], most_groups: int
 ) -> Iterator[Batch]:
-    """Every non-empty group once, in order of place."""
+    """Every non-empty group once."""
     waiting: list[tuple[Ints, Ints, Ints]] = []
 
     def flush() -> Iterator[Batch]:

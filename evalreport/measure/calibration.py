@@ -9,7 +9,7 @@ import polars as pl
 from evalreport.measure.batches import Batch, Fit
 from evalreport.measure.delta import Extra
 from evalreport.measure.plan import Plan
-from evalreport.measure.work import Floats
+from evalreport.measure.work import Floats, run
 from evalreport.metrics import Metric, binary
 
 
@@ -24,7 +24,7 @@ def estimate_bins(batch: Batch, rows: pl.DataFrame, metrics: Sequence[Metric], p
     hits, stated = forecast(rows)
     hit, p = batch.y if hits.name == "y" else batch.take(hits), batch.take(stated)
     width = binary.CALIBRATION_BINS
-    bins = pl.DataFrame({"p": p}).select(binary.calibration_bin(pl.col("p")))["p"].to_numpy()
+    bins = run(pl.LazyFrame({"p": p}).select(binary.calibration_bin(pl.col("p"))))["p"].to_numpy()
     cell = bins if batch.single else batch.group * width + bins
     gaps, noise = np.zeros((2, len(batch.places) * width))
 

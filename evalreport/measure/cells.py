@@ -92,6 +92,9 @@ class _Filler:
         self.columns = [term.alias(name) for name, (term, _) in terms.items()]
         self.hows = {name: how for name, (_, how) in terms.items()}
         self.products = products
+        # Putting the rows in order of cell pays off only with more than a sum or two to take.
+        few = len(terms) <= 2 and not products and "max" not in self.hows.values()
+        self.scattered = few and bool(self.codes)
         # Clusters must be whole within a span, and so must come together first.
         self.order = bundle[0].arrange(rows)[0] if clustered else None
         self.units = None
@@ -105,25 +108,36 @@ class _Filler:
         part, cell = self.rows[chosen], np.zeros(span.stop - span.start, self.kind)
         for size, code in self.codes:
             cell = cell * size + code[chosen].astype(self.kind)
+        if self.scattered:
+            at = cell.astype(np.intp)
+            counts = np.bincount(at)
+            sums = [np.bincount(at, values) for values in self._values(part).values()]
+            return np.flatnonzero(counts), np.array([counts, *sums])[:, counts > 0]
         if self.order is None and self.codes:
             by_cell = np.argsort(cell, kind="stable")
             part, cell = part[by_cell.astype(np.uint32)], cell[by_cell]
-        starts = run_starts(cell)
-        terms = run(
-            part.lazy().with_columns(self.columns).select(list(self.hows)).with_columns(_BYTES)
-        )
-        w = part["w"].to_numpy() if "w" in part.columns else None
-        found, values = [np.diff(starts, append=len(cell))], {}
+        starts = within = run_starts(cell)
+        values = self._values(part)
+        found = [np.diff(starts, append=len(cell))]
         with np.errstate(all="ignore"):
-            for name, how in self.hows.items():
-                term = terms[name].to_numpy()
-                term = term.view(np.bool_) if term.dtype == np.uint8 else term
-                values[name] = term * w if how == "sum" and w is not None else term
-                found.append(reduce_runs(values[name], starts, how))
-            within = starts
+            found += [reduce_runs(values[name], starts, how) for name, how in self.hows.items()]
             if self.units is not None:
                 units = self.units[slice(*np.searchsorted(self.units, [span.start, span.stop]))]
                 values = {name: reduce_runs(v, units - span.start) for name, v in values.items()}
                 within = np.searchsorted(units - span.start, starts)
             found += [reduce_runs(values[a] * values[b], within) for a, b in self.products]
         return cell[starts], np.array(found)
+
+    def _values(self, part: pl.DataFrame) -> dict[str, Floats]:
+        """Each row's terms, weighted where they should be."""
+        terms = run(
+            part.lazy().with_columns(self.columns).select(list(self.hows)).with_columns(_BYTES)
+        )
+        values = {}
+        for name, how in self.hows.items():
+            term = terms[name].to_numpy()
+            values[name] = term.view(np.bool_) if term.dtype == np.uint8 else term
+            if how == "sum" and "w" in part.columns:
+                with np.errstate(all="ignore"):
+                    values[name] = values[name] * part["w"].to_numpy()
+        return values

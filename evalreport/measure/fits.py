@@ -52,7 +52,8 @@ def estimate_fits(subjects: Sequence[Subject], plan: Plan) -> list[list[Part]]:
     found: list[list[Part]] = [[] for _ in subjects]
     wanted = [metric for metric in plan.metrics + plan.per_class if metric.basis != "sums"]
 
-    scopes = list(dict.fromkeys(map(plan.divisions_for, wanted)))
+    # The largest batches go first, so that the threads finish together.
+    scopes = sorted(dict.fromkeys(map(plan.divisions_for, wanted)), key=len)
     rows = subjects[0].rows
 
     def work(keep: Callable[[Division], bool]) -> Iterator[tuple[Batch, list[_Job]]]:
@@ -61,7 +62,8 @@ def estimate_fits(subjects: Sequence[Subject], plan: Plan) -> list[list[Part]]:
             bases = dict.fromkeys(metric.basis for metric in scope)
             jobs = [tuple(metric for metric in scope if metric.basis == basis) for basis in bases]
             most_groups = _MAX_CLASS_CELLS // max(plan.k, 1) + 1
-            yield from zip(batches(rows, list(filter(keep, divisions)), most_groups), repeat(jobs))
+            chosen = sorted(filter(keep, divisions), key=lambda division: division.size)
+            yield from zip(batches(rows, chosen, most_groups), repeat(jobs))
 
     def fit(item: tuple[Batch, list[_Job]]) -> dict[_Job, list[Fit]]:
         return {job: _fit_all(item[0], subjects, job, plan) for job in item[1]}
@@ -81,7 +83,10 @@ def estimate_fits(subjects: Sequence[Subject], plan: Plan) -> list[list[Part]]:
 
 def _parts(metrics: Sequence[Metric], fits: Sequence[Fit], plan: Plan) -> list[Part]:
     def joined(tables: Sequence[dict[str, Floats]]) -> dict[str, Floats]:
-        return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+        order = np.argsort(np.concatenate([table["place"] for table in tables]), kind="stable")
+        return {
+            name: np.concatenate([table[name] for table in tables])[order] for name in tables[0]
+        }
 
     parts = []
     if overall := [metric for metric in metrics if metric not in plan.per_class]:

@@ -13,7 +13,7 @@ from evalreport.measure.work import Floats, parallel, reduce_runs, run, spans, t
 from evalreport.metrics import ranking
 from evalreport.metrics.declare import bind
 
-STEPS_AT_ONCE = 1 << 17
+STEPS_AT_ONCE = 1 << 18
 _MANY_SLOTS = 1 << 24
 
 Formulas = tuple[Callable[..., Any], ...]
@@ -31,7 +31,7 @@ def combine(
     named = {name: term for name, (term, _) in terms.items()}
 
     def of_span(span: slice) -> list[Floats]:
-        found = run(steps.table(span, totals).lazy().select(**named))
+        found = run(steps.table(span, totals).select(**named))
         return [
             reduce_runs(found[n].to_numpy(), steps.starts, how) for n, (_, how) in terms.items()
         ]
@@ -95,24 +95,24 @@ def by_slot(steps: Steps, totals: dict[str, Floats], formulas: Formulas, kind: A
         table = steps.table(span, totals)
         backwards = np.concatenate([[0], count - steps.starts[:0:-1]])
         sums = {}
-        for column in run(table.lazy().select(**recipe.onward)):
+        for column in run(table.select(**recipe.onward)):
             term = column.to_numpy()
             sums[column.name] = (
                 term + totals_before(term[::-1], backwards)[::-1] + below[column.name]
             )
             below[column.name] = sums[column.name][0]
-        table = table.hstack([pl.Series(name, values) for name, values in sums.items()])
+        table = table.with_columns(pl.Series(name, values) for name, values in sums.items())
         _fill(found[2 * span.start : 2 * span.stop], table, recipe.usual, width)
         first, last = np.searchsorted(level, [span.start, span.stop])
         if last > first:
-            tied = table[level[first:last] - span.start]
+            tied = table.filter(pl.Series(steps.beside[span] > 0))
             _fill(found[2 * count + first : 2 * count + last], tied, recipe.tied, width)
     return found
 
 
-def _fill(slots: Floats, table: pl.DataFrame, columns: Mapping[str, pl.Expr], width: int) -> None:
-    values = [column.to_numpy() for column in run(table.lazy().select(**columns))]
-    slots = slots.reshape(table.height, len(values) // width, -1)
-    for span in spans(table.height, 8192):
+def _fill(slots: Floats, table: pl.LazyFrame, columns: Mapping[str, pl.Expr], width: int) -> None:
+    values = [column.to_numpy() for column in run(table.select(**columns))]
+    slots = slots.reshape(len(values[0]), len(values) // width, -1)
+    for span in spans(len(slots), 8192):
         for (i, j), column in zip(np.ndindex(width, slots.shape[1]), values, strict=True):
             slots[span, j, i] = column[span]

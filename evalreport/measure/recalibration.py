@@ -113,7 +113,7 @@ def _logistic(
 
 def _derivatives(x: Floats, y: NDArray[Any], w: Floats | None, at: Floats) -> tuple[Floats, Floats]:
     sums = np.zeros(5)
-    for span in spans(len(x), SPAN // 2):
+    for span in spans(len(x), SPAN // 4):
         part = x[span]
         fitted = _expit(at[0] + at[1] * part)
         error, curve = y[span] - fitted, fitted * (1 - fitted)

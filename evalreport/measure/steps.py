@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,9 @@ from numpy.typing import NDArray
 from evalreport.measure.batches import Batch
 from evalreport.measure.sorting import Flags, rank_order
 from evalreport.measure.work import SPAN, Floats, Ints, gather, ranges, spans, totals_before
+
+_KEPT = 1 << 22
+"""Fewer steps than this are expanded to their five columns once, and more on each use."""
 
 
 @dataclass(frozen=True)
@@ -37,21 +41,27 @@ class Steps:
         last = np.append(self.starts[1:], len(self)) - 1
         return {"positives": self.tp_above[last] * 1.0, "negatives": self.fp_above[last] * 1.0}
 
-    def table(self, chosen: slice | Ints, totals: Mapping[str, Floats]) -> pl.DataFrame:
-        """Some of the steps, each beside the totals of its group."""
+    def table(self, span: slice, totals: Mapping[str, Floats]) -> pl.LazyFrame:
+        """A span of the steps, each beside the totals of its group."""
+        steps = (self._expanded[span] if len(self) < _KEPT else self._expand(span)).lazy()
+        if len(self.starts) == 1:
+            return steps.with_columns(**{n: pl.lit(float(own[0])) for n, own in totals.items()})
+        lengths = np.diff(self.starts, append=len(self))
+        return steps.with_columns(
+            pl.Series(n, own.repeat(lengths)[span]) for n, own in totals.items()
+        )
+
+    @cached_property
+    def _expanded(self) -> pl.DataFrame:
+        return self._expand(slice(None))
+
+    def _expand(self, span: slice) -> pl.DataFrame:
         events, tp_above, fp_above = (
-            np.asarray(values[chosen], np.float64)
+            np.asarray(values[span], np.float64)
             for values in (self.events, self.tp_above, self.fp_above)
         )
         columns = {"events": events, "tp_above": tp_above, "fp_above": fp_above}
-        columns |= {"tp": tp_above + events, "fp": fp_above + self.beside[chosen]}
-        if len(self.starts) == 1:
-            constant = {name: pl.lit(float(values[0])) for name, values in totals.items()}
-            return pl.DataFrame(columns).with_columns(**constant)
-        group = np.repeat(np.arange(len(self.starts)), np.diff(self.starts, append=len(self)))[
-            chosen
-        ]
-        return pl.DataFrame(columns | {name: values[group] for name, values in totals.items()})
+        return pl.DataFrame(columns | {"tp": tp_above + events, "fp": fp_above + self.beside[span]})
 
 
 def find_steps(

@@ -16,7 +16,7 @@ Ints = NDArray[Any]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-SPAN = 1 << 16
+SPAN = 1 << 17
 """This many numbers fit the processor's cache."""
 
 _worker = threading.local()

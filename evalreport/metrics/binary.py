@@ -39,7 +39,8 @@ CALIBRATION_BINS = 10
 
 def calibration_bin(p: pl.Expr) -> pl.Expr:
     """The equal-width bin of a probability. Each holds its lower edge, and the last holds 1."""
-    return (p * CALIBRATION_BINS).cast(pl.UInt8, wrap_numerical=True).clip(0, CALIBRATION_BINS - 1)
+    found = (p * CALIBRATION_BINS).cast(pl.UInt8, wrap_numerical=True)
+    return pl.when(found < CALIBRATION_BINS).then(found).otherwise(CALIBRATION_BINS - 1)
 
 
 _NO_EVENTS = Note(lambda tp, fn: tp + fn == 0, "no events")

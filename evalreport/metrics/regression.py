@@ -15,7 +15,9 @@ from evalreport.metrics.declare import Formula, Metric, Note, Task, Total, count
 
 def _log_ratio(a: pl.Expr, b: pl.Expr, offset: float = 0.0) -> pl.Expr:
     """ln((a + offset) / (b + offset)), keeping its digits however near or far apart the two are."""
-    return (a - b).sign() * ((a - b).abs() / (pl.min_horizontal(a, b) + offset)).log1p()
+    # Near 1 the quotient has lost digits, but log(q) / (q - 1) hardly depends on them.
+    quotient = (a + offset) / (b + offset)
+    return (a - b) / (b + offset) * ratio(quotient.log(), quotient - 1, 1)
 
 
 def _poisson(y: pl.Expr, prediction: pl.Expr) -> pl.Expr:

@@ -3,7 +3,8 @@ import pytest
 import yaml
 
 from evalreport import InputError
-from evalreport.config import Config, load_config
+from evalreport.config import Config
+from evalreport.config.load import load_config
 
 LEAST = "data: d.csv\ntarget: y\nscore: s\n"
 

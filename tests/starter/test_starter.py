@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 import yaml
 
-from evalreport.config import load_config
+from evalreport.config.load import load_config
 from evalreport.errors import InputError
 from evalreport.read import read_cases
 from evalreport.starter import write_starter

@@ -1,18 +1,18 @@
-"""The public functions. They connect the stages: read, measure, judge, render."""
+"""`evaluate` and `build`. They connect the stages: read, measure, judge, render."""
 
 import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
+from evalreport.api.table import configure
 from evalreport.audit import build_time, make_audit
-from evalreport.config import Config, load_config, parse_config
+from evalreport.config import Config
+from evalreport.config.load import load_config
 from evalreport.errors import InputError
 from evalreport.history import History
 from evalreport.judge import judge, validate_checks
-from evalreport.measure import measure, measure_metrics
+from evalreport.measure import measure
 from evalreport.read import read_cases
 from evalreport.results import Results, RowCounts
 
@@ -30,20 +30,11 @@ def evaluate(frame: Any = None, /, **settings: Any) -> Results:
     >>> results = evaluate(frame, target="y", models=["a", "b"], segments=["region"])
     >>> results.save("report")
     """
-    config, frame = _configure(frame, settings)
+    config, frame = configure(frame, settings)
     results, history = _evaluate(config, Path(), frame, _quiet)
     if history:
         history.record(results)
     return results
-
-
-def metric_table(frame: Any = None, /, **settings: Any) -> pl.DataFrame:
-    """The `metrics` frame of `evaluate`, with none of the work that only a report needs.
-
-    >>> metric_table(frame, target="y", score="p", metrics=["auc"], intervals=False)
-    """
-    config, frame = _configure(frame, settings)
-    return measure_metrics(read_cases(config, Path(), frame, audit=False), config)
 
 
 def build(config: str | os.PathLike[str], output: str | os.PathLike[str] | None = None) -> Results:
@@ -78,14 +69,6 @@ def templates_folder(folder: Path) -> Path:
 
 def _quiet(stage: str) -> None:
     """Report no progress."""
-
-
-def _configure(frame: Any, settings: dict[str, Any]) -> tuple[Config, Any]:
-    if (frame is None) == ("data" not in settings):
-        raise InputError("give the table either as the first argument or as `data`")
-    if isinstance(frame, str | os.PathLike | list | tuple):
-        frame, settings = None, settings | {"data": frame}
-    return parse_config(settings), frame
 
 
 def _evaluate(

@@ -1,0 +1,30 @@
+"""`metric_table`, which loads nothing that only a report needs."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from evalreport.config import Config, parse_config
+from evalreport.errors import InputError
+from evalreport.measure import measure_metrics
+from evalreport.read import read_cases
+
+
+def metric_table(frame: Any = None, /, **settings: Any) -> pl.DataFrame:
+    """The `metrics` frame of `evaluate`, with none of the work that only a report needs.
+
+    >>> metric_table(frame, target="y", score="p", metrics=["auc"], intervals=False)
+    """
+    config, frame = configure(frame, settings)
+    return measure_metrics(read_cases(config, Path(), frame, audit=False), config)
+
+
+def configure(frame: Any, settings: dict[str, Any]) -> tuple[Config, Any]:
+    """The settings of a call from Python, and its table unless that is a path."""
+    if (frame is None) == ("data" not in settings):
+        raise InputError("give the table either as the first argument or as `data`")
+    if isinstance(frame, str | os.PathLike | list | tuple):
+        frame, settings = None, settings | {"data": frame}
+    return parse_config(settings), frame
