@@ -82,7 +82,8 @@ class Cases:
     only for stacked models with no `id`. `read` equals `used` plus the counts in `excluded`, where
     the reference split is one of the reasons. `awaiting` gives, for each period that has any, the
     number of evaluated rows left out for want of a target. `reading` has one sentence for each
-    choice that the reader made, such as the encoding or a skipped title row.
+    choice that the reader made, such as the encoding or a skipped title row. `rows_per_id` is
+    above 1 where a model scored a case several times, as in repeated cross-validation.
     """
 
     task: TaskName
@@ -93,6 +94,7 @@ class Cases:
     read: int
     used: int
     paired: bool = True
+    rows_per_id: float = 1.0
     excluded: dict[str, int] = field(default_factory=dict)
     awaiting: dict[str, int] = field(default_factory=dict)
     notices: tuple[Notice, ...] = ()

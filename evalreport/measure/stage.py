@@ -88,8 +88,7 @@ def measure(cases: Cases, config: Config) -> Measured:
         if study.fold:
             yield "folds", review.fold_summary(metrics, study.fold)
         if study.fold and challengers and plan.intervals:
-            repeated = study.clustered and not config.cluster
-            distinct = champion.rows["cluster"].n_unique() if repeated else champion.rows.height
+            distinct = round(champion.rows.height / cases.rows_per_id)
             yield "fold_tests", review.fold_tests(comparisons, study.fold, distinct, plan.level)
 
     # The generators do their work as they are listed, each on a thread.

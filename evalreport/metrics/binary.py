@@ -192,7 +192,7 @@ LOG_LOSS = Metric(
         Note(
             lambda clipped: clipped > 0,
             lambda clipped: counted(
-                clipped, "row(s) gave probability 0 to what happened, clipped to 2.2e-16"
+                clipped, "row", "rows", "gave probability 0 to what happened, clipped to 2.2e-16"
             ),
         ),
     ),

@@ -43,9 +43,10 @@ def ratio(top: pl.Expr, bottom: pl.Expr, otherwise: float = 0.0) -> pl.Expr:
     return pl.when(bottom != 0).then(top / bottom).otherwise(otherwise)
 
 
-def counted(count: pl.Expr, what: str) -> pl.Expr:
-    """A note that begins with a count."""
-    return count.cast(pl.Int64).cast(pl.String) + f" {what}"
+def counted(count: pl.Expr, one: str, many: str, rest: str) -> pl.Expr:
+    """A note that begins with a count, such as "1 target is 0" or "2 targets are 0"."""
+    words = pl.when(count == 1).then(pl.lit(f" {one} {rest}")).otherwise(pl.lit(f" {many} {rest}"))
+    return count.cast(pl.Int64).cast(pl.String) + words
 
 
 @dataclass(frozen=True)

@@ -93,16 +93,20 @@ CLASS_TOTALS = {
 
 _NEVER_PREDICTED = Note(
     lambda present, predicted: present > predicted,
-    lambda present, predicted: counted(present - predicted, "class(es) never predicted count as 0"),
+    lambda present, predicted: counted(
+        present - predicted, "class", "classes", "never predicted, counted as 0"
+    ),
 )
 _NEVER_OBSERVED = Note(
     lambda present, observed: present > observed,
-    lambda present, observed: counted(present - observed, "class(es) never observed count as 0"),
+    lambda present, observed: counted(
+        present - observed, "class", "classes", "never observed, counted as 0"
+    ),
 )
 _ONE_OBSERVED = Note(lambda observed: observed < 2, "only one class is observed")
 _LEFT_OUT = Note(
     lambda observed, k: observed < k,
-    lambda observed, k: counted(k - observed, "class(es) never observed are left out"),
+    lambda observed, k: counted(k - observed, "class", "classes", "never observed, left out"),
 )
 
 

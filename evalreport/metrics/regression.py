@@ -67,22 +67,24 @@ TOTALS = {
 _CONSTANT = Note(lambda highest, minus_lowest: highest == -minus_lowest, "the target is constant")
 _NEGATIVE_TARGETS = Note(
     lambda negative_targets: negative_targets > 0,
-    lambda negative_targets: counted(negative_targets, "target(s) are negative"),
+    lambda negative_targets: counted(negative_targets, "target is", "targets are", "negative"),
 )
 _NEGATIVE_PREDICTIONS = Note(
     lambda negative_predictions: negative_predictions > 0,
-    lambda negative_predictions: counted(negative_predictions, "prediction(s) are negative"),
+    lambda negative_predictions: counted(
+        negative_predictions, "prediction is", "predictions are", "negative"
+    ),
 )
 _ZERO_PREDICTIONS = Note(
     lambda zero_predictions: zero_predictions > 0,
-    lambda zero_predictions: counted(zero_predictions, "prediction(s) are 0"),
+    lambda zero_predictions: counted(zero_predictions, "prediction is", "predictions are", "0"),
 )
 
 
 def _zero_targets(advice: str = "") -> Note:
     return Note(
         lambda zero_targets: zero_targets > 0,
-        lambda zero_targets: counted(zero_targets, f"target(s) are 0{advice}"),
+        lambda zero_targets: counted(zero_targets, "target is", "targets are", f"0{advice}"),
     )
 
 

@@ -84,8 +84,10 @@ def _ids_repeat(table: Table, roles: Roles, cases: pl.Series | None) -> bool:
     keys = identifiers(table, columns)
     ids = keys.columns[: len(roles.ids)]
     keys = keys.drop_nulls(ids)
-    if keys.select(ids).n_unique() == keys.height:
+    distinct = keys.select(ids).n_unique()
+    if distinct == keys.height:
         return False
+    table.log.rows_per_id = keys.height / distinct
     if cases is None and (again := keys.height - keys.n_unique()):
         text = f"Duplicate ids: {counted(again, 'row')} with the id of an earlier row"
         table.log.notices.append(Notice("warning", f"{text}. All were kept."))

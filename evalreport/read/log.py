@@ -14,6 +14,7 @@ class Log:
     reading: list[str] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
     excluded: dict[str, int] = field(default_factory=dict)
+    rows_per_id: float = 1.0
 
     def say(self, sentence: str) -> None:
         """Record a choice that the reader made, once."""

@@ -70,6 +70,7 @@ class _Reader:
             read=whole.height,
             used=rows.table.height,
             paired=not roles.model or bool(roles.ids) or len(built) == 1,
+            rows_per_id=log.rows_per_id,
             excluded=log.excluded,
             awaiting=time.awaiting if time else {},
             notices=tuple(log.notices),

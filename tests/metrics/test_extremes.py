@@ -45,7 +45,7 @@ def test_a_certain_mistake_is_clipped_and_counted():
     table = pl.DataFrame({"y": [1, 0, 1, 0], "a": [0.0, 1.0, 1.0, 0.0]})
     found = measure("binary", table, metrics=["log_loss"]).row(0, named=True)
     assert found["value"] == pytest.approx(26 * np.log(2))
-    assert found["note"].startswith("2 row(s)")
+    assert found["note"].startswith("2 rows")
 
 
 @pytest.mark.parametrize("weight", [None, "w"])
@@ -75,10 +75,10 @@ def test_deviances_keep_their_digits_when_errors_are_tiny_or_vast():
     ("y", "a", "key", "reason"),
     [
         ([0.1] * 3, [1, 2, 3], "r2", "the target is constant"),
-        ([0, 0, 1], [1, 2, 3], "mape", "2 target(s) are 0; see WAPE"),
-        ([-0.5, 1, 2], [1, 2, 3], "msle", "1 target(s) are negative"),
-        ([1, 2, 3], [0, 2, 3], "poisson_deviance", "1 prediction(s) are 0"),
-        ([0, 2, 3], [1, 2, 3], "gamma_deviance", "1 target(s) are 0"),
+        ([0, 0, 1], [1, 2, 3], "mape", "2 targets are 0; see WAPE"),
+        ([-0.5, 1, 2], [1, 2, 3], "msle", "1 target is negative"),
+        ([1, 2, 3], [0, 2, 3], "poisson_deviance", "1 prediction is 0"),
+        ([0, 2, 3], [1, 2, 3], "gamma_deviance", "1 target is 0"),
         ([0, 0, 0], [1, 2, 3], "wape", "every target is 0"),
     ],
 )

@@ -43,8 +43,8 @@ def test_averages_cover_the_classes_observed_or_predicted_in_the_group():
     want = expected("multiclass", table.filter("g"), False, "true", averages)
     assert {place: by_place(found)[place] for place in want} == pytest.approx(want)
     notes = by_place(found, "note")
-    assert "1 class(es) never predicted" in notes["true", None, "precision_macro"]
-    assert "1 class(es) never observed" in notes["true", None, "recall_macro"]
+    assert "1 class never predicted" in notes["true", None, "precision_macro"]
+    assert "1 class never observed" in notes["true", None, "recall_macro"]
 
 
 def test_two_probability_columns_give_the_binary_values():

@@ -1,0 +1,32 @@
+"""What each released format version stored still opens whole. The files never change."""
+
+import io
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from evalreport import Results
+from tests.making import binary, evaluate
+
+VERSIONS = sorted(path for path in Path(__file__).with_name("stored").iterdir() if path.is_dir())
+
+
+@pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
+def test_results_open_whole_and_render(folder, tmp_path):
+    stored, again = json.loads((folder / "results.json").read_bytes()), io.BytesIO()
+    results = Results.load(folder / "results.json")
+    results.dump(again)
+    opened = json.loads(again.getvalue())
+    assert stored.pop("tables").items() <= opened["tables"].items()
+    assert stored.items() <= opened.items()
+    assert stored["verdict"]["headline"] in results.save(tmp_path)[0].read_text("utf-8")
+
+
+@pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
+def test_a_stored_run_serves_as_the_previous_one(folder, tmp_path):
+    shutil.copytree(folder / "history", tmp_path, dirs_exist_ok=True)
+    check = {"metric": "auc", "against": "previous"}
+    results = evaluate(binary(300), models={"good": "noise"}, history=tmp_path, checks=[check])
+    assert results.checks[0].status == "fail"
