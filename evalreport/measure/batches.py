@@ -20,7 +20,7 @@ from evalreport.measure.work import Floats, Ints, gather, reduce_runs, run_start
 ALONE = 1 << 16
 """A group of this many rows gets its own batch."""
 _ROWS_AT_ONCE = 1 << 16
-_ROWS_KEPT = 5_000_000
+_ROWS_KEPT = 8_000_000
 
 RowInfluence = Callable[[slice], Floats]
 """For a span of a batch's rows: the derivative of their group's value by each row's weight."""
@@ -32,6 +32,12 @@ class Influences:
 
     columns: dict[str, tuple[int, float]]
     at: RowInfluence
+
+    def spelt_out(self) -> "Influences":
+        """The same with a column for each key, to line up with a model that shares other ones."""
+        columns, factors = (list(part) for part in zip(*self.columns.values(), strict=True))
+        own = {key: (i, 1.0) for i, key in enumerate(self.columns)}
+        return Influences(own, lambda span: self.at(span)[:, columns] * factors)
 
 
 @dataclass
@@ -81,7 +87,7 @@ class Batch:
         if (known := self._taken.get(values.ctypes.data)) is not None:
             return known[1]
         taken = gather(values, self.positions)
-        if len(self._taken) * len(self) < _ROWS_KEPT:
+        if (len(self._taken) + 1) * len(self) <= _ROWS_KEPT:
             self._taken[values.ctypes.data] = values, taken
         return taken
 

@@ -9,7 +9,7 @@ import polars as pl
 from evalreport.measure.batches import Batch, Fit
 from evalreport.measure.delta import Extra
 from evalreport.measure.plan import Plan
-from evalreport.measure.work import Floats, run
+from evalreport.measure.work import Floats, by_span, run
 from evalreport.metrics import Metric, binary
 
 
@@ -26,7 +26,7 @@ def estimate_bins(batch: Batch, rows: pl.DataFrame, metrics: Sequence[Metric], p
     width = binary.CALIBRATION_BINS
     bins = run(pl.LazyFrame({"p": p}).select(binary.calibration_bin(pl.col("p"))))["p"].to_numpy()
     cell = bins if batch.single else batch.group * width + bins
-    gaps, noise = np.zeros((2, len(batch.places) * width))
+    cells = len(batch.places) * width
 
     def error(span: slice) -> Floats:
         return np.asarray(np.subtract(hit[span], p[span], dtype=np.float64))
@@ -34,12 +34,12 @@ def estimate_bins(batch: Batch, rows: pl.DataFrame, metrics: Sequence[Metric], p
     def error_in(band: int, span: slice) -> Floats:
         return np.where(bins[span] == band, error(span), 0.0)
 
-    for span in batch.spans:
+    def sums(span: slice) -> list[Floats]:
         weighted = error(span) if batch.w is None else error(span) * batch.w[span]
         at = cell[span].astype(np.intp)
-        gaps += np.bincount(at, weighted, len(gaps))
-        if plan.intervals:
-            noise += np.bincount(at, weighted * weighted, len(gaps))
+        return [np.bincount(at, terms, cells) for terms in (weighted, weighted * weighted)]
+
+    gaps, noise = np.sum(by_span(len(batch), sums), axis=0)
     gap = np.abs(gaps).reshape(-1, width).sum(axis=1)
     fit = Fit({"gap": gap, "weight": batch.weight})
     if plan.intervals:

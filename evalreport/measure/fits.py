@@ -130,6 +130,10 @@ def _add_variances(
     batch: Batch, models: list[tuple[Fit, Influences]], first: Influences | None, plan: Plan
 ) -> None:
     """The variance of some metrics of each model, and of its difference from the first model."""
+    every = [*(influences for _, influences in models), *filter(None, [first])]
+    if any(influences.columns != every[0].columns for influences in every):
+        spelt = {id(influences): influences.spelt_out() for influences in every}
+        models, first = [(fit, spelt[id(own)]) for fit, own in models], spelt.get(id(first))
     with np.errstate(all="ignore"):
         width = models[0][1].at(slice(0, 1)).size
 

@@ -9,7 +9,15 @@ import numpy as np
 import polars as pl
 
 from evalreport.measure.steps import Steps
-from evalreport.measure.work import Floats, parallel, reduce_runs, run, spans, totals_before
+from evalreport.measure.work import (
+    Floats,
+    by_span,
+    parallel,
+    reduce_runs,
+    run,
+    spans,
+    totals_before,
+)
 from evalreport.metrics import ranking
 from evalreport.metrics.declare import bind
 
@@ -113,6 +121,9 @@ def by_slot(steps: Steps, totals: dict[str, Floats], formulas: Formulas, kind: A
 def _fill(slots: Floats, table: pl.LazyFrame, columns: Mapping[str, pl.Expr], width: int) -> None:
     values = [column.to_numpy() for column in run(table.select(**columns))]
     slots = slots.reshape(len(values[0]), len(values) // width, -1)
-    for span in spans(len(slots), 8192):
+
+    def interleave(span: slice) -> None:
         for (i, j), column in zip(np.ndindex(width, slots.shape[1]), values, strict=True):
             slots[span, j, i] = column[span]
+
+    by_span(len(slots), interleave, 8192)

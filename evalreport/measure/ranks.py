@@ -43,8 +43,10 @@ def rank(
 ) -> Fit:
     """The totals that the metrics need and, with intervals, each row's influence on them."""
     declared = {m: m.influence for m in metrics if intervals and m.influence}
+    steps = find_steps(batch, score, is_event, w, bool(declared))
+    if not steps.beside.any():
+        declared = {metric: own.untied or own for metric, own in declared.items()}
     formulas = tuple(dict.fromkeys(influence.formula for influence in declared.values()))
-    steps = find_steps(batch, score, is_event, w, bool(formulas))
     names = {name for metric in metrics for name in metric.totals}
     names |= {name for formula in formulas for name in parameters(formula)}
     totals = steps.sizes | combine(steps, steps.sizes, _terms(frozenset(names), batch.single))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from evalreport.measure.batches import Batch, Fit
 from evalreport.measure.delta import Extra
 from evalreport.measure.plan import Plan
-from evalreport.measure.work import SPAN, Floats, spans
+from evalreport.measure.work import SPAN, Floats, by_span
 from evalreport.metrics import Metric, binary
 from evalreport.metrics.declare import EPSILON
 
@@ -24,9 +24,12 @@ _REACH = 37 * _PER_UNIT
 def estimate_fit(batch: Batch, rows: pl.DataFrame, metrics: Sequence[Metric], plan: Plan) -> Fit:
     p = batch.take(rows["p"])
     logit = np.empty(len(p))
-    for span in batch.spans:
+
+    def transform(span: slice) -> None:
         clipped = p[span].astype(np.float64).clip(EPSILON, 1 - EPSILON)
         logit[span] = np.log(clipped / (1 - clipped))
+
+    by_span(len(p), transform)
     fit = Fit({})
     trials = np.minimum(batch.effective(batch.y), batch.effective(~batch.y))
     groups = [
@@ -62,10 +65,12 @@ def _expit(x: Floats) -> Floats:
 
 def _rounded(x: Floats, y: NDArray[Any], w: Floats | None) -> tuple[Floats, NDArray[Any], Floats]:
     """The rows gathered by outcome and rounded logit."""
-    weights = np.zeros(4 * _REACH)
-    for span in spans(len(x), SPAN):
+
+    def weigh(span: slice) -> Floats:
         cell = 2 * (x[span] * _PER_UNIT + _REACH).astype(np.intp) + y[span]
-        weights += np.bincount(cell, None if w is None else w[span], len(weights))
+        return np.bincount(cell, None if w is None else w[span], 4 * _REACH)
+
+    weights = sum(by_span(len(x), weigh, 4 * SPAN), np.zeros(4 * _REACH))
     cell = np.flatnonzero(weights)
     return (cell // 2 + 0.5 - _REACH) / _PER_UNIT, cell % 2 == 1, weights[cell]
 
@@ -112,8 +117,7 @@ def _logistic(
 
 
 def _derivatives(x: Floats, y: NDArray[Any], w: Floats | None, at: Floats) -> tuple[Floats, Floats]:
-    sums = np.zeros(5)
-    for span in spans(len(x), SPAN // 4):
+    def terms(span: slice) -> list[float]:
         part = x[span]
         fitted = _expit(at[0] + at[1] * part)
         error, curve = y[span] - fitted, fitted * (1 - fitted)
@@ -121,5 +125,7 @@ def _derivatives(x: Floats, y: NDArray[Any], w: Floats | None, at: Floats) -> tu
             error, curve = error * w[span], curve * w[span]
         tilted = curve * part
         dots = [np.einsum("i,i", values, part) for values in (error, tilted)]
-        sums += [error.sum(), dots[0], curve.sum(), tilted.sum(), dots[1]]
+        return [error.sum(), dots[0], curve.sum(), tilted.sum(), dots[1]]
+
+    sums = np.sum(by_span(len(x), terms, SPAN // 4), axis=0)
     return sums[:2], sums[[2, 3, 3, 4]].reshape(2, 2)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evalreport.measure.work import SPAN, Ints, gather, spans
+from evalreport.measure.work import Ints, by_span, gather
 
 Flags = NDArray[np.bool_]
 
@@ -23,21 +23,27 @@ def rank_order(values: NDArray[Any], descending: bool = False) -> tuple[Ints, Fl
     low, high = (int(sample.min()), int(sample.max())) if count else (0, 0)
     spare = max((high - low).bit_length() + room - 64, 0)
     keys = np.empty(count, np.uint64)
-    for span in spans(count, SPAN):
+
+    def pack(span: slice) -> None:
         coarse = (_as_integers(values[span], sign).clip(low, high) - low).view(np.uint64)
         coarse >>= spare
         coarse <<= room
         np.bitwise_or(coarse, np.arange(span.start, span.stop, dtype=np.uint64), out=keys[span])
+
+    by_span(count, pack)
     keys.sort()
     order, tied = (
         np.empty(count, np.int32 if room < 32 else np.int64),
         np.zeros(count + 1, np.bool_),
     )
-    for span in spans(count, SPAN):
+
+    def unpack(span: slice) -> None:
         np.bitwise_and(keys[span], (1 << room) - 1, out=order[span], casting="unsafe")
         near = keys[span.start : span.stop + 1]
         tied[span.start + 1 : span.start + len(near)] = (near[1:] ^ near[:-1]) < (1 << room)
-    del keys
+
+    by_span(count, unpack)
+    keys = keys[:0].copy()
     doubtful = tied[1:] | tied[:-1]
     rows = order[doubtful]
     found = gather(values, rows)

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from evalreport.measure.batches import Batch
 from evalreport.measure.sorting import Flags, rank_order
-from evalreport.measure.work import SPAN, Floats, Ints, gather, ranges, spans, totals_before
+from evalreport.measure.work import SPAN, Floats, Ints, by_span, gather, ranges, totals_before
 
-_KEPT = 1 << 22
+_KEPT = 1 << 21
 """Fewer steps than this are expanded to their five columns once, and more on each use."""
 
 
@@ -142,13 +142,18 @@ def _slots(order: Ints, at: Ints, edges: Ints, closing: Ints, level: Ints) -> In
     if len(level):
         renamed = np.arange(len(edges) - 1, dtype=order.dtype)
         renamed[2 * level + 1] = len(renamed) + np.arange(len(level))
-    before = 0
-    for span in spans(len(order), SPAN):
-        runs = begins[span].astype(order.dtype).cumsum(dtype=order.dtype) + before
-        before = runs[-1]
+    before = np.cumsum(
+        [0, *by_span(len(order), lambda span: int(begins[span].sum(dtype=np.uint32)))]
+    )
+
+    def record(span: slice) -> None:
+        runs = begins[span].astype(order.dtype).cumsum(dtype=order.dtype)
+        runs += int(before[span.start // SPAN])
         if renamed is not None:
             own = at[slice(*np.searchsorted(at, np.array([span.start, span.stop], at.dtype)))]
             of_events, runs = runs[own - span.start], renamed.take(runs)
             runs[own - span.start] = of_events
         slots[order[span].astype(np.intp)] = runs
+
+    by_span(len(order), record)
     return slots

@@ -90,6 +90,17 @@ def _drained(items: list[Item]) -> Iterator[Item]:
         yield items.pop(0)
 
 
+def by_span(count: int, work: Callable[[slice], Result], size: int = SPAN) -> list[Result]:
+    """The result for each span of `count` rows. Threads share the spans only if there are many."""
+    pieces = spans(count, size)
+
+    def some(lot: slice) -> list[Result]:
+        with np.errstate(all="ignore"):
+            return [work(span) for span in pieces[lot]]
+
+    return [*chain.from_iterable(parallel(some, spans(len(pieces), 16)))]
+
+
 def spans(count: int, size: int, starts: Ints | None = None) -> list[slice]:
     """Cut `count` rows into spans of about `size`, and only at `starts` if they are given."""
     cuts = np.arange(0, count, size)
@@ -111,8 +122,7 @@ def run_starts(*keys: NDArray[Any]) -> Ints:
 def gather(values: NDArray[Any], positions: Ints) -> NDArray[Any]:
     """`values[positions]`, without widening all the positions to 64 bits at once."""
     taken = np.empty(len(positions), values.dtype)
-    for span in spans(len(positions), SPAN):
-        values.take(positions[span], out=taken[span], mode="wrap")
+    by_span(len(positions), lambda span: values.take(positions[span], out=taken[span], mode="wrap"))
     return taken
 
 

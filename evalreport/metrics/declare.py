@@ -75,11 +75,13 @@ class Influence:
 
     `formula` takes the columns of the steps table and the group's totals. It gives the derivative
     for an event at the step, a non-event tied with it, and a non-event between it and the step
-    above. `factor` lets a rescaled metric share the work of another.
+    above. `factor` lets a rescaled metric share the work of another, and `untied` one that equals
+    another wherever no pair is tied.
     """
 
     formula: Callable[..., tuple[pl.Expr, pl.Expr, pl.Expr]]
     factor: float = 1.0
+    untied: "Influence | None" = None
 
 
 @dataclass(frozen=True, eq=False)

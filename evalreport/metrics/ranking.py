@@ -203,7 +203,7 @@ GAMMA = replace(
         *AUC.undefined,
         Note(lambda concordant, discordant: concordant + discordant == 0, "every pair is tied"),
     ),
-    influence=Influence(_gamma_influence),
+    influence=Influence(_gamma_influence, untied=GINI.influence),
 )
 TAU_A = replace(
     GINI,

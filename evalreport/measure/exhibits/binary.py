@@ -9,7 +9,7 @@ import polars as pl
 from evalreport.measure.bands import Bands, band_table
 from evalreport.measure.exhibits.request import Request, thinned
 from evalreport.measure.tally import Tally
-from evalreport.measure.work import run, run_starts
+from evalreport.measure.work import by_span, run, run_starts
 from evalreport.metrics import binary
 
 _SHARES = np.concatenate([np.linspace(0, 1, 61), 1 - np.geomspace(1e-4, 0.05, 14)])
@@ -83,14 +83,17 @@ def _brier_parts(tally: Tally, brier: float) -> pl.DataFrame:
 
     The recalibration pools neighbouring scores until their event rates rise, so it needs no bins.
     """
-    # Non-events always end up pooled with the events at or just below their score.
-    starts = run_starts(tally.events.scores)
-    events = -np.diff(tally.events.weight_from(starts), append=0)
-    weight = events - np.diff(tally.others.reaching(tally.events.scores[starts]), append=0)
-    events, weight = events[weight > 0], weight[weight > 0]
-    while (falls := np.diff(events / weight) <= 0).any():
-        pools = np.flatnonzero(np.concatenate([[True], ~falls]))
-        events, weight = np.add.reduceat(events, pools), np.add.reduceat(weight, pools)
+    starts = np.append(run_starts(tally.events.scores), len(tally.events.scores))
+
+    def pooled(span: slice) -> np.ndarray:
+        """Non-events always end up in one pool with the events at or just below their score."""
+        edges = starts[span.start : span.stop + 1]
+        scores = tally.events.scores
+        levels = np.where(edges < len(scores), scores.take(edges, mode="clip"), inf)
+        events = -np.diff(tally.events.weight_from(edges))
+        return _pool(events, events - np.diff(tally.others.reaching(levels)))
+
+    events, weight = _pool(*np.hstack(by_span(len(starts) - 1, pooled)))
     recalibrated = (events * (1 - events / weight)).sum() / tally.weight
     uncertainty = tally.positives * tally.negatives / tally.weight**2
     return pl.DataFrame(
@@ -100,3 +103,12 @@ def _brier_parts(tally: Tally, brier: float) -> pl.DataFrame:
             "uncertainty": [uncertainty],
         }
     )
+
+
+def _pool(events: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Merge neighbours until their event rates rise. Any part may be pooled before the whole."""
+    events, weight = events[weight > 0], weight[weight > 0]
+    while (falls := np.diff(events / weight) <= 0).any():
+        pools = np.flatnonzero(np.concatenate([[True], ~falls]))
+        events, weight = np.add.reduceat(events, pools), np.add.reduceat(weight, pools)
+    return np.array([events, weight])

@@ -1,0 +1,34 @@
+"""Tables long enough to be cut into many spans, which threads then share."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import expit
+from scipy.stats import rankdata
+from sklearn.isotonic import IsotonicRegression
+
+from tests.making import evaluate
+
+
+def placements(y, score):
+    """DeLong's: each event's share of the non-events below it, and the other way round."""
+    among_all = rankdata(score)
+    return [(among_all[side] - rankdata(score[side])) / (~side).sum() for side in (y, ~y)]
+
+
+def test_a_tied_and_an_untied_model_over_two_million_rows():
+    rng, n = np.random.default_rng(0), 2_200_000
+    z = rng.normal(size=n)
+    y = rng.random(n) < expit(z)
+    fine, coarse = expit(z + 0.3 * rng.normal(size=n)), expit(z).round(2)
+    frame = pl.DataFrame({"y": y, "fine": fine, "coarse": coarse})
+    results = evaluate(frame, models=["fine", "coarse"], metrics=["auc", "gini", "gamma", "brier"])
+
+    gaps = [a - b for a, b in zip(placements(y, coarse), placements(y, fine), strict=True)]
+    se = dict(results.comparisons.select("metric", "se").rows())
+    assert se["auc"] == pytest.approx(np.sqrt(sum(g.var(ddof=1) / len(g) for g in gaps)), rel=1e-5)
+    assert se["gini"] == pytest.approx(2 * se["auc"]) == pytest.approx(se["gamma"], rel=0.02)
+    assert results.overall("fine", "gamma")["se"] == results.overall("fine", "gini")["se"]
+    recalibrated = np.mean((IsotonicRegression().fit_transform(fine, y) - y) ** 2)
+    parts = results.table("brier_parts", model="fine").row(0, named=True)
+    assert parts["uncertainty"] - parts["discrimination"] == pytest.approx(recalibrated)
