@@ -88,7 +88,7 @@ class _Filler:
         named = (name for term, _ in terms.values() for name in term.meta.root_names())
         self.rows = columns_of(rows, ["y", "w", *named])
         self.codes = [(d.size, d.codes(rows)) for d in bundle if d.size > 1]
-        self.kind = np.uint16 if prod(d.size for d in bundle) < 2**16 else np.uint32
+        self.kind = np.min_scalar_type(prod(d.size for d in bundle))
         self.columns = [term.alias(name) for name, (term, _) in terms.items()]
         self.hows = {name: how for name, (_, how) in terms.items()}
         self.products = products
@@ -115,7 +115,7 @@ class _Filler:
             return np.flatnonzero(counts), np.array([counts, *sums])[:, counts > 0]
         if self.order is None and self.codes:
             by_cell = np.argsort(cell, kind="stable")
-            part, cell = part[by_cell.astype(np.uint32)], cell[by_cell]
+            part, cell = part[by_cell.astype(np.uint32)], cell.take(by_cell)
         starts = within = run_starts(cell)
         values = self._values(part)
         found = [np.diff(starts, append=len(cell))]
