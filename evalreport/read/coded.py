@@ -34,7 +34,7 @@ class Coded:
             return self.codes == lookup.index(True)
         if lookup == list(range(len(lookup))):
             return self.codes.cast(dtype)
-        return _looked_up(pl.Series(lookup, dtype=dtype), self.codes)
+        return pl.Series(lookup, dtype=dtype).gather(self.codes)
 
     def where(self, test: Callable[[str | None], bool]) -> pl.Series:
         """The rows whose text passes the test."""
@@ -63,12 +63,7 @@ def per_value(text: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.
     present = codes.unique().drop_nulls()
     converted = convert(text.dtype.categories.to_series().gather(present))
     lookup = converted.clear(len(text.dtype.categories.to_series()) + 1)
-    return _looked_up(lookup.scatter(present, converted), codes)
-
-
-def _looked_up(lookup: pl.Series, codes: pl.Series) -> pl.Series:
-    """Chunk by chunk: columns with the same chunks are filtered and combined without a copy."""
-    return pl.concat([lookup.gather(chunk) for chunk in codes.get_chunks()], rechunk=False)
+    return lookup.scatter(present, converted).gather(codes)
 
 
 def is_text(series: pl.Series) -> bool:

@@ -7,7 +7,7 @@ import polars as pl
 from evalreport.config import Time
 from evalreport.errors import InputError
 from evalreport.read.coded import is_text, per_value, single_values
-from evalreport.read.numbers import is_missing
+from evalreport.read.numbers import missing_cells
 from evalreport.read.table import Table
 from evalreport.read.wanted import Column
 
@@ -46,7 +46,7 @@ def dates(table: Table, column: Column, time: Time) -> pl.Series:
         series = series.cast(pl.String)
     parsed = per_value(series, lambda text: _parse(text.alias("text"), table, column, time))
     if parsed.null_count() > series.null_count():
-        missing = per_value(series, lambda text: pl.select(is_missing(pl.lit(text))).to_series())
+        missing = missing_cells(series)
         advice = (
             f"which does not fit the format `{time.format}`"
             if time.format

@@ -19,8 +19,12 @@ _FIRST_ROWS = 10_000
 _THOUSANDS = {".": "[, '’]", ",": "[. '’]"}
 
 
-def is_missing(text: pl.Expr) -> pl.Expr:
-    return text.is_null() | text.str.strip_chars().str.to_lowercase().is_in(MISSING_WORDS)
+def missing_cells(series: pl.Series) -> pl.Series:
+    """Where a column of text is empty, or holds a word for "missing"."""
+    words = per_value(
+        series, lambda text: text.str.strip_chars().str.to_lowercase().is_in(MISSING_WORDS)
+    )
+    return words.fill_null(True)
 
 
 def unreadable(text: pl.Expr, number: pl.Expr) -> pl.Expr:
@@ -42,7 +46,7 @@ def numbers(table: Table, column: Column, *, finite: bool = True) -> pl.Series:
     values = try_numbers(table, column)
     series = table[column]
     if is_text(series) and values.null_count() > series.null_count():
-        missing = per_value(series, lambda text: pl.select(is_missing(pl.lit(text))).to_series())
+        missing = missing_cells(series)
         table.refuse(
             values.is_null() & ~missing,
             column,

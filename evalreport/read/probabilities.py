@@ -9,7 +9,7 @@ from evalreport.errors import InputError, listed
 from evalreport.read.coded import is_text
 from evalreport.read.labels import binary_key
 from evalreport.read.limits import MAX_CLASSES
-from evalreport.read.numbers import is_missing, numbers
+from evalreport.read.numbers import missing_cells, numbers
 from evalreport.read.table import Table
 from evalreport.read.wanted import Column, ModelSpec
 
@@ -118,8 +118,7 @@ def _as_lists(series: pl.Series, table: Table, column: Column) -> pl.Series:
         series = series.arr.to_list()
     if is_text(series):
         text = series.cast(pl.String)
-        missing = pl.select(is_missing(pl.lit(text))).to_series()
-        series = text.set(missing, None).str.extract_all(r"[^\s,;\[\](){}]+")
+        series = text.set(missing_cells(text), None).str.extract_all(r"[^\s,;\[\](){}]+")
     if not isinstance(series.dtype, pl.List) or series.dtype.inner.is_nested():
         raise InputError(
             f"`{column.name}` does not hold a list of probabilities in each row; give a column "

@@ -6,11 +6,11 @@ import polars as pl
 
 from evalreport.config import Split
 from evalreport.errors import InputError, listed, unknown
-from evalreport.read.coded import TooManyValuesError, coded, encode, is_text, per_value
+from evalreport.read.coded import TooManyValuesError, coded, encode, is_text
 from evalreport.read.labels import binary_key, in_order, missing_labels
 from evalreport.read.limits import MAX_CLASSES, MAX_GROUPS, MAX_WEIGHT
 from evalreport.read.log import Log, counted
-from evalreport.read.numbers import is_missing, numbers
+from evalreport.read.numbers import missing_cells, numbers
 from evalreport.read.table import Table
 from evalreport.read.wanted import Column
 
@@ -60,8 +60,7 @@ def has_target(table: Table, target: Column, declared: Collection[str]) -> pl.Se
     try:
         labels = encode(series, MAX_CLASSES)
     except TooManyValuesError:
-        known = per_value(series, lambda text: pl.select(~is_missing(pl.lit(text))).to_series())
-        return known.fill_null(False)
+        return ~missing_cells(series)
     if missing := missing_labels(labels.values, declared):
         table.log.say(f"In `{target.name}`, {listed(sorted(missing))} was read as missing.")
     return labels.where(lambda text: text is not None and text not in missing)
