@@ -12,7 +12,7 @@ from evalreport.measure.cells import add_up, product_name
 from evalreport.measure.intervals import MIN_UNITS, normal_quantile, t_quantile, wilson
 from evalreport.measure.places import WHOLE, Division
 from evalreport.measure.tally import Ordered, Tally
-from evalreport.measure.work import SPAN, Floats, columns_of, spans
+from evalreport.measure.work import SPAN, Floats, columns_of, spans, weights_of
 
 BANDS = 10
 
@@ -25,7 +25,7 @@ class Bands:
 
     @classmethod
     def of(cls, rows: pl.DataFrame, values: pl.Series) -> Self:
-        weights = rows["w"].to_numpy() if "w" in rows.columns else None
+        weights = weights_of(rows)
         return cls.over(Ordered.of(values.to_numpy(), weights))
 
     @classmethod
@@ -135,7 +135,7 @@ def stability(
     def counts(table: pl.DataFrame, by: Division) -> Floats:
         """Each group's effective number of cases in each band."""
         band = (bands.codes(table[column]) if bands else table[column].cast(pl.UInt32)).to_numpy()
-        w = table["w"].to_numpy() if "w" in table.columns else None
+        w = weights_of(table)
         group = by.codes(table).astype(np.int64)
         found = np.bincount(group * width + band, w, by.size * width).reshape(-1, width)
         if w is None:

@@ -99,9 +99,9 @@ def by_slot(steps: Steps, totals: dict[str, Floats], formulas: Formulas, kind: A
     room = 1 << (width - 1).bit_length() if count < _MANY_SLOTS else width
     found = np.zeros((2 * count + len(level), room), kind)
     below = dict.fromkeys(recipe.onward, 0.0)
+    backwards = np.concatenate([[0], count - steps.starts[:0:-1]])
     for span in reversed(_spans(steps)):
         table = steps.table(span, totals)
-        backwards = np.concatenate([[0], count - steps.starts[:0:-1]])
         sums = {}
         for column in run(table.select(**recipe.onward)):
             term = column.to_numpy()

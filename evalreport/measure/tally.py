@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from evalreport.measure.sorting import Flags, sort_order
-from evalreport.measure.work import Floats, Ints, gather, run_starts
+from evalreport.measure.work import Floats, Ints, gather, run_starts, weights_of
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Tally:
     def of(cls, rows: pl.DataFrame) -> Self:
         """From the columns `y`, `score` and, if it is there, `w`."""
         scores, y = rows["score"].to_numpy(), rows["y"].to_numpy()
-        weights = rows["w"].to_numpy() if "w" in rows.columns else None
+        weights = weights_of(rows)
         return cls(Ordered.of(scores, weights, y), Ordered.of(scores, weights, ~y))
 
     @property

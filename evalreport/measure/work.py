@@ -136,3 +136,8 @@ def columns_of(rows: pl.DataFrame, names: Iterable[str], **more: pl.Series) -> p
     """Those of the named columns that the rows have, and some more."""
     present = set(rows.columns)
     return pl.DataFrame({name: rows[name] for name in names if name in present} | more)
+
+
+def weights_of(rows: pl.DataFrame) -> Floats | None:
+    """The rows' weights, if they have any."""
+    return rows["w"].to_numpy() if "w" in rows.columns else None

@@ -10,7 +10,7 @@ from evalreport.measure.calibration import forecast
 from evalreport.measure.exhibits.binary import curve
 from evalreport.measure.exhibits.request import Request
 from evalreport.measure.tally import Tally
-from evalreport.measure.work import columns_of
+from evalreport.measure.work import columns_of, weights_of
 
 MATRIX_CLASSES = 15
 CURVE_CLASSES = 10
@@ -37,7 +37,7 @@ def exhibits(request: Request) -> Iterator[tuple[str, pl.DataFrame]]:
 def _confusion(rows: pl.DataFrame, classes: tuple[str, ...]) -> pl.DataFrame:
     """The cells among the classes with the most errors, and the commonest errors besides."""
     k = len(classes)
-    w = rows["w"].to_numpy() if "w" in rows.columns else None
+    w = weights_of(rows)
     cell = rows["y"].to_numpy().astype(np.int64) * k + rows["prediction"].to_numpy()
     counts = np.bincount(cell, w, k * k).reshape(k, k)
     totals = counts.sum(axis=1)

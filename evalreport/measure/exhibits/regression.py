@@ -9,7 +9,7 @@ from evalreport.measure.bands import band_table
 from evalreport.measure.cells import add_up
 from evalreport.measure.exhibits.request import Request
 from evalreport.measure.places import WHOLE
-from evalreport.measure.work import Floats, spans
+from evalreport.measure.work import Floats, spans, weights_of
 from evalreport.metrics import regression
 from evalreport.metrics.declare import bind
 
@@ -24,7 +24,7 @@ def exhibits(request: Request) -> Iterator[tuple[str, pl.DataFrame]]:
     if not request.featured:
         return
     y, predicted = rows["y"].to_numpy(), rows["prediction"].to_numpy()
-    w = rows["w"].to_numpy() if "w" in rows.columns else None
+    w = weights_of(rows)
     residual = y - predicted
     across, up, off = _edges(predicted), _edges(y), _edges(residual)
     for name, values, edges in (("observed", y, up), ("residual", residual, off)):
