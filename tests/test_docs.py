@@ -80,12 +80,11 @@ def test_the_metric_reference_is_current():
 
 
 def test_every_key_and_table_is_documented():
-    assert [
-        key
-        for key in (*Config.model_fields, *Check.model_fields)
-        if f"`{key}`" not in text("config.md")
-    ] == []
-    assert [name for name in TABLES if f"`{name}`" not in text("outputs.md")] == []
+    keys = text("config.md") + text("models.md")
+    assert [key for key in Config.model_fields if f"`{key}`" not in keys] == []
+    checks = Check.model_json_schema()["properties"]
+    assert [key for key in checks if f"`{key}`" not in text("checks.md")] == []
+    assert [name for name in TABLES if f"`{name}`" not in text("results.md")] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -13,14 +13,22 @@ from tests.making import binary, evaluate
 VERSIONS = sorted(path for path in Path(__file__).with_name("stored").iterdir() if path.is_dir())
 
 
+def without_additions(opened, stored):
+    """What was opened, less the fields and tables that later releases added."""
+    if isinstance(stored, dict):
+        return {key: without_additions(opened[key], value) for key, value in stored.items()}
+    if isinstance(stored, list):
+        return [without_additions(*pair) for pair in zip(opened, stored, strict=True)]
+    return opened
+
+
 @pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
 def test_results_open_whole_and_render(folder, tmp_path):
     stored, again = json.loads((folder / "results.json").read_bytes()), io.BytesIO()
     results = Results.load(folder / "results.json")
     results.dump(again)
     opened = json.loads(again.getvalue())
-    assert stored.pop("tables").items() <= opened["tables"].items()
-    assert stored.items() <= opened.items()
+    assert without_additions(opened, stored) == stored
     assert stored["verdict"]["headline"] in results.save(tmp_path)[0].read_text("utf-8")
 
 

@@ -14,9 +14,10 @@ from evalreport.read.groupings import Groups, ranked
 from evalreport.read.identity import cluster_codes, cluster_columns, identifiers
 from evalreport.read.limits import MAX_MODELS
 from evalreport.read.log import Log
+from evalreport.read.model_specs import ModelSpec
 from evalreport.read.pairing import stacked_cases
 from evalreport.read.table import Table
-from evalreport.read.wanted import Column, ModelSpec, Roles
+from evalreport.read.wanted import Column, Roles
 
 _CASE = "case"
 _MODEL = "model"

@@ -11,11 +11,12 @@ from evalreport.errors import InputError, listed
 from evalreport.metrics import TaskName
 from evalreport.read.classes import Classes, Labelled, binary_classes, multiclass_classes
 from evalreport.read.labels import binary_key, in_order, outcomes
+from evalreport.read.model_specs import ModelSpec
 from evalreport.read.numbers import numbers
 from evalreport.read.probabilities import probabilities, probability
 from evalreport.read.table import Table
 from evalreport.read.task import Sourced, scores
-from evalreport.read.wanted import Column, ModelSpec
+from evalreport.read.wanted import Column
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from evalreport.read.groupings import group_rows
 from evalreport.read.identity import case_columns
 from evalreport.read.load import load
 from evalreport.read.log import Log
+from evalreport.read.model_specs import ModelSpec, model_specs
 from evalreport.read.numbers import numbers
 from evalreport.read.outputs import Outputs, declared_labels, read_outputs
 from evalreport.read.pairing import check_agreement, joined
@@ -24,7 +25,7 @@ from evalreport.read.sources.frames import frame_part
 from evalreport.read.sources.part import Request
 from evalreport.read.table import Table, count
 from evalreport.read.task import Sourced, settle_task
-from evalreport.read.wanted import Column, ModelSpec, Roles, model_specs
+from evalreport.read.wanted import Column, Roles
 from evalreport.read.where import Condition
 
 

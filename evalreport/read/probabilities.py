@@ -9,9 +9,10 @@ from evalreport.errors import InputError, listed
 from evalreport.read.coded import is_text
 from evalreport.read.labels import binary_key
 from evalreport.read.limits import MAX_CLASSES
+from evalreport.read.model_specs import ModelSpec
 from evalreport.read.numbers import missing_cells, numbers
 from evalreport.read.table import Table
-from evalreport.read.wanted import Column, ModelSpec
+from evalreport.read.wanted import Column
 
 # Half-precision arithmetic leaves this much.
 _SLACK = 1e-3

@@ -11,9 +11,10 @@ from evalreport.metrics import TaskName
 from evalreport.read.coded import TooManyValuesError, encode, is_text, single_values
 from evalreport.read.labels import binary_key, in_order, missing_labels
 from evalreport.read.limits import MAX_CLASSES
+from evalreport.read.model_specs import ModelSpec
 from evalreport.read.numbers import try_numbers
 from evalreport.read.table import Table, count
-from evalreport.read.wanted import Column, ModelSpec
+from evalreport.read.wanted import Column
 
 Sourced = tuple[Table, ModelSpec]
 

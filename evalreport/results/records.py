@@ -1,7 +1,9 @@
 """The parts of the results that are not tables."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from evalreport.cases import Input
 from evalreport.metrics import TaskName
@@ -54,6 +56,7 @@ class CheckResult:
     severity: Literal["fail", "warn"]
     rule: str
     note: str
+    class_: Annotated[str | None, Field(alias="class")] = None
 
 
 @dataclass(frozen=True)

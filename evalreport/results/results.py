@@ -134,6 +134,11 @@ class Results:
             raise InputError(f"{name} is damaged, or is not a results.json of evalreport") from None
 
 
+def _fields(record: object) -> dict[str, Any]:
+    """A record as JSON, where `class` needs no underscore."""
+    return {name.removesuffix("_"): value for name, value in vars(record).items()}
+
+
 def _dump_object(members: Mapping[str, Any], stream: BinaryIO) -> None:
     for i, (key, value) in enumerate(members.items()):
         stream.write(f'{"," if i else "{"}\n"{key}": '.encode())
@@ -143,6 +148,6 @@ def _dump_object(members: Mapping[str, Any], stream: BinaryIO) -> None:
         elif isinstance(value, Mapping):
             _dump_object(value, stream)
         else:
-            text = json.dumps(value, default=vars, ensure_ascii=False, allow_nan=False)
+            text = json.dumps(value, default=_fields, ensure_ascii=False, allow_nan=False)
             stream.write(text.encode(errors="replace"))
     stream.write(b"\n}")
