@@ -6,6 +6,7 @@ from typing import Literal
 import polars as pl
 
 from evalreport.config import Threshold
+from evalreport.config.models import Direction, ScoreType
 from evalreport.metrics import TaskName
 
 MISSING_GROUP = "(missing)"
@@ -50,6 +51,10 @@ class Model:
     rows: pl.DataFrame
     reference: pl.DataFrame | None = None
     threshold: Threshold | None = None
+    score_type: ScoreType | None = None
+    """As declared. A logit is still a logit in `score`."""
+    score_direction: Direction = "higher"
+    """With `lower`, `score` holds the negated values, so that higher always means the event."""
 
 
 @dataclass(frozen=True)

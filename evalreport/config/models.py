@@ -11,6 +11,8 @@ from evalreport.errors import listed
 from evalreport.metrics import TASKS
 
 Level = Annotated[float, Field(gt=0, le=1)]
+ScoreType = Literal["probability", "ranking", "logit"]
+Direction = Literal["higher", "lower"]
 
 
 class Cost(Section):
@@ -83,7 +85,7 @@ class Outputs(Section):
     """The columns that hold what one model said."""
 
     score: Text | None = None
-    """Binary: the event's probability, or any score where higher means event."""
+    """Binary: the event's probability, or any score that ranks the cases."""
     prediction: Text | None = None
     """The predicted class or number."""
     probabilities: dict[Text, Text] | tuple[Text, ...] | Text | None = None
@@ -91,7 +93,11 @@ class Outputs(Section):
     confidence: Text | None = None
     """Binary, with `prediction`: the probability of the predicted class."""
     threshold: ThresholdRule | None = None
-    """A row is predicted an event when its score is at least the threshold."""
+    """A row is predicted an event when its score is at least the threshold (`lower`: at most)."""
+    score_type: ScoreType | None = None
+    """What the scores are. Default: probabilities if all lie within 0 to 1, else a ranking."""
+    score_direction: Direction | None = None
+    """Which scores mean the event. Default: `higher`."""
 
     @property
     def names_columns(self) -> bool:

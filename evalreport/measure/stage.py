@@ -12,6 +12,7 @@ from evalreport.cases import Cases, Notice
 from evalreport.config import Config
 from evalreport.measure import review
 from evalreport.measure.baselines import baselines
+from evalreport.measure.doubts import score_doubts
 from evalreport.measure.exhibits import EXHIBITS, Request
 from evalreport.measure.frames import comparisons_frame, metrics_frame
 from evalreport.measure.groups import group_sizes, stabilities
@@ -19,7 +20,7 @@ from evalreport.measure.pairing import measure_against
 from evalreport.measure.plan import champion_of, make_plan, primary_of
 from evalreport.measure.subjects import Subject, prepare
 from evalreport.measure.work import parallel
-from evalreport.results import ModelInfo, Study
+from evalreport.results import Study
 from evalreport.results.tables import TABLES, table
 
 FEATURED = 4
@@ -95,7 +96,7 @@ def measure(cases: Cases, config: Config) -> Measured:
     for name, part in chain.from_iterable(parallel(list, [of_all(), *map(of_model, subjects)])):
         parts[name].append(part)
     tables = {name: table(name, parts[name]) for name in TABLES}
-    doubts = map(_doubts, subjects, (model.rows for model in cases.models))
+    doubts = map(score_doubts, subjects, cases.models)
     return Measured(study, metrics, comparisons, tables, tuple(chain.from_iterable(doubts)))
 
 
@@ -118,7 +119,7 @@ def _study(
         task=cases.task,
         target=cases.target,
         classes=cases.classes,
-        models=tuple(ModelInfo(s.name, s.cut.rule, s.cut.tuned, s.cut.failure) for s in subjects),
+        models=tuple(subject.info for subject in subjects),
         champion=champion,
         featured=featured,
         primary_metric=primary,
@@ -131,24 +132,4 @@ def _study(
         clustered="cluster" in columns,
         paired=cases.paired,
         reading=cases.reading,
-    )
-
-
-def _doubts(subject: Subject, given: pl.DataFrame) -> Iterator[Notice]:
-    """Say so when a score looks like the probability of the predicted class."""
-    if "p" not in subject.rows.columns or given.select(pl.col("score").min() < 0.5).item():
-        return
-    if "prediction" in given.columns and given["prediction"].n_unique() == 2:
-        sign, sure = "while both classes are predicted", True
-    elif given.height >= 30 and given.select(pl.col("y").mean() < 0.5).item():
-        sign, sure = "while most cases are non-events", False
-    else:
-        return
-    yield Notice(
-        "problem" if sure else "warning",
-        f"The score is never below 0.5 {sign}, so it looks like the confidence in the predicted "
-        "class and not the probability of the event. If it is, give it as `confidence` beside "
-        "`prediction`: until then the ranking and probability metrics mislead.",
-        subject.name,
-        "score",
     )

@@ -1,20 +1,24 @@
 """Turn each model's outputs into the columns that the declarations name."""
 
 from dataclasses import dataclass, field, replace
+from math import inf
 from typing import Self
 
 import polars as pl
 
 from evalreport.cases import Model
 from evalreport.measure.plan import Plan
+from evalreport.measure.scale import Scale
 from evalreport.measure.thresholds import Cut, choose_cut
 from evalreport.measure.work import run
 from evalreport.metrics import Metric, multiclass
 from evalreport.metrics.declare import Needs
+from evalreport.results import ModelInfo
 
 _NO_SCORES = "the model gives no scores"
 _NO_PROBABILITIES = "the model gives no probabilities"
 _RANKING_SCORE = "the score is not a probability: it goes outside 0 to 1"
+_DECLARED_RANKING = "the score is not a probability: `score_type` is `ranking`"
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,12 @@ class Subject:
     reference: pl.DataFrame | None = None
     lacks: dict[Needs, str] = field(default_factory=dict)
     cut: Cut = field(default_factory=Cut)
+    scale: Scale = field(default_factory=Scale)
+
+    @property
+    def info(self) -> ModelInfo:
+        cut, scale = self.cut, self.scale
+        return ModelInfo(self.name, cut.rule, cut.tuned, cut.failure, scale.type, scale.direction)
 
     def has(self, needs: Needs) -> bool:
         return needs not in self.lacks
@@ -64,17 +74,19 @@ def summarised(rows: pl.DataFrame, k: int) -> pl.DataFrame:
 
 
 def _with_score(subject: Subject, model: Model, beta: float) -> Subject:
-    tables = [rows for rows in (model.rows, model.reference) if rows is not None]
-    score = pl.col("score")
-    within = (score.min() >= 0) & (score.max() <= 1)
-    is_probability = all(rows.select(within).item() is not False for rows in tables)
-    lacks: dict[Needs, str] = {} if is_probability else {"probability": _RANKING_SCORE}
-    cut = choose_cut(model, is_probability, beta)
-    columns = {"p": score} if is_probability else {}
+    scale = Scale.of(model)
+    lacks: dict[Needs, str] = {}
+    if not scale.has_probability:
+        lacks["probability"] = _DECLARED_RANKING if model.score_type else _RANKING_SCORE
+    rows = scale.with_probability(model.rows)
+    reference = None if model.reference is None else scale.with_probability(model.reference)
+    cut = choose_cut(replace(model, rows=rows, reference=reference), scale, beta)
     if cut.failure:
         lacks["decision"] = cut.failure
     elif cut.value is not None:
         # Compared in the stored type: widened, a Float32 0.7 would fall below the threshold 0.7.
-        columns["prediction"] = score >= pl.lit(cut.value).cast(model.rows["score"].dtype)
-    rows, *reference = (table.with_columns(**columns) for table in tables)
-    return replace(subject, rows=rows, reference=next(iter(reference), None), lacks=lacks, cut=cut)
+        lowest_event = inf if cut.value == inf else scale.flipped(cut.value)
+        flagged = pl.col(scale.risk) >= pl.lit(lowest_event).cast(rows[scale.risk].dtype)
+        rows = rows.with_columns(prediction=flagged)
+        reference = None if reference is None else reference.with_columns(prediction=flagged)
+    return replace(subject, rows=rows, reference=reference, lacks=lacks, cut=cut, scale=scale)

@@ -67,9 +67,9 @@ class Tally:
     others: Ordered
 
     @classmethod
-    def of(cls, rows: pl.DataFrame) -> Self:
-        """From the columns `y`, `score` and, if it is there, `w`."""
-        scores, y = rows["score"].to_numpy(), rows["y"].to_numpy()
+    def of(cls, rows: pl.DataFrame, score: str = "score") -> Self:
+        """From the columns `y`, the score and, if it is there, `w`."""
+        scores, y = rows[score].to_numpy(), rows["y"].to_numpy()
         weights = weights_of(rows)
         return cls(Ordered.of(scores, weights, y), Ordered.of(scores, weights, ~y))
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from evalreport.cases import Model
 from evalreport.config import Threshold
+from evalreport.measure.scale import Scale
 from evalreport.measure.tally import Tally
 from evalreport.measure.work import run
 from evalreport.metrics import TASKS
@@ -20,8 +21,9 @@ _TIE = 1e-12
 class Cut:
     """A threshold and the words for how it came about, or else why there is none.
 
-    With no `value` and no `failure`, the model's own predicted classes stand. `tuned` marks a
-    threshold that was searched for on the very rows that it is measured on.
+    `value` is in the user's units, and is infinite where no row is to be an event. With no `value`
+    and no `failure`, the model's own predicted classes stand. `tuned` marks a threshold that was
+    searched for on the very rows that it is measured on.
     """
 
     value: float | None = None
@@ -30,21 +32,22 @@ class Cut:
     tuned: bool = False
 
 
-def choose_cut(model: Model, is_probability: bool, beta: float) -> Cut:
+def choose_cut(model: Model, scale: Scale, beta: float) -> Cut:
     rule = model.threshold
     if rule is None and "prediction" in model.rows.columns:
         return Cut()
     if rule is not None and rule.value is not None:
         return Cut(rule.value, "fixed")
-    if (rule is None or rule.prevalence) and not is_probability:
+    if (rule is None or rule.prevalence) and not scale.has_probability:
         return Cut(failure="the score is not a probability, so it needs a threshold in the config")
     if rule is None:
         return Cut(0.5, "default")
     rows = model.rows if model.reference is None else model.reference
     where = "" if model.reference is None else " in the reference split"
-    tally = Tally.of(rows)
+    tally = Tally.of(rows, scale.risk)
     if rule.prevalence:
-        return Cut(tally.positives / tally.weight, f"the event rate{where}")
+        words = "1 minus the event rate" if scale.is_negated else "the event rate"
+        return Cut(scale.at_probability(tally.positives / tally.weight), f"{words}{where}")
     objective, words = _objective(rule, beta)
     best = pl.col("objective").max()
     choice = run(
@@ -56,7 +59,7 @@ def choose_cut(model: Model, is_probability: bool, beta: float) -> Cut:
     if choice[0] is None:
         return Cut(failure=f"no threshold could be chosen {words}{where}")
     # Through text, a Float32 score keeps the digits that its owner would recognise.
-    value = inf if choice[0] == inf else float(choice.cast(pl.String)[0])
+    value = inf if choice[0] == inf else scale.flipped(float(choice.cast(pl.String)[0]))
     return Cut(value, f"chosen {words}{where}", tuned=model.reference is None)
 
 

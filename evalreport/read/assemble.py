@@ -143,4 +143,5 @@ def _model(
         log.notices.append(Notice("warning", text, name))
     if reference is not None:
         reference = reference.drop(_CASE, strict=False)
-    return Model(name, rows, reference, spec.threshold if "score" in rows.columns else None)
+    model = Model(name, rows, reference)
+    return spec.with_score_settings(model) if "score" in rows.columns else model

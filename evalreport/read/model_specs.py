@@ -1,9 +1,11 @@
 """The columns that a config asks for of each model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from evalreport.cases import Model
 from evalreport.config import Config, ModelColumns, Source, Threshold
+from evalreport.config.models import Direction, ScoreType
 from evalreport.errors import ConfigKey, InputError
 from evalreport.read.limits import MAX_MODELS
 from evalreport.read.wanted import Column, optional_column
@@ -17,6 +19,8 @@ class ModelSpec:
     key: ConfigKey
     data: Source | None
     threshold: Threshold | None
+    score_type: ScoreType | None
+    score_direction: Direction
     score: Column | None
     prediction: Column | None
     confidence: Column | None
@@ -32,6 +36,22 @@ class ModelSpec:
     def columns(self) -> list[Column]:
         single = (self.score, self.prediction, self.confidence, self.short, self.vector)
         return [*filter(None, single), *self.probabilities.values()]
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the config leaves it possible that the numbers are the event's probabilities."""
+        return self.score_type in (None, "probability") and self.score_direction == "higher"
+
+    def with_score_settings(self, model: Model) -> Model:
+        """A model that has a binary score, with what the config says of it."""
+        # The softmax has already turned the classes' logits into probabilities.
+        score_type = "probability" if self.has_probabilities else self.score_type
+        return replace(
+            model,
+            threshold=self.threshold,
+            score_type=score_type,
+            score_direction=self.score_direction,
+        )
 
 
 def model_specs(config: Config) -> list[ModelSpec]:
@@ -63,6 +83,8 @@ def _spec(name: str, key: ConfigKey, given: Config | ModelColumns, config: Confi
         key=key,
         data=own.data if own else None,
         threshold=given.threshold or config.threshold,
+        score_type=given.score_type or config.score_type,
+        score_direction=given.score_direction or config.score_direction or "higher",
         score=optional_column(given.score, (*key, "score"), "number"),
         prediction=optional_column(given.prediction, (*key, "prediction"), "outcome"),
         confidence=optional_column(given.confidence, (*key, "confidence"), "number"),
@@ -75,4 +97,29 @@ def _spec(name: str, key: ConfigKey, given: Config | ModelColumns, config: Confi
             raise InputError(
                 f"`{column.name}` is the target, so it cannot also be a model's column", column.key
             )
+    _check_meaning(spec, given)
     return spec
+
+
+def _check_meaning(spec: ModelSpec, given: Config | ModelColumns) -> None:
+    """Refuse a type, a direction or a threshold that the model's columns cannot have."""
+
+    def key_of(setting: str) -> ConfigKey:
+        return (*spec.key, setting) if getattr(given, setting) else (setting,)
+
+    if spec.has_probabilities or spec.confidence:
+        columns = "confidence" if spec.confidence else "probabilities"
+        advice = f"not for `{columns}`; give one column as `score`, or set it for other models only"
+        if spec.score_direction == "lower":
+            message = f"`score_direction: lower` is for a single score, {advice}"
+            raise InputError(message, key_of("score_direction"))
+        if spec.score_type == "ranking" or (spec.confidence and spec.score_type == "logit"):
+            message = f"`score_type: {spec.score_type}` is for a single score, {advice}"
+            raise InputError(message, key_of("score_type"))
+    value = spec.threshold.value if spec.threshold else None
+    if spec.score_type == "logit" and value is not None and not 0 < value < 1:
+        raise InputError(
+            f"with `score_type: logit` the threshold is the event's probability, so it must lie "
+            f"between 0 and 1, which {value:g} does not; a logit of 0 is `threshold: 0.5`",
+            key_of("threshold"),
+        )

@@ -14,9 +14,12 @@ from evalreport.read.labels import binary_key, in_order, outcomes
 from evalreport.read.model_specs import ModelSpec
 from evalreport.read.numbers import numbers
 from evalreport.read.probabilities import probabilities, probability
+from evalreport.read.scores import checked_score
 from evalreport.read.table import Table
 from evalreport.read.task import Sourced, scores
 from evalreport.read.wanted import Column
+
+_SCORE_SETTINGS = {"threshold": "cuts", "score_type": "describes", "score_direction": "describes"}
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,7 @@ def read_outputs(
         pl.DataFrame(_columns(own, spec, classes, given, columns))
         for (own, spec), given, columns in zip(models, decided, chances, strict=True)
     ]
-    _check_thresholds(config, models, frames)
+    _refuse_idle_settings(config, models, frames)
     return Outputs(classes.names, y, frames, lambda own: classes.encode(labelled(own, target)))
 
 
@@ -137,12 +140,15 @@ def _columns(
             return columns | {"score": by_position[0]}
         return columns | {f"p{i}": by_position[i] for i in range(len(by_position))}
     if spec.score:
-        columns["score"] = numbers(table, spec.score)
+        columns["score"] = checked_score(table, spec.score, numbers(table, spec.score), spec)
     elif spec.confidence:
         sure = probability(table, spec.confidence)
         columns["score"] = sure.zip_with(columns["prediction"].fill_null(True), _complement(sure))
     elif spec.short and not decided:
-        columns = _score_or_codes(numbers(table, spec.short), classes)
+        values = numbers(table, spec.short)
+        if spec.is_plain and (events := _coded_events(values, classes)) is not None:
+            return {"prediction": events, "score": events.cast(pl.Float64)}
+        columns["score"] = checked_score(table, spec.short, values, spec)
     return columns
 
 
@@ -152,25 +158,30 @@ def _complement(values: pl.Series) -> pl.Series:
     return (1 - values.cast(pl.Float64)).round(digits).cast(values.dtype)
 
 
-def _score_or_codes(values: pl.Series, classes: Classes) -> dict[str, pl.Series]:
+def _coded_events(values: pl.Series, classes: Classes) -> pl.Series | None:
     """Numbers that are all the two classes' codes are decisions, and the crudest of scores."""
     keys = [binary_key(name) for name in classes.names]
     if all(key.removeprefix("-").isdecimal() for key in keys):
         codes = [float(key) for key in keys]
         if all(part.cast(pl.Float64).is_in(codes).all() for part in (values.head(100), values)):
-            events = values == codes[0]
-            return {"prediction": events, "score": events.cast(pl.Float64)}
-    return {"score": values}
+            return values == codes[0]
+    return None
 
 
-def _check_thresholds(
+def _refuse_idle_settings(
     config: Config, models: Sequence[Sourced], frames: Sequence[pl.DataFrame]
 ) -> None:
-    scored = ["score" in frame.columns for frame in frames]
-    for (_, spec), has_score in zip(models, scored, strict=True):
-        own = spec.threshold is not config.threshold
-        if spec.threshold and not has_score and (own or not any(scored)):
-            raise InputError(
-                f"`threshold` cuts a score, but the model `{spec.name}` has only labels",
-                (*spec.key, "threshold") if own else ("threshold",),
-            )
+    """A setting of scores needs a score: the model's own or, if it is set overall, any model's."""
+    unscored = [
+        spec
+        for (_, spec), frame in zip(models, frames, strict=True)
+        if "score" not in frame.columns and not spec.has_probabilities
+    ]
+    for spec in unscored:
+        for setting, verb in _SCORE_SETTINGS.items():
+            is_own = spec.key and getattr(config.models[spec.name], setting)
+            if is_own or (getattr(config, setting) and len(unscored) == len(models)):
+                raise InputError(
+                    f"`{setting}` {verb} a score, but the model `{spec.name}` has only labels",
+                    (*spec.key, setting) if is_own else (setting,),
+                )

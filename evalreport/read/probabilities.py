@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import takewhile
+from math import inf
 
 import polars as pl
 
@@ -16,19 +17,27 @@ from evalreport.read.wanted import Column
 
 # Half-precision arithmetic leaves this much.
 _SLACK = 1e-3
-_RANGE = "but a probability must lie between 0 and 1"
 
 
 def probabilities(
     table: Table, spec: ModelSpec, classes: Sequence[str], observed: Sequence[str]
 ) -> dict[str, pl.Series]:
     """Each class's column, checked. `classes` is the config's, `observed` the target's."""
+    are_logits = spec.score_type == "logit"
     if spec.vector:
         columns = _from_lists(table, spec.vector, classes, observed)
+        sources = [spec.vector] * len(columns)
     else:
-        names = _class_names(spec, observed)
-        given = spec.probabilities.values()
-        columns = {k: probability(table, column) for k, column in zip(names, given, strict=True)}
+        names, sources = _class_names(spec, observed), list(spec.probabilities.values())
+        columns = {
+            name: numbers(table, column, finite=not are_logits)
+            for name, column in zip(names, sources, strict=True)
+        }
+    for values, column in zip(columns.values(), sources, strict=True):
+        if are_logits:
+            table.refuse(values == inf, column, "but a logit must be finite, or else -inf")
+        else:
+            _check_range(table, column, values, "; for logits, set `score_type: logit`")
     key = (*spec.key, "probabilities")
     if len(columns) < 2:
         raise InputError(
@@ -37,6 +46,8 @@ def probabilities(
     if len(columns) > MAX_CLASSES:
         raise InputError(f"{len(columns):,} classes are over the limit of {MAX_CLASSES:,}", key)
     frame = pl.DataFrame({f"p{i}": series for i, series in enumerate(columns.values())})
+    if are_logits:
+        return dict(zip(columns, _softmax(frame, table, sources[0]), strict=True))
     total = frame.select(pl.sum_horizontal(pl.all(), ignore_nulls=False)).to_series()
     gap = (total - 1).abs()
     if (gap > _SLACK).any() and (wrong := gap > _SLACK + _rounding(frame)).any():
@@ -51,12 +62,25 @@ def probabilities(
 
 def probability(table: Table, column: Column) -> pl.Series:
     values = numbers(table, column)
-    if _strays(values):
-        table.refuse(~values.is_between(0, 1), column, _RANGE)
+    _check_range(table, column, values)
     return values
 
 
-def _strays(values: pl.Series) -> bool:
+def _check_range(table: Table, column: Column, values: pl.Series, advice: str = "") -> None:
+    if leaves_unit_range(values):
+        complaint = f"but a probability must lie between 0 and 1{advice}"
+        table.refuse(~values.is_between(0, 1), column, complaint)
+
+
+def _softmax(logits: pl.DataFrame, table: Table, column: Column) -> pl.DataFrame:
+    """A row that lacks one logit lacks every probability."""
+    largest = logits.max_horizontal().cast(pl.Float64)
+    table.refuse(largest == -inf, column, "but one of a row's logits must be finite")
+    odds = logits.select((pl.all().cast(pl.Float64) - largest).exp())
+    return odds.select(pl.all() / odds.sum_horizontal(ignore_nulls=False))
+
+
+def leaves_unit_range(values: pl.Series) -> bool:
     low, high = values.min(), values.max()
     return isinstance(low, float) and isinstance(high, float) and (low < 0 or high > 1)
 
@@ -106,8 +130,6 @@ def _from_lists(
     if len(set(classes)) < size:
         raise InputError("`classes` names one class twice", ("classes",))
     flat = lists.list.to_array(size).arr.to_struct().struct.unnest().fill_nan(None)
-    for values in filter(_strays, flat):
-        table.refuse(~values.is_between(0, 1), column, _RANGE)
     return dict(zip(classes, flat, strict=True))
 
 

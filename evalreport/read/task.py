@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from evalreport.config import Config
-from evalreport.errors import InputError, listed
+from evalreport.config.models import Outputs
+from evalreport.errors import ConfigKey, InputError, listed
 from evalreport.metrics import TaskName
 from evalreport.read.coded import TooManyValuesError, encode, is_text, single_values
 from evalreport.read.labels import binary_key, in_order, missing_labels
@@ -82,6 +83,7 @@ def settle_task(
     binary_keys = [c.key for spec in specs for c in (spec.score, spec.confidence) if c]
     binary_keys += [(*spec.key, "threshold") for spec in specs if spec.threshold]
     binary_keys += [("event",)] if config.event is not None else []
+    binary_keys += _score_keys(config, specs)
     with_probabilities = [spec for spec in specs if spec.has_probabilities]
     if config.task in ("multiclass", "regression") and binary_keys:
         name = binary_keys[0][-1]
@@ -98,6 +100,23 @@ def settle_task(
     if binary_keys:
         return "binary"
     return "multiclass" if with_probabilities else _by_values(table, target, models)
+
+
+def _score_keys(config: Config, specs: Sequence[ModelSpec]) -> list[ConfigKey]:
+    """The entries that describe a single score, and not the columns of `probabilities`."""
+    owners: list[tuple[ConfigKey, Outputs]] = [
+        (spec.key, config.models[spec.name])
+        for spec in specs
+        if spec.key and not spec.has_probabilities
+    ]
+    if not any(spec.has_probabilities for spec in specs):
+        owners.append(((), config))
+    return [
+        (*key, setting)
+        for key, owner in owners
+        for setting in ("score_type", "score_direction")
+        if getattr(owner, setting)
+    ]
 
 
 def _by_values(table: Table, target: Column, models: Sequence[Sourced]) -> TaskName:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from evalreport.cases import Input
+from evalreport.config.models import Direction, ScoreType
 from evalreport.metrics import TaskName
 
 Severity = Literal["good", "note", "warning", "problem"]
@@ -74,12 +75,20 @@ class ModelInfo:
 
     `rule` is `given` (its own classes), `default`, `fixed`, or words for how the threshold was
     chosen; `tuned` marks a search on the evaluated rows. `no_decisions` is the reason for none.
+    `score_type` is null for a model without a binary score.
     """
 
     name: str
     rule: str
     tuned: bool
     no_decisions: str | None
+    score_type: ScoreType | None = None
+    score_direction: Direction = "higher"
+
+    @property
+    def flags_low_scores(self) -> bool:
+        """Whether events lie at or below the threshold. A logit is shown as the event's chance."""
+        return self.score_direction == "lower" and self.score_type != "logit"
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import polars as pl
 
 from evalreport.measure.bands import Bands, band_table
 from evalreport.measure.exhibits.request import Request, thinned
+from evalreport.measure.scale import Scale
 from evalreport.measure.tally import Tally
 from evalreport.measure.work import by_span, run, run_starts
 from evalreport.metrics import binary
@@ -20,27 +21,47 @@ def exhibits(request: Request) -> Iterator[tuple[str, pl.DataFrame]]:
     subject = request.subject
     if not subject.has("score"):
         return
-    rows, is_probability = subject.rows, subject.has("probability")
-    tally = Tally.of(rows)
-    bands = Bands.over(tally)
-    yield "bands", band_table(rows, rows["y"], rows["score"], is_probability, request.level, bands)
+    scale = subject.scale
+    tally = Tally.of(subject.rows, scale.risk)
+    yield "bands", _bands(subject.rows, tally, scale, request.level)
     if not (tally.positives and tally.negatives):
         return
     yield "curves", curve(tally)
-    ends = np.concatenate(
-        [s.quantiles(np.array([0.002, 0.998])) for s in (tally.events, tally.others)]
-    )
-    low, high = (0.0 if is_probability else float(ends.min())), float(ends.max())
-    if is_probability and high > 0.7:
-        high = 1.0
-    high = high if high > low else low + 1
-    yield "sweep", _sweep(tally, np.linspace(low, high, 101), subject.cut.value, is_probability)
+    low, high = _drawn_range(tally, scale)
+    yield "sweep", _sweep(tally, np.linspace(low, high, 101), subject.cut.value, scale)
     if request.featured:
-        yield "histograms", _histograms(tally, np.linspace(low, high, _HISTOGRAM_BINS + 1))
+        yield "histograms", _histograms(tally, np.linspace(low, high, _HISTOGRAM_BINS + 1), scale)
     brier = request.metrics.filter(pl.col("metric").is_in(["brier", "rase"])).drop_nulls("value")
     if brier.height:
         value = brier["value"][0] ** (2 if brier["metric"][0] == "rase" else 1)
         yield "brier_parts", _brier_parts(tally, value)
+
+
+def _bands(rows: pl.DataFrame, tally: Tally, scale: Scale, level: float | None) -> pl.DataFrame:
+    """From the riskiest band down, with each one's scores in the user's units."""
+    if not scale.is_negated:
+        risk = rows[scale.risk]
+        return band_table(rows, rows["y"], risk, scale.has_probability, level, Bands.over(tally))
+    if scale.has_probability:
+        bands = band_table(rows, rows["y"], rows["p"], True, level)
+        return bands.with_columns(
+            lowest=(1 - pl.col("highest")).round(15), highest=(1 - pl.col("lowest")).round(15)
+        )
+    bands = band_table(rows, rows["y"], rows["score"], False, level, Bands.over(tally))
+    return bands.with_columns(lowest=0 - pl.col("highest"), highest=0 - pl.col("lowest"))
+
+
+def _drawn_range(tally: Tally, scale: Scale) -> tuple[float, float]:
+    """The risks that the figures span: all but outliers, and a probability's from its start."""
+    ends = np.concatenate(
+        [side.quantiles(np.array([0.002, 0.998])) for side in (tally.events, tally.others)]
+    )
+    low, high = float(ends.min()), float(ends.max())
+    if scale.has_probability:
+        low = scale.flipped(scale.at_probability(0.0))
+        if high > low + 0.7:
+            high = low + 1
+    return low, high if high > low else low + 1
 
 
 def curve(tally: Tally) -> pl.DataFrame:
@@ -54,27 +75,31 @@ def curve(tally: Tally) -> pl.DataFrame:
     return thinned(run(points))
 
 
-def _sweep(tally: Tally, grid: np.ndarray, cut: float | None, is_probability: bool) -> pl.DataFrame:
-    grid = np.unique(np.append(grid, [] if cut is None or cut == inf else [cut]))
+def _sweep(tally: Tally, grid: np.ndarray, cut: float | None, scale: Scale) -> pl.DataFrame:
+    """The decision metrics by rising threshold, from a grid of risks and the threshold in use."""
+    in_use = [] if cut is None or cut == inf else [cut]
+    thresholds = np.unique(np.append(scale.flipped(grid), in_use))
     shown = (binary.SENSITIVITY, binary.SPECIFICITY, binary.PRECISION, binary.F1)
     columns = {metric.key: metric.expression() for metric in shown}
-    if is_probability:
+    if scale.has_probability and not scale.is_negated:
         odds = pl.col("threshold") / (1 - pl.col("threshold"))
         columns["net_benefit"] = (pl.col("tp") - pl.col("fp") * odds) / tally.weight
         columns["treat_all"] = (tally.positives - tally.negatives * odds) / tally.weight
-    return thinned(run(tally.at(grid).select(**columns))).with_columns(threshold=grid)
+    counts = tally.at(scale.flipped(thresholds))
+    return thinned(run(counts.select(**columns))).with_columns(threshold=thresholds)
 
 
-def _histograms(tally: Tally, edges: np.ndarray) -> pl.DataFrame:
+def _histograms(tally: Tally, edges: np.ndarray, scale: Scale) -> pl.DataFrame:
     """Each class's share in each bin. The end bins take in what lies beyond them."""
     reach = np.concatenate([[-inf], edges[1:-1], [inf]])
+    ends = np.sort(scale.flipped(edges))
     parts = []
     for name, side in (("events", tally.events), ("non-events", tally.others)):
         above = side.reaching(reach)
         share = np.round(-np.diff(above) / above[0], 6) + 0.0
-        parts.append(
-            pl.DataFrame({"of": name, "low": edges[:-1], "high": edges[1:], "share": share})
-        )
+        if scale.is_negated:
+            share = share[::-1]
+        parts.append(pl.DataFrame({"of": name, "low": ends[:-1], "high": ends[1:], "share": share}))
     return pl.concat(parts)
 
 

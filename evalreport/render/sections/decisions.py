@@ -22,7 +22,7 @@ def decisions(view: View) -> Section | None:
         return None
     models = [model for model in view.study.models if model.name in view.featured]
     matrices = [m for model in models if (m := _MATRICES[view.study.task](view, model))]
-    sweeps = [s for i, model in enumerate(models, 1) if (s := _sweep(view, model.name, i))]
+    sweeps = [s for i, model in enumerate(models, 1) if (s := _sweep(view, model, i))]
     lead = "The predicted classes against the observed ones."
     if view.defined(["misclassification_rate"]):
         lead = (
@@ -92,23 +92,25 @@ def _binary_matrix(view: View, model: ModelInfo) -> Table | None:
         for total in [counts[2 * i] + counts[2 * i + 1]]
         for j, b in enumerate(classes)
     }
-    cut = view.results.overall(model.name, "threshold")
-    how = {
-        "given": "The predicted classes were given.",
-        "default": "the default",
-        "fixed": "as configured",
-    }
-    remark = how.get(model.rule, model.rule)
-    if model.rule != "given":
-        value = format(cut["value"], ".6g") if cut else "above every score"
-        remark = f"The threshold is {value}, {remark}."
-    return _matrix(
-        view,
-        model.name,
-        classes,
-        cells,
-        remark + " That makes these results optimistic." * model.tuned,
-    )
+    return _matrix(view, model.name, classes, cells, _how_decided(view, model))
+
+
+def _how_decided(view: View, model: ModelInfo) -> str:
+    if model.rule == "given":
+        return "The predicted classes were given."
+    how = {"default": "the default", "fixed": "as configured"}.get(model.rule, model.rule)
+    if cut := view.results.overall(model.name, "threshold"):
+        value = format(cut["value"], ".6g")
+    else:
+        value = "below every score" if model.flags_low_scores else "above every score"
+    sentences = [f"The threshold is {value}, {how}."]
+    if model.tuned:
+        sentences.append("That makes these results optimistic.")
+    if cut and model.flags_low_scores:
+        sentences.append("A score at or below it is predicted an event.")
+    if cut and model.score_type == "logit":
+        sentences.append("It applies to the event's probability, not to the logit.")
+    return " ".join(sentences)
 
 
 def _class_matrix(view: View, model: ModelInfo) -> Table | None:
@@ -129,11 +131,20 @@ def _class_matrix(view: View, model: ModelInfo) -> Table | None:
 _MATRICES = {"binary": _binary_matrix, "multiclass": _class_matrix}
 
 
-def _sweep(view: View, model: str, number: int) -> Figure | None:
+def _sweep(view: View, info: ModelInfo, number: int) -> Figure | None:
+    model = info.name
     rows = view.table("sweep", model=model)
     if rows.is_empty():
         return None
-    canvas = Canvas("Threshold", "", {view.task.by_key[key].title: s for key, s in _SWEPT.items()})
+    axis, trend = "Threshold", "sensitivity falls and specificity rises"
+    if info.flags_low_scores:
+        axis, trend = (
+            "Threshold (events are at or below it)",
+            "sensitivity rises and specificity falls",
+        )
+    elif info.score_type == "logit":
+        axis = "Threshold probability"
+    canvas = Canvas(axis, "", {view.task.by_key[key].title: s for key, s in _SWEPT.items()})
     for key, style in _SWEPT.items():
         canvas.line(rows["threshold"].to_numpy(), rows[key].to_numpy(), style)
     caption = f"Decision metrics{view.whose(model)} at each threshold."
@@ -142,5 +153,5 @@ def _sweep(view: View, model: str, number: int) -> Figure | None:
         caption += f" The upright line is the one in use, {cut['value']:.4g}."
     canvas.axes.set_ylim(-0.02, 1.02)
     canvas.percent("y")
-    alt = "Line chart: as the threshold rises, sensitivity falls and specificity rises."
+    alt = f"Line chart: as the threshold rises, {trend}."
     return canvas.finish(f"thresholds-{number}", caption, alt)

@@ -9,7 +9,18 @@ from evalreport.render.blocks import Cell, Figure, Figures, Section, Table, sect
 from evalreport.render.canvas import BASELINE, Canvas
 from evalreport.render.plots import each_model, legend_of, level_line
 from evalreport.render.view import PALETTE, Style, View, rate
-from evalreport.results.numbers import amount, count, decimals_for, fixed, in_text, percent, short
+from evalreport.results import ModelInfo
+from evalreport.results.numbers import (
+    amount,
+    called,
+    count,
+    decimals_for,
+    fixed,
+    in_text,
+    joined,
+    percent,
+    short,
+)
 
 _BASES = ("ranks", "class_ranks", "class_pairs")
 
@@ -22,15 +33,19 @@ def ranking(view: View) -> Section | None:
     lead_metric = next((m for m in metrics if m.key in view.task.strength), metrics[0])
     lead = "How well the scores order the cases, whatever the threshold: "
     lead += f"{in_text(lead_metric)} is {view.values(lead_metric.key)}."
+    if falling := [m.name for m in view.study.models if m.score_direction == "lower"]:
+        whose = f" of {joined(list(map(called, falling)), 3)}" if view.study.models[1:] else ""
+        lead += f" A lower score{whose} means the event."
     binary = view.study.task == "binary"
+    featured = [model for model in view.study.models if model.name in view.featured]
     return section(
         "ranking",
         "Ranking",
         lead,
         Figures(list(_model_curves(view) if binary else _class_curves(view))),
         view.metric_table("Ranking metrics", keys, baselines=True),
-        Figures([f for i, m in enumerate(view.featured, 1) if (f := _scores(view, m, i))]),
-        *(_gains(view, model) for model in view.featured if binary),
+        Figures([f for i, m in enumerate(featured, 1) if (f := _scores(view, m, i))]),
+        *(_gains(view, model) for model in featured if binary),
     )
 
 
@@ -121,7 +136,8 @@ _CLASS_STYLES = [
 ]
 
 
-def _scores(view: View, model: str, number: int) -> Figure | None:
+def _scores(view: View, info: ModelInfo, number: int) -> Figure | None:
+    model = info.name
     rows = view.table("histograms", model=model)
     if rows.is_empty():
         return None
@@ -131,7 +147,7 @@ def _scores(view: View, model: str, number: int) -> Figure | None:
         "non-events": Style("#8a929c", (0, (3, 1))),
     }
     canvas = Canvas(
-        "Score",
+        _score_axis(info),
         "Share of the class",
         dict(zip([f"Events ({event})", f"Non-events ({other})"], sides.values(), strict=True)),
     )
@@ -149,18 +165,23 @@ def _scores(view: View, model: str, number: int) -> Figure | None:
     )
 
 
+def _score_axis(model: ModelInfo) -> str:
+    if model.score_type == "logit":
+        return "Probability of the event, from the logit"
+    return "Score (lower means the event)" if model.flags_low_scores else "Score"
+
+
 def score_ranges(bands: pl.DataFrame) -> list[str]:
-    decimals = max(
-        decimals_for(bands["highest"], 3), min(decimals_for([bands["highest"][-1]], 1), 8)
-    )
+    tops = bands["highest"]
+    decimals = max(decimals_for(tops, 3), min(decimals_for([min(tops)], 1), 8))
     ends = (
         [fixed(end, decimals) for end in row] for row in bands.select("lowest", "highest").rows()
     )
     return [low if low == high else f"{low} to {high}" for low, high in ends]
 
 
-def _gains(view: View, model: str) -> Table | None:
-    bands = view.table("bands", model=model).drop_nulls("gain")
+def _gains(view: View, model: ModelInfo) -> Table | None:
+    bands = view.table("bands", model=model.name).drop_nulls("gain")
     if bands.height < 2:
         return None
     rows: list[list[Cell | str]] = [
@@ -179,7 +200,7 @@ def _gains(view: View, model: str) -> Table | None:
     ]
     head = [
         "Decile",
-        "Scores",
+        "Probabilities" if model.score_type == "logit" else "Scores",
         "Rows",
         "Event rate",
         "Lift",
@@ -188,7 +209,11 @@ def _gains(view: View, model: str) -> Table | None:
     ]
     remark = "Lift is the decile's event rate over the whole table's."
     why = "Tied scores stay together" if bands["n"].sum() >= 10 else "The rows are few"
-    remark += f" {why}, so there are fewer than ten." * (bands.height < 10)
-    return table(
-        f"Gains and lift{view.whose(model)}, from the highest scores down", head, rows, "rl", remark
+    if bands.height < 10:
+        remark += f" {why}, so there are fewer than ten."
+    order = (
+        "from the lowest scores up" if model.flags_low_scores else "from the highest scores down"
     )
+    if model.score_type == "logit":
+        order = "from the highest probability of the event down"
+    return table(f"Gains and lift{view.whose(model.name)}, {order}", head, rows, "rl", remark)

@@ -1,0 +1,29 @@
+"""Signs that a score column is not what the config takes it for."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from evalreport.cases import Model, Notice
+from evalreport.measure.subjects import Subject
+
+
+def score_doubts(subject: Subject, model: Model) -> Iterator[Notice]:
+    """Say so when a score looks like the probability of the predicted class."""
+    given = model.rows
+    if not subject.scale.is_plain_probability or given.select(pl.col("score").min() < 0.5).item():
+        return
+    if "prediction" in given.columns and given["prediction"].n_unique() == 2:
+        sign, sure = "while both classes are predicted", True
+    elif given.height >= 30 and given.select(pl.col("y").mean() < 0.5).item():
+        sign, sure = "while most cases are non-events", False
+    else:
+        return
+    yield Notice(
+        "problem" if sure else "warning",
+        f"The score is never below 0.5 {sign}, so it looks like the confidence in the predicted "
+        "class and not the probability of the event. If it is, give it as `confidence` beside "
+        "`prediction`: until then the ranking and probability metrics mislead.",
+        subject.name,
+        "score",
+    )
