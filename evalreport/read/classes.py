@@ -58,7 +58,8 @@ class Classes:
         if not self.binary:
             return (
                 f"which is not among the classes of `probabilities` ({listed(self.names)}); "
-                "give each class its column, as in `probabilities: {class: column}`"
+                "give each class its column, as in `probabilities: {class: column}`, or leave "
+                "out rows without an outcome with `where`"
             )
         advice = "correct it, or leave such rows out with `where`"
         if rows > given.table.height / 3:

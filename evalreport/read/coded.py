@@ -13,6 +13,7 @@ from evalreport.read.wanted import Column
 
 _DENSE_RANGE = 1 << 16
 _FIRST_ROWS = 50_000
+_LISTS = "a column of class probabilities belongs under `probabilities`"
 
 
 class TooManyValuesError(Exception):
@@ -87,6 +88,8 @@ def encode(series: pl.Series, most: int) -> Coded:
     values = values.extend_constant(None, 1).gather(present)
     if values.dtype == pl.Float32:
         values = values.cast(pl.String).cast(pl.Float64)
+    if values.dtype in (pl.Date, pl.Datetime) and not values.dt.year().is_between(1, 9999).all():
+        values = values.cast(pl.String)  # Python's dates do not reach that far.
     return Coded(codes, dict(zip(present.to_list(), map(_text, values.to_list()), strict=True)))
 
 
@@ -106,10 +109,14 @@ def coded(table: Table, column: Column, most: int, excess: str) -> Coded:
 def single_values(table: Table, column: Column) -> pl.Series:
     """The column as written, which must not hold lists or objects."""
     series = table.as_written(column)
+    if isinstance(series.dtype, pl.List):
+        table.refuse(
+            series.list.len() > 1, column, f"but one value is needed, not a list; {_LISTS}"
+        )
     if series.dtype.is_nested() or series.dtype == pl.Object:
         raise InputError(
             f"`{column.name}` in {table.name} holds lists or objects, where single values are "
-            "needed; a column of class probabilities belongs under `probabilities`",
+            f"needed; {_LISTS}",
             column.key,
         )
     return series
@@ -130,7 +137,9 @@ def _codes(series: pl.Series, most: int) -> tuple[pl.Series, pl.Series]:
             values = pl.Series(list(range(low, high + 1)), dtype=numbers.dtype).cast(series.dtype)
             if low < 0 and numbers.dtype in (pl.Int8, pl.Int16):
                 numbers = numbers.cast(pl.Int32)  # Or the difference would wrap around.
-            return (numbers - low if low else numbers).cast(smallest_unsigned(len(values))), values
+            if low:
+                numbers -= pl.Series([low], dtype=numbers.dtype)  # A bare int holds 64 bits.
+            return numbers.cast(smallest_unsigned(len(values))), values
     if series.head(2 * most).n_unique() > most:
         raise TooManyValuesError
     values = series.drop_nulls().unique().sort()

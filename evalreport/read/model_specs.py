@@ -8,7 +8,7 @@ from evalreport.config import Config, ModelColumns, Source, Threshold
 from evalreport.config.models import Direction, ScoreType
 from evalreport.errors import ConfigKey, InputError
 from evalreport.read.limits import MAX_MODELS
-from evalreport.read.wanted import Column, optional_column
+from evalreport.read.wanted import Column, Roles, optional_column
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class ModelSpec:
     short: Column | None
     vector: Column | None
     probabilities: Mapping[str, Column]
+    stacked_by: Column | None
 
     @property
     def has_probabilities(self) -> bool:
@@ -91,6 +92,7 @@ def _spec(name: str, key: ConfigKey, given: Config | ModelColumns, config: Confi
         short=optional_column(own.column if own else None, key, "outcome"),
         vector=optional_column(listing if isinstance(listing, str) else None, at, "free"),
         probabilities=columns,
+        stacked_by=Roles.of(config).model,
     )
     for column in spec.columns:
         if column.name == config.target and not spec.data:

@@ -7,11 +7,11 @@ from math import inf
 import polars as pl
 
 from evalreport.errors import InputError, listed
-from evalreport.read.coded import is_text
 from evalreport.read.labels import binary_key
 from evalreport.read.limits import MAX_CLASSES
+from evalreport.read.lists import vectors
 from evalreport.read.model_specs import ModelSpec
-from evalreport.read.numbers import missing_cells, numbers
+from evalreport.read.numbers import numbers
 from evalreport.read.table import Table
 from evalreport.read.wanted import Column
 
@@ -112,7 +112,7 @@ def _from_lists(
     if isinstance(lists.dtype, pl.Struct) and "values" not in lists.struct.fields:
         classes = lists.struct.fields
         lists = pl.select(pl.concat_list(*map(pl.lit, lists.struct.unnest()))).to_series()
-    lists = _as_lists(lists, table, column)
+    lists = vectors(lists, table, column)
     sizes = lists.list.len()
     if not sizes.count():
         raise InputError(f"`{column.name}` is empty in every row", column.key)
@@ -131,26 +131,3 @@ def _from_lists(
         raise InputError("`classes` names one class twice", ("classes",))
     flat = lists.list.to_array(size).arr.to_struct().struct.unnest().fill_nan(None)
     return dict(zip(classes, flat, strict=True))
-
-
-def _as_lists(series: pl.Series, table: Table, column: Column) -> pl.Series:
-    """Lists of floats, from lists, arrays, Spark's vectors, or text such as `[0.2, 0.8]`."""
-    if isinstance(series.dtype, pl.Struct):
-        series = series.struct.field("values")
-    if isinstance(series.dtype, pl.Array):
-        series = series.arr.to_list()
-    if is_text(series):
-        text = series.cast(pl.String)
-        series = text.set(missing_cells(text), None).str.extract_all(r"[^\s,;\[\](){}]+")
-    if not isinstance(series.dtype, pl.List) or series.dtype.inner.is_nested():
-        raise InputError(
-            f"`{column.name}` does not hold a list of probabilities in each row; give a column "
-            "for each class under `probabilities`, or the event's alone as `score`",
-            column.key,
-        )
-    if series.dtype.inner == pl.Float32:
-        return series
-    lists = series.cast(pl.List(pl.Float64), strict=False)
-    lost = lists.list.drop_nulls().list.len() < series.list.drop_nulls().list.len()
-    table.refuse(lost, column, "which is not a list of numbers")
-    return lists

@@ -1,10 +1,12 @@
 """A binary model's score, checked against what the config says that it is."""
 
 import re
+from collections.abc import Iterator
 
 import polars as pl
 
 from evalreport.cases import Notice
+from evalreport.read.assemble import stacked_models
 from evalreport.read.log import counted
 from evalreport.read.model_specs import ModelSpec
 from evalreport.read.probabilities import leaves_unit_range
@@ -19,17 +21,29 @@ _NINES = re.compile(r"-?9+\.9+")
 def checked_score(table: Table, column: Column, values: pl.Series, spec: ModelSpec) -> pl.Series:
     """The column's values, turned so that higher means the event."""
     if spec.score_type in (None, "probability") and leaves_unit_range(values):
-        outside = ~values.is_between(0, 1)
         if spec.score_type:
             complaint = "but with `score_type: probability` it must lie between 0 and 1"
-            table.refuse(outside, column, complaint)
-        _tell_of_strays(table, column, values, outside)
+            table.refuse(~values.is_between(0, 1), column, complaint)
+        for model, scores in _by_model(table, values, spec):
+            if leaves_unit_range(scores):
+                _tell_of_strays(table, column, scores, model)
     # Subtracted from 0, a 0 does not become -0.
     return 0 - values if spec.score_direction == "lower" else values
 
 
-def _tell_of_strays(table: Table, column: Column, values: pl.Series, outside: pl.Series) -> None:
-    """A few values must not turn a column of probabilities into a ranking score unseen."""
+def _by_model(table: Table, values: pl.Series, spec: ModelSpec) -> Iterator[tuple[str, pl.Series]]:
+    """Each model's name and scores. Of stacked models, the others' rows are null."""
+    if spec.stacked_by is None:
+        yield spec.name, values
+        return
+    stack = stacked_models(table, spec.stacked_by)
+    for code, name in enumerate(stack.labels):
+        yield name, values.set(stack.codes != code, None)
+
+
+def _tell_of_strays(table: Table, column: Column, values: pl.Series, model: str) -> None:
+    """A few values must not turn a model's probabilities into a ranking score unseen."""
+    outside = ~values.is_between(0, 1)
     strays = values.filter(outside)
     are_few = len(strays) <= _FEW_ROWS * values.count()
     if codes := _codes(strays):
@@ -49,7 +63,7 @@ def _tell_of_strays(table: Table, column: Column, values: pl.Series, outside: pl
             "ranking score, without probability metrics. Correct the values, or confirm it with "
             "`score_type: ranking`."
         )
-        table.log.notices.append(Notice("note", text))
+        table.log.notices.append(Notice("note", text, model))
 
 
 def _codes(strays: pl.Series) -> int:
