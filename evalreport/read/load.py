@@ -88,7 +88,7 @@ def _collect(
     head = wanted.head(_SAMPLE + 1).collect(engine="in-memory")
     if head.height <= _SAMPLE:
         return head, frozenset()
-    few = [name for name in uses if _has_few_values(head[name])]
+    few = {name for name in uses if _has_few_values(head[name])}
     texts = [name for name, dtype in head.schema.items() if dtype == pl.String]
     numeric = [
         name
@@ -96,7 +96,7 @@ def _collect(
         if uses[name] == {"number"} or (uses[name] <= {"number", "outcome"} and name not in few)
     ]
     numbers = are_plain(head.select(numeric)) if numeric and parse else []
-    labels = [n for n in texts if n not in numbers and (n in few or "label" in uses[n])]
+    labels = [n for n in set(texts).difference(numbers) if n in few or "label" in uses[n]]
     compact: dict[str, pl.DataType] = {name: categorical() for name in labels}
     # `name` becomes the sign that a cell was more than a plain number.
     wanted = wanted.with_columns(
@@ -123,7 +123,11 @@ def _collect(
 def _collected_as(frame: pl.LazyFrame, types: dict[str, pl.DataType]) -> pl.DataFrame:
     """Each column ends up in one piece, and its chunks are let go of before the next is copied."""
     read = frame.with_columns(pl.col(name).cast(dtype) for name, dtype in types.items()).collect()
-    return pl.DataFrame([read.drop_in_place(name).rechunk() for name in read.columns])
+    columns = read.get_columns()
+    del read
+    for i, column in enumerate(columns):
+        columns[i] = column.rechunk()
+    return pl.DataFrame(columns)
 
 
 def _has_few_values(head: pl.Series) -> bool:

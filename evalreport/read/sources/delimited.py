@@ -27,6 +27,8 @@ _SPELT_OUT = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon":
 _LONGEST_CELL = 2**30
 # A pattern that counts more fields than this is too large to compile well.
 _MOST_REPEATS = 600
+_HEAD_CHARACTERS = 1_000_000
+_FEWEST_HEAD_ROWS = 12
 
 
 @dataclass(frozen=True)
@@ -82,9 +84,15 @@ def _records(lines: Iterator[str], separator: str) -> Iterator[tuple[int, list[s
     return ((reader.line_num, row) for row in reader)
 
 
-def _layout(content: Content, name: str, request: Request) -> _Layout:
+def _head(content: Content) -> list[str]:
+    """The lines in which the header is sought. Of very long ones, a few show the layout."""
     with _lines(content) as stream:
-        head = list(islice(stream, HEAD_ROWS))
+        head = stream.readlines(_HEAD_CHARACTERS)[:HEAD_ROWS]
+        return [*head, *islice(stream, max(_FEWEST_HEAD_ROWS - len(head), 0))]
+
+
+def _layout(content: Content, name: str, request: Request) -> _Layout:
+    head = _head(content)
     if not any(line.strip() for line in head):
         raise InputError(f"{name} is empty: it has no header and no rows", request.key)
     best = -1.0
