@@ -18,7 +18,7 @@ from evalreport.results import ModelInfo
 _NO_SCORES = "the model gives no scores"
 _NO_PROBABILITIES = "the model gives no probabilities"
 _RANKING_SCORE = "the score is not a probability: it goes outside 0 to 1"
-_DECLARED_RANKING = "the score is not a probability: `score_type` is `ranking`"
+_DECLARED_RANKING = "the score is not a probability: the config declares it a ranking score"
 
 
 @dataclass(frozen=True)

@@ -34,8 +34,8 @@ def ranking(view: View) -> Section | None:
     lead = "How well the scores order the cases, whatever the threshold: "
     lead += f"{in_text(lead_metric)} is {view.values(lead_metric.key)}."
     if falling := [m.name for m in view.study.models if m.score_direction == "lower"]:
-        whose = f" of {joined(list(map(called, falling)), 3)}" if view.study.models[1:] else ""
-        lead += f" A lower score{whose} means the event."
+        whose = f" for {joined(list(map(called, falling)), 3)}" if view.study.models[1:] else ""
+        lead += f" A lower score means the event{whose}."
     binary = view.study.task == "binary"
     featured = [model for model in view.study.models if model.name in view.featured]
     return section(
