@@ -4,7 +4,9 @@ Groupings are crossed into cells, one pass fills the cells, and each grouping is
 """
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from math import prod
+from operator import mul
 
 import numpy as np
 import polars as pl
@@ -34,19 +36,19 @@ A sum is weighted by the column `w`, if the rows have one.
 """
 
 
-def product_name(a: str, b: str) -> str:
-    return f"{min(a, b)}*{max(a, b)}"
+def product_name(*factors: str) -> str:
+    return "*".join(sorted(factors))
 
 
 def add_up(
     rows: pl.DataFrame,
     divisions: Sequence[Division],
     terms: Terms,
-    products: Sequence[tuple[str, str]] = (),
+    products: Sequence[tuple[str, ...]] = (),
 ) -> dict[str, Floats]:
     """Each term's total, `n`, and each product's sum over independent units, for every place."""
     clustered = bool(products) and "cluster" in rows.columns
-    names = ["n", *terms, *(product_name(a, b) for a, b in products)]
+    names = ["n", *terms, *(product_name(*factors) for factors in products)]
     is_max = np.array([name in terms and terms[name][1] == "max" for name in names])[:, None]
     rolled = {}
     for bundle in _bundles(divisions, 0 if clustered else MAX_CELLS):
@@ -82,7 +84,7 @@ class _Filler:
         rows: pl.DataFrame,
         bundle: Sequence[Division],
         terms: Terms,
-        products: Sequence[tuple[str, str]],
+        products: Sequence[tuple[str, ...]],
         clustered: bool,
     ) -> None:
         named = (name for term, _ in terms.values() for name in term.meta.root_names())
@@ -125,7 +127,8 @@ class _Filler:
                 units = self.units[slice(*np.searchsorted(self.units, [span.start, span.stop]))]
                 values = {name: reduce_runs(v, units - span.start) for name, v in values.items()}
                 within = np.searchsorted(units - span.start, starts)
-            found += [reduce_runs(values[a] * values[b], within) for a, b in self.products]
+            for factors in self.products:
+                found.append(reduce_runs(reduce(mul, (values[name] for name in factors)), within))
         return cell[starts], np.array(found)
 
     def _values(self, part: pl.DataFrame) -> dict[str, Floats]:

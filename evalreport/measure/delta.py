@@ -6,7 +6,8 @@ a metric's key, the columns that `Extra` names.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import StrEnum
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, permutations
+from math import prod
 
 import numpy as np
 import polars as pl
@@ -16,8 +17,8 @@ from evalreport.metrics import Metric
 from evalreport.metrics.declare import Formula, bind, parameters
 
 Gradient = dict[str, Floats]
-Products = Callable[[str, str], Floats]
-"""For two totals: the sum, over independent units, of the product of their weighted terms."""
+Products = Callable[..., Floats]
+"""For some totals: the sum, over independent units, of the product of their weighted terms."""
 
 _STEP = 1e-4
 _CANCELLED = 1e-13
@@ -27,6 +28,8 @@ class Extra(StrEnum):
     VARIANCE = "variance"
     PAIRED = "paired"
     """The variance of the difference from the first model."""
+    SKEW = "skew"
+    """The skewness of the value, between -1 and 1."""
     TRIALS = "trials"
     """The effective number of cases that the value rests on."""
     OPTIMISM = "optimism"
@@ -71,15 +74,25 @@ def gradients(
     return found
 
 
-def variance(gradient: Gradient, products: Products) -> Floats:
-    """The quadratic form, taken as 0 where its terms cancel down to rounding error."""
+def _moment(gradient: Gradient, products: Products, power: int) -> Floats:
+    """The sum of this power of the units' influences, or 0 if it cancels down to rounding error."""
     with np.errstate(all="ignore"):
         terms = [
-            gradient[a] * gradient[b] * products(a, b) * (1 if a == b else 2)
-            for a, b in combinations_with_replacement(gradient, 2)
+            prod(gradient[name] for name in names) * products(*names) * len({*permutations(names)})
+            for names in combinations_with_replacement(gradient, power)
         ]
         total = np.sum(terms, axis=0)
-        return np.where(total <= _CANCELLED * np.abs(terms).sum(axis=0), 0.0, total)
+        return np.where(np.abs(total) <= _CANCELLED * np.abs(terms).sum(axis=0), 0.0, total)
+
+
+def variance(gradient: Gradient, products: Products) -> Floats:
+    return np.asarray(_moment(gradient, products, 2).clip(0))
+
+
+def skewness(gradient: Gradient, products: Products) -> Floats:
+    with np.errstate(all="ignore"):
+        found = _moment(gradient, products, 3) / variance(gradient, products) ** 1.5
+    return np.where(np.isfinite(found), found.clip(-1, 1), 0.0)
 
 
 def uncertainty(

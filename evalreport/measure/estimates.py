@@ -1,18 +1,29 @@
 """Measure some models of the same rows: every metric at every place, with its interval."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
 import polars as pl
 
+from evalreport.measure import counts
 from evalreport.measure.delta import Extra
 from evalreport.measure.fits import Part, estimate_fits
-from evalreport.measure.intervals import NO_SPREAD, TOO_FEW, Sampling, interval
+from evalreport.measure.intervals import (
+    MIN_TRIALS,
+    MIN_UNITS,
+    NO_SPREAD,
+    TOO_FEW,
+    TOO_FEW_CLUSTERS,
+    Sampling,
+    ideal_test,
+    interval,
+)
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
 from evalreport.measure.sums import estimate_sums
+from evalreport.measure.tails import leans
 from evalreport.measure.work import Floats, Ints
 from evalreport.metrics import Metric
 
@@ -23,7 +34,9 @@ _OUT_OF_RANGE = "the numbers are too large or too small to compute this"
 class Estimate:
     """One metric of one model, at some places. NaN stands for no value.
 
-    `paired` is the variance of the difference from the first model of the set.
+    `paired` is the variance of the difference from the first model of the set. `p_ideal` tests
+    that the metric has its ideal value, wherever it has one and an interval. `totals` are those
+    that the metric's formulas name, and `weight` is each place's total weight.
     """
 
     metric: Metric
@@ -37,19 +50,21 @@ class Estimate:
     high: Floats
     noise: Sampling | None = None
     paired: Floats | None = None
+    p_ideal: Floats | None = None
+    totals: Mapping[str, Floats] = field(default_factory=dict)
+    weight: Floats | None = None
 
 
 def estimate(subjects: Sequence[Subject], plan: Plan) -> list[list[Estimate]]:
     """For each model, its estimates in the plan's order. All must hold the same cases."""
     summed = tuple(metric for metric in plan.metrics if metric.basis == "sums")
     all_sums, all_fits = estimate_sums(subjects, summed, plan), estimate_fits(subjects, plan)
-    clustered = "cluster" in subjects[0].rows.columns
     found = []
     for subject, sums, fits in zip(subjects, all_sums, all_fits, strict=True):
         filled = np.flatnonzero(sums["n"])
         columns = {name: values[filled] for name, values in sums.items()}
         parts = [Part(subject.able(summed), columns | {"place": filled.astype(np.float64)}), *fits]
-        done = {e.metric: e for part in parts for e in _evaluate(part, sums, clustered, plan)}
+        done = {e.metric: e for part in parts for e in _evaluate(part, sums, subject.rows, plan)}
         found.append(
             [
                 done.get(metric) or _undefined(metric, subject, sums["n"], plan)
@@ -67,7 +82,7 @@ def _columns(metric: Metric) -> tuple[pl.Expr, pl.Expr]:
 
 
 def _evaluate(
-    part: Part, sums: dict[str, Floats], clustered: bool, plan: Plan
+    part: Part, sums: dict[str, Floats], rows: pl.DataFrame, plan: Plan
 ) -> Iterator[Estimate]:
     if not part.metrics:
         return
@@ -80,30 +95,61 @@ def _evaluate(
     for metric in part.metrics:
         value, note = table[metric.key].to_numpy(), table[f"{metric.key}:note"]
         found = Estimate(metric, places, classes, n, value, note, nothing, nothing, nothing)
+        own = {name: columns[name] for name in metric.totals}
+        found = replace(found, totals=own, weight=sums["weight"][places])
         if Extra.VARIANCE.of(metric) in columns:
             units = sums["units"][places]
-            trials = columns.get(Extra.TRIALS.of(metric), units)
-            noise = Sampling(columns[Extra.VARIANCE.of(metric)], units, trials, clustered)
-            with np.errstate(all="ignore"):
-                se, low, high = interval(metric, value, noise, columns, plan.level)
-            bare = ~(np.isfinite(low) & np.isfinite(high))
-            found = replace(
-                found,
-                note=_explained(note, bare & np.isfinite(value), noise),
-                se=se,
-                low=np.where(bare, np.nan, low),
-                high=np.where(bare, np.nan, high),
-                noise=noise,
-                paired=columns.get(Extra.PAIRED.of(metric)),
+            noise = Sampling(
+                columns[Extra.VARIANCE.of(metric)],
+                units,
+                columns.get(Extra.TRIALS.of(metric), units),
+                "cluster" in rows.columns,
             )
+            with np.errstate(all="ignore"):
+                found = _with_interval(found, noise, columns, rows, plan)
         yield found
+
+
+def _with_interval(
+    found: Estimate, noise: Sampling, columns: Mapping[str, Floats], rows: pl.DataFrame, plan: Plan
+) -> Estimate:
+    metric, value = found.metric, found.value
+    if metric.basis == "sums" and metric.scale in ("log", "linear"):
+        noise = replace(noise, scarce=counts.cases_behind(columns, plan) < MIN_TRIALS)
+    if (skew := columns.get(Extra.SKEW.of(metric))) is not None:
+        noise = replace(noise, lean=leans(metric, skew, noise.variance, noise.units, columns))
+    se, low, high = interval(metric, value, noise, columns, plan.level)
+    p_ideal = None
+    if metric.ideal is not None:
+        p_ideal = ideal_test(metric, value, noise)
+    if p_ideal is not None and metric.basis == "sums":
+        applies, exact = counts.exact(metric, columns, noise, rows, plan)
+        low, high, p_ideal = np.where(applies, exact, [low, high, p_ideal])
+        low, high = np.minimum(low, value), np.maximum(high, value)
+    bare = ~(np.isfinite(low) & np.isfinite(high) & np.isfinite(value))
+    return replace(
+        found,
+        note=_explained(found.note, bare & np.isfinite(value), noise),
+        se=se,
+        low=np.where(bare, np.nan, low),
+        high=np.where(bare, np.nan, high),
+        noise=noise,
+        paired=columns.get(Extra.PAIRED.of(metric)),
+        p_ideal=None if p_ideal is None else np.where(bare, np.nan, p_ideal),
+    )
 
 
 def _explained(note: pl.Series, bare: np.ndarray, noise: Sampling) -> pl.Series:
     """The notes, with the reason added wherever a value has no interval."""
     if not bare.any():
         return note
-    why = pl.Series([None, TOO_FEW, NO_SPREAD]).gather(bare * (1 + noise.enough))
+    reasons = {
+        None: ~bare,
+        TOO_FEW_CLUSTERS: noise.clustered & (noise.units < MIN_UNITS),
+        TOO_FEW: ~noise.enough,
+        NO_SPREAD: bare,
+    }
+    why = pl.Series(list(reasons)).gather(np.argmax(list(reasons.values()), axis=0))
     return (note + "; " + why).fill_null(note).fill_null(why)
 
 

@@ -1,7 +1,7 @@
 """From a value and its variance to an interval. `docs/methods.md` gives the reasons."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf
 from statistics import NormalDist
 
@@ -15,6 +15,7 @@ from evalreport.metrics import Metric
 MIN_TRIALS = 5
 MIN_UNITS = 10
 TOO_FEW = "too few cases for an interval"
+TOO_FEW_CLUSTERS = "too few clusters for an interval"
 NO_SPREAD = "no interval: every case contributes the same"
 
 
@@ -23,13 +24,16 @@ class Sampling:
     """What is known of the noise in one metric's values.
 
     `units` is the effective number of independent cases, and `trials` the number of those that the
-    metric rests on, such as the rarer class.
+    metric rests on, such as the rarer class. `lean` allows for heavy tails: see `tails`.
+    `scarce` marks a loss that is mostly made up of too few rare cases.
     """
 
     variance: Floats
     units: Floats
     trials: Floats
     clustered: bool
+    lean: Floats = field(default_factory=lambda: np.zeros((2, 1)))
+    scarce: Floats = field(default_factory=lambda: np.zeros(1, np.bool_))
 
     def se(self, metric: Metric) -> Floats:
         """DeLong's and Wilson's methods need no further allowance for independent rows."""
@@ -38,7 +42,24 @@ class Sampling:
 
     @property
     def enough(self) -> np.ndarray:
-        return (self.trials >= MIN_TRIALS) & (self.units >= MIN_UNITS)
+        return (self.trials >= MIN_TRIALS) & (self.units >= MIN_UNITS) & ~self.scarce
+
+    def df(self, exact: bool = False) -> Floats:
+        """The degrees of freedom. An `exact` method on independent rows estimates no variance."""
+        return np.asarray(self.units - 1 + (inf if exact and not self.clustered else 0))
+
+    def reaches(self, level: float, df: Floats) -> Floats:
+        """How many standard errors an interval reaches below the value, and above it."""
+        q = t_quantile(level, df)
+        pull = self.lean * q / 2
+        return np.asarray(q * (pull + np.sqrt(1 + pull * pull)))
+
+    def p_value(self, z: Floats, df: Floats) -> Floats:
+        """The test that goes with `reaches`, of a value `z` standard errors above the supposed."""
+        from scipy.special import stdtr
+
+        reach = np.abs(z) / np.sqrt(1 + np.abs(z) * np.where(z > 0, *self.lean))
+        return np.asarray(2 * stdtr(np.clip(df, 1, 1e12), -reach))
 
 
 def is_flat(metric: Metric, se: Floats) -> np.ndarray:
@@ -53,7 +74,7 @@ def normal_quantile(level: float) -> float:
 def t_quantile(level: float, df: Floats) -> Floats:
     from scipy.special import stdtrit
 
-    distinct, where = np.unique(np.maximum(np.nan_to_num(df, posinf=1e12), 1), return_inverse=True)
+    distinct, where = np.unique(np.maximum(np.nan_to_num(df, posinf=1e15), 1), return_inverse=True)
     return np.asarray(stdtrit(distinct, (1 + level) / 2))[where]
 
 
@@ -75,18 +96,18 @@ def interval(
     se, z = noise.se(metric), normal_quantile(level)
     share = (value - floor) / width
     if metric.scale == "wilson":
-        q = t_quantile(level, noise.units - 1) if noise.clustered else z
+        q = t_quantile(level, noise.df(exact=True))
         trials = np.where(se > 0, share * (1 - share) / se**2, noise.trials)
         # Weights and clusters can cost precision, but a small sample cannot show that they add any.
         trials = np.where(noise.enough, trials, np.fmin(trials, noise.trials))
         low, high = wilson(share, trials, q)
     else:
-        q = t_quantile(level, noise.units - 1)
+        below, above = noise.reaches(level, noise.df())
         if (bins := extras.get(Extra.GAPS.of(metric))) is not None:
-            low, high = sum_of_gaps(bins[:, 0], bins[:, 1], se, q)
+            low, high = sum_of_gaps(bins[:, 0], bins[:, 1], se, above)
         else:
             optimism = extras.get(Extra.OPTIMISM.of(metric), 0.0)
-            low, high = (end - optimism for end in _ends(metric, value, q * se))
+            low, high = (end - optimism for end in _ends(metric, value, below * se, above * se))
             low = np.where(value <= extras.get(Extra.CHANCE.of(metric), -inf), floor, low)
         low, high = (np.where(noise.enough & (se > 0), end, np.nan) for end in (low, high))
         if width < inf:
@@ -101,16 +122,22 @@ def interval(
     return np.where(np.isfinite(value) & (noise.trials > 1), se, np.nan), low, high
 
 
-def _ends(metric: Metric, value: Floats, reach: Floats) -> tuple[Floats, Floats]:
+def _ends(metric: Metric, value: Floats, below: Floats, above: Floats) -> Floats:
+    """The ends that lie these distances from the value, measured on the metric's scale."""
     floor, ceiling = metric.bounds
+    reach = np.array([-below, above])
     if metric.scale == "logit":
         share = (value - floor) / (ceiling - floor)
-        spread = np.exp(np.minimum(reach / (ceiling - floor) / (share * (1 - share)), 50))
-        low, high = (share / (share + (1 - share) * factor) for factor in (spread, 1 / spread))
-        return floor + (ceiling - floor) * low, floor + (ceiling - floor) * high
+        odds = np.exp((reach / (ceiling - floor) / (share * (1 - share))).clip(-50, 50))
+        return np.asarray(floor + (ceiling - floor) * share / (share + (1 - share) / odds))
     if metric.scale == "log":
         edge = floor if floor > -inf else ceiling
-        distance = value - edge
-        factor = np.exp(reach / distance)
-        return edge + distance / factor, edge + distance * factor
-    return value - reach, value + reach
+        return np.asarray(edge + (value - edge) * np.exp(reach / (value - edge)))
+    return np.asarray(value + reach)
+
+
+def ideal_test(metric: Metric, value: Floats, noise: Sampling) -> Floats:
+    """The p-value, to go with `interval`, of the claim that the metric has its ideal value."""
+    assert metric.ideal is not None
+    gap = value * np.log(value / metric.ideal) if metric.scale == "log" else value - metric.ideal
+    return noise.p_value(gap / noise.se(metric), noise.df())

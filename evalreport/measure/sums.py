@@ -7,14 +7,14 @@ from itertools import combinations_with_replacement
 import numpy as np
 import polars as pl
 
-from evalreport.measure import delta
+from evalreport.measure import counts, delta
 from evalreport.measure.cells import add_up, product_name
 from evalreport.measure.delta import Extra, Gradient
 from evalreport.measure.places import Division
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
 from evalreport.measure.work import Floats, columns_of
-from evalreport.metrics import Metric
+from evalreport.metrics import Metric, regression
 from evalreport.metrics.declare import Total, bind, parameters
 
 _SHARED = ("y", "centre")
@@ -29,13 +29,14 @@ def estimate_sums(
     Each also gets `n`, and with intervals `units`, the effective number of independent cases.
     """
     declared, rows = plan.task.totals, subjects[0].rows
+    if plan.intervals and regression.BIAS in metrics:
+        # Where events are few, the interval of bias is that of observed over expected.
+        metrics = tuple(dict.fromkeys([*metrics, regression.OBSERVED_EXPECTED]))
     about_centre = {name for name, total in declared.items() if "centre" in parameters(total.term)}
     centred = tuple(metric for metric in metrics if about_centre & set(metric.totals))
     plain = tuple(metric for metric in metrics if metric not in centred)
-    names = [
-        ["weight", *["observed"] * bool(centred), *(n for m in s.able(metrics) for n in m.totals)]
-        for s in subjects
-    ]
+    always = ["weight", "observed"] if centred else ["weight"]
+    names = [[*always, *(n for m in s.able(metrics) for n in _needs(m, plan))] for s in subjects]
     names = [[n for n in own if n in declared and n not in about_centre] for own in names]
     found = _Pass(subjects, plain, names, plan).over(rows, plan.divisions)
     if centred:
@@ -45,14 +46,21 @@ def estimate_sums(
         again = [
             n for m in centred for n in parameters(m.value) if plan.intervals or n in about_centre
         ]
-        second = _Pass(
-            subjects, centred, [["weight"] * plan.intervals + again] * len(subjects), plan
-        )
+        if plan.intervals:
+            again.append("weight")
+        second = _Pass(subjects, centred, [again] * len(subjects), plan)
         parts = [second.over(rows, [d], means.slice(d.first, d.size)) for d in plan.divisions]
         for i, totals in enumerate(found):
             new = [name for name in parts[0][i] if name not in totals]
             totals |= {name: np.concatenate([part[i][name] for part in parts]) for name in new}
     return found
+
+
+def _needs(metric: Metric, plan: Plan) -> tuple[str, ...]:
+    """The totals of a metric's value, and of its interval."""
+    if plan.intervals and metric.scale in ("log", "linear"):
+        return metric.totals + counts.TOTALS
+    return metric.totals
 
 
 class _Pass:
@@ -65,12 +73,11 @@ class _Pass:
         names: Sequence[Sequence[str]],
         plan: Plan,
     ) -> None:
-        self.subjects, self.names, self.plan, self.declared = (
-            subjects,
-            names,
-            plan,
-            plan.task.totals,
-        )
+        self.subjects, self.names, self.plan = subjects, names, plan
+        self.declared = plan.task.totals
+        # Only an amount has no bound on how far one case can move a total.
+        self.skewed = plan.task.name == "regression"
+        self.plain = not {"w", "cluster"} & set(subjects[0].rows.columns)
         self.uncertain = [
             [m for m in s.able(metrics) if m.scale and plan.intervals] for s in subjects
         ]
@@ -97,7 +104,8 @@ class _Pass:
             for i, needed in enumerate(self.names)
             for name, total in ((name, self.declared[name]) for name in dict.fromkeys(needed))
         }
-        sums = add_up(table, divisions, terms, sorted(set(self._products())))
+        products = {self._simplest(factors) for factors in self._products()}
+        sums = add_up(table, divisions, terms, sorted(p for p in products if len(p) > 1))
         found = [
             {name: sums[self._name(i, name)] for name in needed} | {"n": sums["n"]}
             for i, needed in enumerate(self.names)
@@ -117,7 +125,13 @@ class _Pass:
     def _varying(self, metric: Metric) -> list[str]:
         return [name for name in parameters(metric.value) if name in self.declared]
 
-    def _products(self) -> Iterator[tuple[str, str]]:
+    def _simplest(self, factors: tuple[str, ...]) -> tuple[str, ...]:
+        """The factors without those that are 1 for every unit."""
+        if not self.plain:
+            return factors
+        return tuple(name for name in factors if name != ":weight") or (":weight",)
+
+    def _products(self) -> Iterator[tuple[str, ...]]:
         if self.plan.intervals:
             yield ":weight", ":weight"
         for i, metrics in enumerate(self.uncertain):
@@ -125,10 +139,13 @@ class _Pass:
                 models = {0, i} if metric in self.uncertain[0] else {i}
                 names = {self._name(j, name) for j in models for name in self._varying(metric)}
                 yield from combinations_with_replacement(sorted(names), 2)
+                if self.skewed:
+                    own = sorted(self._name(i, name) for name in self._varying(metric))
+                    yield from combinations_with_replacement(own, 3)
 
     def _add_uncertainty(self, found: list[dict[str, Floats]], sums: dict[str, Floats]) -> None:
-        def products(a: str, b: str) -> Floats:
-            return sums[product_name(a, b)]
+        def products(*factors: str) -> Floats:
+            return sums[product_name(*self._simplest(factors))]
 
         def own(model: int, a: str, b: str) -> Floats:
             return products(self._name(model, a), self._name(model, b))
@@ -145,6 +162,8 @@ class _Pass:
             totals |= columns
             for metric in metrics:
                 gradient = {names[name]: slope for name, slope in slopes[metric.key].items()}
+                if self.skewed:
+                    totals[Extra.SKEW.of(metric)] = delta.skewness(gradient, products)
                 if i == 0:
                     first[metric.key] = gradient
                 elif metric.key in first:

@@ -29,6 +29,7 @@ TOTALS = {
     "tn": Total(lambda y, prediction: ~y & ~prediction),
     "observed": Total(lambda y: y),
     "expected": Total(lambda p: p),
+    "zero_targets": Total(lambda y: ~y, "count"),
     "squared_error": Total(lambda y, p: (pl.when(y).then(1.0).otherwise(0.0) - p) ** 2),
     "surprise": Total(lambda y, p: surprise(_p_true(y, p))),
     "clipped": Total(lambda y, p: _p_true(y, p) < EPSILON, "count"),

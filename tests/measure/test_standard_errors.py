@@ -83,7 +83,8 @@ def test_proportions_use_wilson(level):
 
 
 def test_bias_has_the_t_interval():
-    table = sample("regression", 20)
+    errors = 1 + stats.norm.ppf(np.linspace(0.01, 0.95, 20))
+    table = sample("regression", 20).with_columns(a=pl.col("y") + errors)
     found = measure("regression", table, metrics=["bias"]).select("low", "high").row(0)
     assert found == pytest.approx(stats.ttest_rel(table["a"], table["y"]).confidence_interval())
 

@@ -1,0 +1,81 @@
+"""Observed over expected, and bias, where events are few or claims are skewed."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+from evalreport import metric_table
+from evalreport.measure.estimates import estimate
+from evalreport.measure.places import WHOLE, Division
+from evalreport.measure.plan import Plan
+from evalreport.measure.subjects import Subject
+from evalreport.metrics import TASKS
+
+
+def measured(task, keys, groups=1, **columns):
+    """The estimates of the whole table, and of some equal groups of its rows."""
+    rows = pl.DataFrame(columns).with_columns(g=pl.int_range(pl.len()) % groups)
+    divisions = WHOLE, Division("g", groups, 1)
+    plan = Plan(TASKS[task], (), (), divisions, frozenset(), 2, 1.0, True, 0.95)
+    return estimate([Subject("", rows)], plan.only(*keys, divisions=divisions))[0]
+
+
+@pytest.mark.parametrize(
+    ("events", "n", "p"), [(1, 400, 0.0003), (0, 1500, 0.01), (4, 1000, 0.0003), (50, 50, 0.9)]
+)
+def test_defaults_have_the_binomial_interval_and_test(events, n, p):
+    [found] = measured("binary", ["observed_expected"], y=np.arange(n) < events, p=p)
+    ends = stats.binomtest(events, n).proportion_ci()
+    assert (found.low[0] * p, found.high[0] * p) == pytest.approx(tuple(ends))
+    tail = min(stats.binom.cdf(events, n, p), stats.binom.sf(events - 1, n, p))
+    assert found.p_ideal[0] == pytest.approx(2 * tail)
+
+
+@pytest.mark.parametrize("events", [0, 1, 6])
+def test_counts_have_the_poisson_interval_and_test(events):
+    y = (np.arange(5000) < events) * 1.0
+    ratio, bias = measured("regression", ["observed_expected", "bias"], y=y, prediction=0.003)
+    low = stats.gamma.ppf(0.025, events) if events else 0
+    high = stats.gamma.ppf(0.975, events + 1)
+    assert (ratio.low[0] * 15, ratio.high[0] * 15) == pytest.approx((low, high), rel=0.01)
+    assert (15 - bias.high[0] * 5000, 15 - bias.low[0] * 5000) == pytest.approx((low, high), 0.01)
+    assert ratio.p_ideal[0] == bias.p_ideal[0]
+    assert ratio.p_ideal[0] == pytest.approx(2 * stats.poisson.cdf(events, 15), rel=0.03)
+
+
+def test_many_events_have_the_large_sample_interval():
+    random = np.random.default_rng(0)
+    p, w = random.beta(2, 5, 40_000), random.lognormal(0, 0.5, 40_000)
+    [found] = measured("binary", ["observed_expected"], y=random.random(40_000) < p, p=p, w=w)
+    reaches = found.value[0] - found.low[0], found.high[0] - found.value[0]
+    assert reaches == pytest.approx((1.96 * found.se[0],) * 2, rel=0.02)
+
+
+def test_no_claims_at_all_say_nothing_of_their_size():
+    table = pl.DataFrame({"y": np.zeros(50), "p": np.linspace(80, 120, 50)})
+    found = metric_table(table, task="regression", target="y", prediction="p")
+    found = found.filter(pl.col("metric").is_in(["bias", "observed_expected", "rmse"]))
+    assert found["low"].is_null().all()
+    assert set(found["note"]) == {"too few cases for an interval"}
+
+
+@pytest.mark.parametrize(("rows", "rate"), [(60, 0.05), (300, 0.1), (60, 5)])
+def test_skewed_claims_are_covered_and_raise_no_alarm(rows, rate):
+    random = np.random.default_rng(rows)
+    p = rate * random.lognormal(0, 0.5, 1000 * rows)
+    y = random.poisson(p) * random.lognormal(-0.5, 1, len(p))
+    keys = ["observed_expected", "bias", "rmse", "mae", "r2"]
+    for found in measured("regression", keys, 1000, y=y, prediction=p):
+        truth, given = found.value[0], np.isfinite(found.low)
+        assert ((found.low <= truth) & (truth <= found.high))[given].mean() > 0.9, found.metric.key
+        if found.p_ideal is not None:
+            assert found.p_ideal.min() > 1e-5
+            beyond = (found.low > found.metric.ideal) | (found.high < found.metric.ideal)
+            assert (beyond == (found.p_ideal < 0.05)).all()
+
+
+def test_three_clusters_are_too_few_clusters():
+    table = pl.DataFrame({"y": np.arange(90) / 7, "p": 40.0, "c": np.arange(90) % 3})
+    found = metric_table(table, target="y", prediction="p", cluster="c", metrics=["rmse"])
+    assert found["note"].item() == "too few clusters for an interval"
