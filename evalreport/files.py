@@ -1,32 +1,146 @@
-"""Write a set of files so that a failure leaves the earlier ones whole."""
+"""Change a set of files in a folder: all or none, and one writer at a time."""
 
 import os
 import shutil
-import tempfile
-from collections.abc import Callable, Mapping
+import signal
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from types import FrameType
 from typing import BinaryIO
 
 Content = bytes | Callable[[BinaryIO], object]
 """A file's bytes, or a function that writes them."""
 
+_LOCK = ".evalreport.lock"
+_STAGING = ".evalreport-"
+_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+
+
+class Staging:
+    """Files that wait in a hidden folder to be renamed into place."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._hidden = folder, folder / f"{_STAGING}{os.urandom(4).hex()}"
+        # Not `mkdtemp`, whose owner-only access its files would inherit on Windows.
+        self._hidden.mkdir()
+        self._staged: dict[str, Path] = {}
+
+    def add(self, name: str, content: Content) -> Path:
+        """Put the file on disk, and return where it waits."""
+        path = self._staged[name] = self._hidden / str(len(self._staged))
+        with path.open("wb") as stream:
+            if isinstance(content, bytes):
+                stream.write(content)
+            else:
+                content(stream)
+            stream.flush()
+            os.fsync(stream.fileno())
+        return path
+
+    def publish(self, names: Iterable[str]) -> None:
+        """In this order, put each name's staged file in place, or remove the name if it has none.
+
+        If one step fails, those before it are undone.
+        """
+        with ExitStack() as undo:
+            for i, name in enumerate(names):
+                try:
+                    self._change(name, self._hidden / f"earlier-{i}", undo)
+                except PermissionError as error:
+                    raise PermissionError(
+                        error.errno,
+                        "nothing was written, because this file is open in another program "
+                        "or may not be changed; close it and run again",
+                        str(self._folder / name),
+                    ) from None
+            undo.pop_all()
+
+    def _change(self, name: str, spare: Path, undo: ExitStack) -> None:
+        path = self._folder / name
+        if not path.parent.exists():
+            path.parent.mkdir()
+            undo.callback(path.parent.rmdir)
+        existed = path.exists()
+        if existed:
+            _link_or_copy(path, spare)
+        if name in self._staged:
+            self._staged[name].replace(path)
+        else:
+            path.unlink(missing_ok=True)
+        if existed:
+            undo.callback(spare.replace, path)
+        else:
+            undo.callback(path.unlink, missing_ok=True)
+
+
+@contextmanager
+def staging(folder: Path) -> Iterator[Staging]:
+    """Wait for the folder's other writers, and clear what a killed one left."""
+    from filelock import FileLock
+
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / _LOCK)
+    lock.acquire()
+    with _signals_held():
+        try:
+            _clear_staging(folder)
+            yield Staging(folder)
+        finally:
+            _clear_staging(folder)
+            # A waiting filelock starts again if the file that it gets has been unlinked, so this
+            # is safe while we hold it. On Windows, the release removes the file.
+            if os.name == "posix":
+                with suppress(OSError):
+                    (folder / _LOCK).unlink()
+            lock.release()
+
 
 def write_together(folder: Path, contents: Mapping[str, Content]) -> None:
     """Put every file on disk under a hidden name first, and only then rename them into place."""
-    folder.mkdir(parents=True, exist_ok=True)
-    staging = Path(tempfile.mkdtemp(prefix=".evalreport-", dir=folder))
+    with staging(folder) as staged:
+        for name, content in contents.items():
+            staged.add(name, content)
+        staged.publish(contents)
+
+
+def _link_or_copy(path: Path, spare: Path) -> None:
     try:
-        for i, content in enumerate(contents.values()):
-            with (staging / str(i)).open("wb") as stream:
-                if isinstance(content, bytes):
-                    stream.write(content)
-                else:
-                    content(stream)
-                stream.flush()
-                os.fsync(stream.fileno())
-        for name in contents:
-            (folder / name).parent.mkdir(exist_ok=True)
-        for i, name in enumerate(contents):
-            (staging / str(i)).replace(folder / name)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
+        os.link(path, spare)
+    except OSError:
+        shutil.copyfile(path, spare)
+
+
+def _clear_staging(folder: Path) -> None:
+    for hidden in folder.glob(f"{_STAGING}????????"):
+        if all(path.name.removeprefix("earlier-").isdigit() for path in hidden.glob("*")):
+            shutil.rmtree(hidden, ignore_errors=True)
+
+
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """Let signals take effect afterwards. Python allows that in the main thread only.
+
+    A signal mask would not do, since the signal would then go to one of Polars' threads.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    arrived: dict[int, FrameType | None] = {}
+
+    def deliver() -> None:
+        for number, frame in arrived.items():
+            if callable(handler := signal.getsignal(number)):
+                handler(number, frame)
+            else:
+                signal.raise_signal(number)
+
+    with ExitStack() as afterwards:
+        afterwards.callback(deliver)
+        for number in _SIGNALS:
+            # None is a handler from outside Python, which could not be put back.
+            if signal.getsignal(number) is not None:
+                handler = signal.signal(number, arrived.__setitem__)
+                afterwards.callback(signal.signal, number, handler)
+        yield
