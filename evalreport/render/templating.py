@@ -1,15 +1,14 @@
 """Run the Jinja2 templates, the user's before ours, with every value escaped for its format."""
 
 import base64
-import re
 import traceback
 from pathlib import Path
 from typing import Any, Literal
 
 import jinja2
-from markupsafe import Markup
 
 from evalreport.errors import InputError
+from evalreport.render.markdown import fenced, markdown_text, notes_as_html, notes_as_markdown
 from evalreport.render.page import Page
 from evalreport.results import Results
 from evalreport.results.numbers import show
@@ -22,43 +21,6 @@ MARKS = {
     "good": "✓", "pass": "✓", "best": "★", "tie": "≈", "note": "i", "skipped": "–",
     "warning": "!", "inconclusive": "?", "problem": "✕", "fail": "✕",
 }  # fmt: skip
-
-_SPECIAL = re.compile(r"[\\`*\[\]|~$#{}]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+=]")
-_CODE_OR_TAG = re.compile(r"(?s)(?<!\\)(`+).*?(?<!`)\1(?!`)|<(?=[A-Za-z/!?])")
-
-
-def markdown_text(value: object) -> Markup:
-    """Text that GitHub shows as it is: no emphasis, link, formula, tag, mention or table cell."""
-    if isinstance(value, Markup):
-        return value
-    text = " ".join("".join(c if c.isprintable() else " " for c in str(value)).split())
-    text = _SPECIAL.sub(lambda found: "\\" + found[0], text)
-    text = re.sub(r"^(\d+)([.)] )", r"\1\\\2", text)
-    for plain, safe in (("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("@", "@&#8288;")):
-        text = text.replace(plain, safe)
-    return Markup(text)
-
-
-def _notes_as_html(text: str) -> Markup:
-    from markdown_it import MarkdownIt
-
-    # Raw HTML stays text, and an image would be a request to the network.
-    parser = MarkdownIt("commonmark", {"html": False}).enable("table").disable("image")
-    return Markup(parser.render(text))
-
-
-def _notes_as_markdown(text: str) -> Markup:
-    from markdown_it import MarkdownIt
-
-    text = _CODE_OR_TAG.sub(lambda found: "&lt;" if found[0] == "<" else found[0], text)
-    # A code fence that is left open would swallow the rest of the report.
-    last = MarkdownIt().parse(f"{text}\n\nend")[-1]
-    return Markup(f"{text}\n{last.markup}" if last.type == "fence" else text)
-
-
-def _fenced(text: str) -> Markup:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return Markup(f"{fence}yaml\n{text}\n{fence}")
 
 
 def render_template(kind: Literal["html", "md"], page: Page, results: Results) -> str:
@@ -75,8 +37,8 @@ def render_template(kind: Literal["html", "md"], page: Page, results: Results) -
     )
     environment.globals["marks"] = MARKS
     filters: dict[str, Any] = {
-        "markdown": _notes_as_markdown if kind == "md" else _notes_as_html,
-        "fenced": _fenced,
+        "markdown": notes_as_markdown if kind == "md" else notes_as_html,
+        "fenced": fenced,
         "svg_uri": lambda svg: (
             "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
         ),

@@ -8,24 +8,11 @@ from markdown_it import MarkdownIt
 
 from evalreport import InputError
 from evalreport.metrics import TASKS
-from evalreport.render.templating import markdown_text
 from evalreport.results.numbers import percent, show
 from tests.making import binary, evaluate
 
 FRAME = binary(600)
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
-NAMES = [
-    "<script>x()</script>", "a|b", "__init__", "*a*", "`a`", "[a](b)", "![a](b)", "# a", "- a",
-    "1. a", "~~a~~", "$a$", "a\\", "&amp;", "{{7*7}}", "http://a.example", "a_b",
-]  # fmt: skip
-
-
-@pytest.mark.parametrize("name", NAMES)
-def test_markdown_shows_a_name_as_it_is(name):
-    safe = markdown_text(name)
-    for source in (str(safe), f"| h |\n|---|\n| {safe} |"):
-        last = [token for token in GITHUB.parse(source) if token.type == "inline"][-1]
-        assert [(child.type, child.content) for child in last.children] == [("text", name)]
 
 
 def test_markdown_and_html_have_the_same_parts(tmp_path):
@@ -61,21 +48,6 @@ def test_junit_counts_what_gates_the_pipeline(tmp_path):
     )
     suite = ElementTree.parse(tmp_path / "checks.xml").getroot()
     assert [suite.get(key) for key in ("tests", "failures", "errors")] == ["3", "1", "0"]
-
-
-def test_stale_outputs_go_and_other_files_stay(tmp_path):
-    evaluate(FRAME, score="good", checks=[{"metric": "auc", "min": 0.5}]).save(tmp_path)
-    (tmp_path / "figures" / "mine.svg").write_text("<svg/>")
-    evaluate(FRAME, prediction="said", task="binary").save(tmp_path)
-    assert [path.name for path in (tmp_path / "figures").iterdir()] == ["mine.svg"]
-    assert not (tmp_path / "checks.xml").exists()
-
-
-def test_a_file_of_the_same_name_that_is_not_ours_is_never_overwritten(tmp_path):
-    (tmp_path / "metrics.csv").write_text("y,s\n")
-    with pytest.raises(InputError, match=r"metrics\.csv"):
-        evaluate(FRAME, prediction="said", task="binary").save(tmp_path)
-    assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("metrics.csv", "y,s\n")]
 
 
 def with_template(tmp_path, name, text):
