@@ -1,69 +1,79 @@
-"""Put the report's files into a folder, and touch nothing there that is not ours."""
+"""Put the report's files into a folder, and lose nothing there that is not ours."""
 
 from collections.abc import Iterable
 from functools import partial
 from html import escape
+from itertools import count
 from pathlib import Path
 
 from evalreport.errors import InputError
-from evalreport.files import Content, write_together
+from evalreport.files import Content, staging
 from evalreport.render.data_files import checks_xml, write_metrics_csv
 from evalreport.render.page import compose
+from evalreport.render.record import Record, file_digest, stamped
 from evalreport.render.templating import render_template
 from evalreport.results import Results
 
-_STAMP = "<!-- Made by evalreport -->\n"
-_SIGNS = {".json": b'"format_version"', ".csv": b"model,by,group,class,metric,"}
-_CORE = ("report.html", "report.md", "metrics.csv", "results.json")
-
 
 def save(results: Results, folder: Path) -> list[Path]:
-    """Write every output, and remove the figures and checks of an earlier run that had more."""
+    """Write every output, and remove the figures and checks of an earlier run that had more.
+
+    The paths are those of the outputs but the figures, then of any copies of edited files.
+    """
     page = compose(results)
-    texts = {f"figures/{figure.name}.svg": figure.svg + _STAMP for figure in page.figures}
-    texts["report.html"] = render_template("html", page, results) + _STAMP
-    texts["report.md"] = render_template("md", page, results) + "\n" + _STAMP
-    if results.checks:
-        texts["checks.xml"] = checks_xml(results) + _STAMP
-    files: dict[str, Content] = {
-        name: text.encode(errors="replace") for name, text in texts.items()
+    pages = {
+        "report.html": render_template("html", page, results),
+        "report.md": render_template("md", page, results) + "\n",
     }
-    files |= {"metrics.csv": partial(write_metrics_csv, results), "results.json": results.dump}
-    _refuse_to_overwrite(folder, files)
-    earlier = [*folder.glob("figures/*.svg"), folder / "checks.xml"]
-    stale = [p for p in earlier if p.relative_to(folder).as_posix() not in files and _is_ours(p)]
-    write_together(folder, files)
-    for path in stale:
-        path.unlink(missing_ok=True)
-    return [folder / name for name in files if "/" not in name]
+    checks = {"checks.xml": checks_xml(results)} if results.checks else {}
+    figures = {f"figures/{figure.name}.svg": figure.svg for figure in page.figures}
+    data: dict[str, Content] = {
+        "metrics.csv": partial(write_metrics_csv, results),
+        "results.json": results.dump,
+    }
+    # Both pages record the data files. With one renamed before those and one after, a run that is
+    # killed in between leaves none of them unrecorded.
+    names = [*figures, "report.html", *data, *checks, "report.md"]
+
+    _refuse_files_for_folders(folder, names)
+    with staging(folder) as staged:
+        record = Record(folder)
+        copies = {_name_for_copy(folder, name): name for name in _edited(folder, names, record)}
+        stale = [name for name in record.unchanged_files() if name not in names]
+        for copy, name in copies.items():
+            staged.add(copy, (folder / name).read_bytes())
+        digests = {name: file_digest(staged.add(name, write)) for name, write in data.items()}
+        for name, text in (pages | checks | figures).items():
+            staged.add(name, stamped(name, text, digests if name in pages else {}))
+        staged.publish([*copies, *stale, *names])
+    return [folder / name for name in (*pages, *checks, *data, *copies)]
 
 
-def _refuse_to_overwrite(folder: Path, names: Iterable[str]) -> None:
-    for place in (folder, *(folder / Path(name).parent for name in names)):
+def _refuse_files_for_folders(folder: Path, names: Iterable[str]) -> None:
+    for place in (*folder.parents, *((folder / name).parent for name in names)):
         if place.exists() and not place.is_dir():
             raise InputError(
                 f"`{place.name}` is a file where the report needs a folder", ("output",)
             )
-    # Beside our own results, a report that was edited or reformatted since is still ours.
-    exempt = _CORE if _is_ours(folder / "results.json") else ()
-    for name in names:
-        path = folder / name
-        if path.is_dir() or (name not in exempt and path.exists() and not _is_ours(path)):
+
+
+def _edited(folder: Path, names: Iterable[str], record: Record) -> list[str]:
+    """Those of these files that were changed since we wrote them. Another's file is refused."""
+    origins = {name: record.origin(name) for name in names if (folder / name).exists()}
+    for name, origin in origins.items():
+        if origin == "foreign":
             raise InputError(
                 f"`{name}` in the output folder is not from evalreport, and would be overwritten; "
                 "move it, or choose another `output`",
                 ("output",),
             )
+    return [name for name, origin in origins.items() if origin == "edited"]
 
 
-def _is_ours(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as stream:
-        if path.suffix in _SIGNS:
-            return _SIGNS[path.suffix] in stream.read(200)
-        stream.seek(max(path.stat().st_size - 100, 0))
-        return _STAMP.strip().encode() in stream.read()
+def _name_for_copy(folder: Path, name: str) -> str:
+    stem, _, ending = name.rpartition(".")
+    numbered = (f"{stem}.edited-{number}.{ending}" for number in count(1))
+    return next(copy for copy in numbered if not (folder / copy).exists())
 
 
 def notebook_html(results: Results) -> str:
