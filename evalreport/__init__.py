@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from evalreport.guard import guarded
+
 if TYPE_CHECKING:
     from evalreport import expr
     from evalreport.api.report import build, evaluate
@@ -27,9 +29,14 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> Any:
         if name == "expr":
             return import_module("evalreport.expr")
-        if name in _HOMES:
-            return getattr(import_module(f"evalreport.{_HOMES[name]}"), name)
-        raise AttributeError(f"module 'evalreport' has no attribute {name!r}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'evalreport' has no attribute {name!r}")
+        public = getattr(import_module(f"evalreport.{_HOMES[name]}"), name)
+        if not isinstance(public, type):
+            public = guarded(public)
+            # Pickle finds a function by its module and name.
+            public.__module__ = __name__
+        return globals().setdefault(name, public)
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

@@ -8,9 +8,11 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NoReturn
 
 from evalreport import __version__
 from evalreport.errors import InputError
+from evalreport.redaction import redacted, watching
 
 BAD_INPUT, OTHER_FAULT, INTERRUPTED = 2, 4, 130
 
@@ -22,8 +24,13 @@ _EXIT_CODES = """exit codes:
   4  anything else"""
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(redacted(message))
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="evalreport",
         description="Turn a table of model predictions into an evaluation report.",
         epilog=_EXIT_CODES,
@@ -56,7 +63,11 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(arguments)
+    with watching(sys.argv[1:] if arguments is None else arguments):
+        return _run_command(_parser().parse_args(arguments))
+
+
+def _run_command(options: argparse.Namespace) -> int:
     # Figures are only ever written as SVG, whatever a notebook has left in the environment.
     os.environ["MPLBACKEND"] = "svg"
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -68,14 +79,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _fail("interrupted", INTERRUPTED)
     except OSError as error:
-        return _fail(
-            f"{error.strerror or error}" + f": {error.filename}" * bool(error.filename), OTHER_FAULT
-        )
+        cause = str(error.strerror or error)
+        return _fail(f"{cause}: {error.filename}" if error.filename else cause, OTHER_FAULT)
     except BaseException as error:  # A panic in Polars is not an Exception.
         if os.environ.get("EVALREPORT_DEBUG"):
             import traceback
 
-            traceback.print_exc()
+            print(redacted(traceback.format_exc()), end="", file=sys.stderr)
         hint = "This is a fault in evalreport; EVALREPORT_DEBUG=1 shows where."
         return _fail(f"{type(error).__name__}: {error}\n{hint}", OTHER_FAULT)
 
@@ -89,7 +99,7 @@ def run() -> int:
 
 
 def _fail(message: str, code: int) -> int:
-    shown = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message)
+    shown = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in redacted(message))
     print(f"evalreport: {shown}", file=sys.stderr)
     return code
 

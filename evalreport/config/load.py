@@ -8,6 +8,7 @@ import yaml
 from evalreport.config.parse import ConfigFile, parse_config
 from evalreport.config.settings import Config
 from evalreport.errors import ConfigKey, InputError
+from evalreport.redaction import may_hold_secrets
 from evalreport.text import decode
 
 MAX_BYTES = 1_000_000
@@ -27,7 +28,9 @@ def load_config(path: Path) -> tuple[Config, ConfigFile]:
         raise InputError(f"{path.name} is over the limit of 1 MB for a config; is it the data?")
     file = ConfigFile(path.name)
     try:
-        root = yaml.compose(decode(raw), yaml.BaseLoader)
+        text = decode(raw)
+        may_hold_secrets(text)
+        root = yaml.compose(text, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         cause = ", ".join(filter(None, [error.context, error.problem]))

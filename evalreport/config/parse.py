@@ -9,6 +9,7 @@ from pydantic_core import ErrorDetails
 
 from evalreport.config.settings import Config
 from evalreport.errors import ConfigKey, InputError
+from evalreport.redaction import may_hold_secrets
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class ConfigFile:
 
 def parse_config(given: Mapping[str, Any], file: ConfigFile | None = None) -> Config:
     """Validate the settings, and report every fault at once."""
+    may_hold_secrets(given)
     try:
         return Config.model_validate(given)
     except ValidationError as error:
