@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from io import IOBase
@@ -10,9 +11,10 @@ from pathlib import Path
 from typing import Any, BinaryIO, Self, cast
 
 import polars as pl
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from evalreport.errors import InputError
+from evalreport.guard import guarded
 from evalreport.metrics import TASKS, Task
 from evalreport.results.records import Audit, CheckResult, Finding, Point, RowCounts, Study, Verdict
 from evalreport.results.tables import COMPARISONS, METRICS, TABLES
@@ -52,6 +54,7 @@ class Results:
     findings: tuple[Finding, ...] = ()
     checks: tuple[CheckResult, ...] = ()
     templates: Path | None = None
+    loaded_from: str | None = None
 
     @property
     def task(self) -> Task:
@@ -84,16 +87,19 @@ class Results:
         whole = self.metrics.filter(pl.col("by").is_null(), pl.col("class").is_null())
         return {(row["model"], row["metric"]): row for row in whole.iter_rows(named=True)}
 
+    @guarded
     def save(self, folder: str | os.PathLike[str]) -> list[Path]:
         """Write the report and its data files into `folder`, and return their paths."""
         from evalreport.render import save
 
-        return save(self, Path(folder))
+        with _blaming(self.loaded_from):
+            return save(self, Path(folder))
 
     def _repr_html_(self) -> str:
         from evalreport.render import notebook_html
 
-        return notebook_html(self)
+        with _blaming(self.loaded_from):
+            return notebook_html(self)
 
     def __repr__(self) -> str:
         return f"<Results of {self.study.title!r}: {self.verdict.headline}>"
@@ -106,12 +112,19 @@ class Results:
         stream.write(b"\n")
 
     @classmethod
+    @guarded
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Open a `results.json`."""
+        """Open a `results.json`. A table or column that it lacks is empty."""
         name = Path(path).name
         try:
-            stored = json.loads(Path(path).read_bytes())
+            raw = Path(path).read_bytes()
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from None
+        with _blaming(name):
+            stored = json.loads(raw)
             version = stored["format_version"]
+            if not isinstance(version, int):
+                raise ValueError("`format_version` must be a whole number")
             if version > FORMAT_VERSION:
                 raise InputError(f"{name} has format {version}; upgrade evalreport to open it")
             return cls(
@@ -119,19 +132,50 @@ class Results:
                     key: TypeAdapter(kind).validate_python(stored[key])
                     for key, kind in _RECORDS.items()
                 },
-                metrics=pl.DataFrame(stored["metrics"], METRICS),
-                comparisons=pl.DataFrame(stored["comparisons"], COMPARISONS),
+                metrics=_frame(stored["metrics"], METRICS),
+                comparisons=_frame(stored["comparisons"], COMPARISONS),
                 tables={
-                    key: pl.DataFrame(stored["tables"].get(key, []), schema)
+                    key: _frame(stored["tables"].get(key, []), schema)
                     for key, schema in TABLES.items()
                 },
+                loaded_from=name,
             )
-        except InputError:
+
+
+@contextmanager
+def _blaming(file: str | None) -> Iterator[None]:
+    """Put a failure down to the stored file, if there is one.
+
+    An edit can make its parts contradict each other in more ways than could be listed, and drawing
+    the report is the one full test of them.
+    """
+    try:
+        yield
+    except (InputError, OSError, ImportError):
+        raise
+    except (Exception, pl.exceptions.PanicException) as error:
+        if file is None:
             raise
-        except OSError as error:
-            raise InputError(f"cannot read {path}: {error.strerror}") from None
-        except (ValueError, LookupError, TypeError, AttributeError, pl.exceptions.PolarsError):
-            raise InputError(f"{name} is damaged, or is not a results.json of evalreport") from None
+        raise InputError(
+            f"{file} is damaged, or is not a results.json of evalreport ({_cause(error)})"
+        ) from None
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        return f"{'.'.join(map(str, first['loc'])) or error.title}: {first['msg']}"
+    if isinstance(error, KeyError):
+        return f"it lacks {error}"
+    return str(error).partition("\n")[0][:200] or type(error).__name__
+
+
+def _frame(rows: object, schema: pl.Schema) -> pl.DataFrame:
+    """Polars would quietly cut 0.7 to 0 in a column of counts, so the types are checked first."""
+    if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+        raise ValueError("a table must be a list of objects")
+    columns = {name: [row.get(name) for row in rows] for name in schema}
+    return pl.DataFrame(columns, schema, strict=True)
 
 
 def _fields(record: object) -> dict[str, Any]:
