@@ -1,8 +1,10 @@
 import hashlib
 import json
+import pickle
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import matplotlib as mpl
@@ -44,6 +46,50 @@ def test_the_notebook_display_keeps_to_itself():
         html = evaluate(FRAME, score="good")._repr_html_()
         assert mpl.rcParams.copy() == before
     assert html.startswith("<iframe") and "<style" not in html
+
+
+def test_threads_save_the_same_bytes_and_leave_the_settings_alone(tmp_path):
+    results = evaluate(FRAME, models={"$1_$2": "good"}, metrics=["auc"])
+
+    def page(name):
+        return results.save(tmp_path / name)[0].read_bytes()
+
+    with mpl.rc_context({"font.size": 20}), ThreadPoolExecutor(3) as pool:
+        assert set(pool.map(page, "aab")) == {page("alone")}
+        assert mpl.rcParams["font.size"] == 20
+
+
+def test_the_functions_can_be_sent_to_a_worker():
+    assert pickle.loads(pickle.dumps(evalreport.evaluate)) is evalreport.evaluate
+
+
+FORK_BEFORE_AND_AFTER_POLARS_RUNS = """
+import os, signal
+import polars as pl
+from evalreport import metric_table
+
+def work():
+    frame = pl.DataFrame({"y": [0, 1], "s": [0.1, 0.9]})
+    return metric_table(frame, target="y", score="s", metrics=["auc"])["value"][0]
+
+for _ in range(2):
+    if os.fork() == 0:
+        signal.alarm(60)
+        try:
+            print(work(), flush=True)
+        except RuntimeError as error:
+            print(error, flush=True)
+        os._exit(0)
+    os.wait()
+    work()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux names Polars' threads")
+def test_a_forked_worker_works_or_says_why_it_cannot():
+    command = [sys.executable, "-c", FORK_BEFORE_AND_AFTER_POLARS_RUNS]
+    before, after = subprocess.check_output(command, text=True).splitlines()
+    assert before == "1.0" and "spawn" in after
 
 
 def test_the_audit_trail_has_the_hash_and_no_absolute_path(tmp_path):

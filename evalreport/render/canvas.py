@@ -2,6 +2,7 @@
 
 import io
 import re
+import threading
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -49,12 +50,14 @@ _SETTINGS: dict[Any, Any] = {
     "lines.linewidth": 1.6,
     "lines.markersize": 4.5,
 }
+_DRAWING = threading.RLock()
 
 
 @contextmanager
 def house_style() -> Iterator[None]:
+    """matplotlib has one set of settings for the process, so threads take turns to draw."""
     defaults = {key: value for key, value in mpl.rcParamsDefault.items() if key != "backend"}
-    with mpl.rc_context(), warnings.catch_warnings():
+    with _DRAWING, mpl.rc_context(), warnings.catch_warnings():
         mpl.rcParams.update(defaults | _SETTINGS)
         # Text stays text in the SVG, so the reader's browser finds the glyphs that we lack.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
