@@ -33,8 +33,8 @@ def build_time() -> str:
 def make_audit(config: Config, cases: Cases, study: Study, created: str) -> Audit:
     settings = config.model_dump(mode="json", exclude_defaults=True, exclude={"output"})
     for owner in (settings, *settings.get("models", {}).values()):
-        if "data" in owner:
-            owner["data"] = _public_source(owner["data"])
+        for key in owner.keys() & {"data", "outcomes"}:
+            owner[key] = _public_source(owner[key])
     settings |= {
         key: _public_path(settings[key]) for key in ("history", "templates") if key in settings
     }

@@ -1,6 +1,7 @@
 """What the reading stage hands on: validated rows under our own column names."""
 
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Literal
 
 import polars as pl
@@ -29,7 +30,7 @@ class Grouping:
 
 @dataclass(frozen=True)
 class Model:
-    """One model and the rows that it scored. No column holds a null, a NaN or an infinity.
+    """One model and the rows that it scored. All numbers are finite, and only `day` has nulls.
 
     | Column | When | Holds |
     |---|---|---|
@@ -37,19 +38,25 @@ class Model:
     | `prediction` | if given; always in regression | the same type as `y` |
     | `score` | binary, if given or implied by `confidence` | Float32 as stored, or Float64 |
     | `p0`, `p1`, ... | multiclass, if given | each class's probability, Float32 or Float64 |
-    | `w` | with `weight` | Float64 above 0 |
+    | `w` | with `weight`, `frequency` or `exposure` | their product, Float64 above 0 |
+    | `f` | with `frequency` | Float64 above 0 |
+    | `day` | with `time` | Int32, the days since 1970 |
+    | `repeat` | with `repeat`, if there is no `cluster` | a small unsigned code |
     | `cluster` | with `cluster`, or an id that repeats | UInt32, the same code for every model |
     | `case` | paired models, where this one lacks some cases | UInt32, ascending |
     | each `Grouping.column` | always | see `Grouping` |
 
     Paired models without a `case` column hold every case in the same order, and `case` is a
     position in that order. `reference` holds the rows of the reference split, without `case`
-    and with the columns of only those segments that a check compares with it.
+    and with the columns of only those segments that a check compares with it. `pending`
+    holds the evaluated rows that it scored but that cannot be judged, without `case`: those with no
+    outcome, where `y` is null, and those of periods that await their outcomes.
     """
 
     name: str
     rows: pl.DataFrame
     reference: pl.DataFrame | None = None
+    pending: pl.DataFrame | None = None
     threshold: Threshold | None = None
     score_type: ScoreType | None = None
     """As declared. A logit is still a logit in `score`."""
@@ -80,15 +87,33 @@ class Input:
 
 
 @dataclass(frozen=True)
+class Timeline:
+    """The periods that lack something, by label.
+
+    The outcomes of `immature` periods are yet to come, and those of `overdue` ones are late.
+    A `sparse` period has no rows, or hardly any, where the others lead one to expect them.
+    """
+
+    period_days: float
+    latest: date | None = None
+    immature: tuple[str, ...] = ()
+    overdue: tuple[str, ...] = ()
+    sparse: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Cases:
     """Everything that was read.
 
     `classes` is (event, non-event) for a binary task, and empty for regression. `paired` is false
     only for stacked models with no `id`. `read` equals `used` plus the counts in `excluded`, where
-    the reference split is one of the reasons. `awaiting` gives, for each period that has any, the
-    number of evaluated rows left out for want of a target. `reading` has one sentence for each
-    choice that the reader made, such as the encoding or a skipped title row. `rows_per_id` is
-    above 1 where a model scored a case several times, as in repeated cross-validation.
+    the reference split is one of the reasons. `reading` has one sentence for each choice that the
+    reader made, such as the encoding or a skipped title row. `rows_per_id` is above 1 where a
+    model scored a case several times, as in repeated cross-validation.
+
+    `population` has a row for each evaluated case, whether or not it has an outcome or a score:
+    `y`, `f`, `day` and the groupings as in `Model`, and `set_aside` for the periods that await
+    their outcomes. Unpaired models each have their own rows there, by their position in `model`.
     """
 
     task: TaskName
@@ -96,12 +121,13 @@ class Cases:
     classes: tuple[str, ...]
     models: tuple[Model, ...]
     groupings: tuple[Grouping, ...]
+    population: pl.DataFrame
     read: int
     used: int
     paired: bool = True
     rows_per_id: float = 1.0
     excluded: dict[str, int] = field(default_factory=dict)
-    awaiting: dict[str, int] = field(default_factory=dict)
+    timeline: Timeline | None = None
     notices: tuple[Notice, ...] = ()
     reading: tuple[str, ...] = ()
     inputs: tuple[Input, ...] = ()

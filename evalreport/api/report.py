@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -82,7 +83,7 @@ def _evaluate(
     cases = read_cases(config, base, frame)
     validate_checks(config, cases)
     progress(f"Measuring {cases.used:,} rows")
-    measured = measure(cases, config)
+    measured = measure(cases, config, date.fromisoformat(created[:10]))
     results = Results(
         study=measured.study,
         rows=RowCounts(cases.read, cases.used, cases.excluded),

@@ -1,11 +1,13 @@
 """`metric_table`, which loads nothing that only a report needs."""
 
 import os
+from datetime import date
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from evalreport.audit import build_time
 from evalreport.config import Config, parse_config
 from evalreport.errors import InputError
 from evalreport.measure import measure_metrics
@@ -18,7 +20,8 @@ def metric_table(frame: Any = None, /, **settings: Any) -> pl.DataFrame:
     >>> metric_table(frame, target="y", score="p", metrics=["auc"], intervals=False)
     """
     config, frame = configure(frame, settings)
-    return measure_metrics(read_cases(config, Path(), frame, audit=False), config)
+    cases = read_cases(config, Path(), frame, audit=False)
+    return measure_metrics(cases, config, date.fromisoformat(build_time()[:10]))
 
 
 def configure(frame: Any, settings: dict[str, Any]) -> tuple[Config, Any]:

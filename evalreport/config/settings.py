@@ -48,6 +48,8 @@ class Time(Section):
     every: Literal["day", "week", "month", "quarter", "year"] = "month"
     format: str | None = None
     """A pattern such as %d/%m/%Y, where the dates leave day and month open."""
+    matures_after: int | None = Field(default=None, ge=0)
+    """A period's outcomes are complete this many periods later. Younger periods are immature."""
 
 
 class Split(Section):
@@ -75,6 +77,8 @@ class Config(Outputs):
     """The author's commentary, in Markdown."""
     data: Data | None = None
     """The table of predictions."""
+    outcomes: Data | None = None
+    """A table that holds the target, joined to `data` on `id`."""
     where: str | None = None
     """A SQL condition that the rows must meet."""
     task: TaskName | None = None
@@ -139,6 +143,12 @@ class Config(Outputs):
     output: Text = "report"
     """The folder to write to."""
 
+    @property
+    def named_metrics(self) -> set[str]:
+        """The metrics that `metrics`, the checks and `primary_metric` ask for."""
+        named = (*self.metrics, *(check.metric for check in self.checks), self.primary_metric)
+        return {key for key in named if key}
+
     @field_validator("time", mode="before", json_schema_input_type=str | Time)
     @classmethod
     def _time_column(cls, given: Any) -> Any:
@@ -155,4 +165,13 @@ class Config(Outputs):
             raise ValueError("give `models` (side by side) or `model_column` (stacked), not both")
         if not self.id and any(model.data for model in self.models.values()):
             raise ValueError("a model with its own `data` needs `id`, to join its rows by")
+        if self.outcomes and not self.id:
+            raise ValueError("`outcomes` needs `id`, to join its rows by")
+        if self.exposure and self.task not in (None, "regression"):
+            raise ValueError(f"`exposure` is for a regression, and this task is {self.task}")
+        factors = [column for column in (self.weight, self.frequency, self.exposure) if column]
+        if len(set(factors)) < len(factors):
+            raise ValueError("`weight`, `frequency` and `exposure` multiply; give a column once")
+        if self.repeat and self.repeat == self.fold:
+            raise ValueError("`repeat` and `fold` need a column each")
         return self

@@ -63,6 +63,14 @@ def metrics_frame(
     return frame[METRICS.names()]
 
 
+def in_place_order(cases: Cases, metrics: pl.DataFrame) -> pl.DataFrame:
+    """Rows of `metrics` by model and then by place."""
+    places = place_names(cases.groupings).with_row_index("place")
+    model = pl.col("model").cast(pl.Enum([model.name for model in cases.models]))
+    placed = metrics.join(places, ["by", "group"], nulls_equal=True, maintain_order="left")
+    return placed.sort(model, "place", maintain_order=True).drop("place")
+
+
 def comparisons_frame(
     cases: Cases, found: Mapping[str, Sequence[Difference]], against: str
 ) -> pl.DataFrame:

@@ -1,13 +1,22 @@
 """Measure each model on its own rows, and compare it with another on the cases that both scored."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from itertools import accumulate
+from operator import or_
 
+import numpy as np
 import polars as pl
 
+from evalreport.measure.cells import add_up
 from evalreport.measure.differences import Difference, differences
 from evalreport.measure.estimates import Estimate, estimate
+from evalreport.measure.places import Division
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
+from evalreport.measure.work import columns_of
 
 
 def same_cases(a: Subject, b: Subject) -> bool:
@@ -47,10 +56,52 @@ def measure_against(
         if not compare:
             continue
         against, own = estimates[anchor.name], estimates[other.name]
-        if apart and paired:
-            pair = on_common_cases(anchor, other)
+        pair = on_common_cases(anchor, other) if paired else None
+        if apart and pair:
             if pair[0].rows.is_empty():
                 continue
             against, own = estimate(pair, plan)
         found[other.name] = list(differences(own, against, paired, plan.level))
+        if pair and plan.intervals:
+            found[other.name] = _exact_where_identical(*pair, found[other.name], plan)
     return estimates, found
+
+
+def _exact_where_identical(
+    a: Subject, b: Subject, found: list[Difference], plan: Plan
+) -> list[Difference]:
+    """Where two models say the same of every case, their difference is 0 beyond doubt."""
+    outputs = [name for name in a.rows.columns if re.fullmatch(r"prediction|score|p\d+", name)]
+    if not any((gap.difference == 0).any() for gap in found) or set(outputs) - set(b.rows.columns):
+        return found
+    differs = reduce(or_, (_differs(a.rows[name], b.rows[name]) for name in outputs))
+    groups = (division.column or "y" for division in plan.divisions)
+    rows = columns_of(a.rows, ["y", *groups], differs=differs)
+    identical = (
+        add_up(rows, plan.divisions, {"differ": (pl.col("differs"), "count")})["differ"] == 0
+    )
+
+    def exact(gap: Difference) -> Difference:
+        same = identical[gap.places] & np.isfinite(gap.difference)
+        difference, se, low, high = np.where(same, 0.0, [gap.difference, gap.se, gap.low, gap.high])
+        p_value = np.where(same, 1.0, gap.p_value)
+        return replace(gap, difference=difference, se=se, low=low, high=high, p_value=p_value)
+
+    return list(map(exact, found))
+
+
+def _differs(a: pl.Series, b: pl.Series) -> pl.Series:
+    """Beyond what the order of additions changes."""
+    if not a.dtype.is_float():
+        return a != b
+    rounding = 1e-6 if pl.Float32 in (a.dtype, b.dtype) else 1e-13
+    return (a - b).abs() > rounding * a.abs()
+
+
+def estimate_within(subject: Subject, plan: Plan, divisions: Sequence[Division]) -> list[Estimate]:
+    """A model's estimates in only these of the plan's divisions."""
+    firsts = accumulate((division.size for division in divisions), initial=0)
+    renumbered = tuple(replace(d, first=first) for d, first in zip(divisions, firsts, strict=False))
+    [found] = estimate([subject], replace(plan, divisions=renumbered))
+    places = np.concatenate([division.places for division in divisions])
+    return [replace(one, places=places[one.places]) for one in found]

@@ -8,6 +8,7 @@ from evalreport.config import Config
 from evalreport.errors import ConfigKey, InputError, unknown
 from evalreport.measure.places import WHOLE, Division, divisions_of
 from evalreport.metrics import TASKS, Metric, Task
+from evalreport.metrics.data import DATA_AGE
 from evalreport.metrics.declare import Needs
 
 MAX_CLASS_ROWS = 20_000
@@ -57,13 +58,19 @@ def make_plan(config: Config, cases: Cases) -> Plan:
     """Every metric that applies, or those named, with any that the checks and ranking need."""
     task = TASKS[cases.task]
     asked: list[tuple[ConfigKey, str]] = [(("metrics", i), m) for i, m in enumerate(config.metrics)]
-    asked += [(("checks", i, "metric"), check.metric) for i, check in enumerate(config.checks)]
+    asked += [(("checks", i, "metric"), c.metric) for i, c in enumerate(config.checks) if c.metric]
     asked += [(("primary_metric",), config.primary_metric)] if config.primary_metric else []
     for key, name in asked:
         if name not in task.by_key:
             raise InputError(unknown(f"{task.name} metric", name, task.by_key), key)
-    needed = {name for _, name in asked}
-    named = set(config.metrics) | {check.metric for check in config.checks if check.by}
+        if name == DATA_AGE.key and not config.time:
+            raise InputError(f"`{name}` needs `time`, the column of dates", key)
+    needed = config.named_metrics
+    scored = any("score" in supplied(model) for model in cases.models)
+    if scored and any(check.against or check.metric == "ks" for check in config.checks):
+        # These checks hold only if the scores point the right way, which AUC shows.
+        needed.add(task.strength[0])
+    named = set(config.metrics) | {c.metric for c in config.checks if c.metric and c.by}
     kinds = set() if config.metrics else set().union(*map(supplied, cases.models))
 
     def wanted(metrics: tuple[Metric, ...]) -> tuple[Metric, ...]:

@@ -10,10 +10,10 @@ import polars as pl
 from evalreport.cases import Cases
 from evalreport.measure.cells import add_up
 from evalreport.measure.differences import differences
-from evalreport.measure.estimates import Estimate, estimate
+from evalreport.measure.estimates import Estimate
 from evalreport.measure.frames import comparisons_frame, metrics_frame
 from evalreport.measure.intervals import t_quantile
-from evalreport.measure.pairing import measure_against, on_common_cases
+from evalreport.measure.pairing import estimate_within, measure_against, on_common_cases
 from evalreport.measure.places import WHOLE
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
@@ -108,14 +108,16 @@ def reference_gaps(
     cases: Cases, subject: Subject, evaluated: Sequence[Estimate], keys: set[str], plan: Plan
 ) -> Iterator[pl.DataFrame]:
     """These metrics on the reference split, and how far the evaluated rows are from them."""
-    if subject.reference is None or subject.reference.is_empty():
+    if subject.reference is None:
         return
-    now = [e for e in evaluated if e.metric.key in keys and e.classes is None]
-    divisions = tuple(d for d in plan.divisions if d.column in (None, *subject.reference.columns))
+    now = [e for e in evaluated if e.metric.key in keys]
+    divisions = [d for d in plan.divisions if d.column in (None, *subject.reference.columns)]
     narrowed = replace(
-        plan, metrics=tuple(e.metric for e in now), per_class=(), divisions=divisions
+        plan,
+        metrics=tuple(metric for metric in plan.metrics if metric.key in keys),
+        per_class=tuple(metric for metric in plan.per_class if metric.key in keys),
     )
-    [before] = estimate([subject.on(subject.reference)], narrowed)
+    before = estimate_within(subject.on(subject.reference), narrowed, divisions)
     if not before:
         return
     gaps = list(differences(now, before, False, plan.level, every=True))

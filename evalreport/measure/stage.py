@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
 from itertools import chain, repeat
 from typing import Any
 
@@ -12,12 +13,15 @@ from evalreport.cases import Cases, Notice
 from evalreport.config import Config
 from evalreport.measure import review
 from evalreport.measure.baselines import baselines
+from evalreport.measure.census import census, class_coverage, data_metrics, is_complete
 from evalreport.measure.doubts import score_doubts
+from evalreport.measure.estimates import Estimate
 from evalreport.measure.exhibits import EXHIBITS, Request
-from evalreport.measure.frames import comparisons_frame, metrics_frame
-from evalreport.measure.groups import group_sizes, stabilities
-from evalreport.measure.pairing import measure_against
-from evalreport.measure.plan import champion_of, make_plan, primary_of
+from evalreport.measure.frames import comparisons_frame, in_place_order, metrics_frame
+from evalreport.measure.pairing import estimate_within, measure_against
+from evalreport.measure.places import WHOLE
+from evalreport.measure.plan import Plan, champion_of, make_plan, primary_of
+from evalreport.measure.shifts import shifts
 from evalreport.measure.subjects import Subject, prepare
 from evalreport.measure.work import parallel
 from evalreport.results import Study
@@ -40,15 +44,41 @@ class Measured:
     notices: tuple[Notice, ...]
 
 
-def measure_metrics(cases: Cases, config: Config) -> pl.DataFrame:
+def measure_metrics(cases: Cases, config: Config, today: date) -> pl.DataFrame:
     """The metrics frame alone."""
     plan = make_plan(config, cases)
     first, *others = parallel(lambda model: prepare(model, plan), cases.models)
     estimates, _ = measure_against(first, others, cases.paired, plan, compare=False)
-    return metrics_frame(cases, estimates, plan)
+    of_data: list[pl.DataFrame] = []
+    if not is_complete(cases) or config.named_metrics & {m.key for m in plan.task.of_data}:
+        of_data += data_metrics(cases, census(cases), config, today)
+    return _metrics(cases, [first, *others], estimates, of_data, plan)
 
 
-def measure(cases: Cases, config: Config) -> Measured:
+def _metrics(
+    cases: Cases,
+    subjects: list[Subject],
+    estimates: Mapping[str, list[Estimate]],
+    of_data: list[pl.DataFrame],
+    plan: Plan,
+) -> pl.DataFrame:
+    every = {s.name: estimates[s.name] + _early_estimates(s, plan) for s in subjects}
+    metrics = metrics_frame(cases, every, plan)
+    return in_place_order(cases, pl.concat([metrics, *of_data])) if of_data else metrics
+
+
+def _early_estimates(subject: Subject, plan: Plan) -> list[Estimate]:
+    """The figures of each period that awaits its outcomes, from those that have come."""
+    early = None if subject.pending is None else subject.pending.drop_nulls("y")
+    if early is None or early.is_empty():
+        return []
+    # Time is the last grouping.
+    in_groups = tuple(m for m in plan.metrics if plan.divisions_for(m) != (WHOLE,))
+    narrowed = replace(plan, metrics=in_groups, per_class=())
+    return estimate_within(subject.on(early), narrowed, plan.divisions[-1:])
+
+
+def measure(cases: Cases, config: Config, today: date) -> Measured:
     """Everything that a report shows."""
     plan = make_plan(config, cases)
     champion_name, primary = champion_of(config, cases), primary_of(config, cases, plan)
@@ -56,7 +86,9 @@ def measure(cases: Cases, config: Config) -> Measured:
     champion = next(subject for subject in subjects if subject.name == champion_name)
     challengers = [subject for subject in subjects if subject is not champion]
     estimates, found = measure_against(champion, challengers, cases.paired, plan)
-    metrics = metrics_frame(cases, estimates, plan)
+    groups = census(cases)
+    of_data = list(data_metrics(cases, groups, config, today))
+    metrics = _metrics(cases, subjects, estimates, of_data, plan)
     comparisons = comparisons_frame(cases, found, champion.name)
 
     parts: dict[str, list[Part]] = defaultdict(list)
@@ -68,7 +100,7 @@ def measure(cases: Cases, config: Config) -> Measured:
     featured = tuple(subject.name for subject in subjects if subject.name in chosen)
     study = _study(cases, config, subjects, champion.name, featured, primary)
     compared = {*plan.task.headline, *plan.task.strength, "prevalence", "observed_expected"}
-    compared |= {check.metric for check in config.checks} | {primary or ""}
+    compared |= {check.metric for check in config.checks if check.metric} | {primary or ""}
 
     def of_model(subject: Subject) -> Parts:
         whole = metrics.filter(pl.col("by").is_null(), model=subject.name)
@@ -79,12 +111,13 @@ def measure(cases: Cases, config: Config) -> Measured:
             yield name, part.with_columns(model=pl.lit(subject.name))
         gaps = review.reference_gaps(cases, subject, estimates[subject.name], compared, plan)
         yield from zip(repeat("reference"), gaps)
-        yield from zip(repeat("stability"), stabilities(cases, subject, plan))
+        yield from zip(repeat("stability"), shifts(cases, subject, plan))
         if subject is not champion and cases.paired and cases.classes:
             yield from zip(repeat("disagreements"), review.disagreement(champion, subject))
 
     def of_all() -> Parts:
-        yield from zip(repeat("groups"), group_sizes(cases, subjects, plan))
+        yield "groups", groups
+        yield from zip(repeat("coverage"), class_coverage(cases))
         yield from zip(repeat("baselines"), baselines(subjects, cases.paired, plan))
         if study.fold:
             yield "folds", review.fold_summary(metrics, study.fold)
@@ -112,7 +145,7 @@ def _study(
     featured: tuple[str, ...],
     primary: str | None,
 ) -> Study:
-    columns = subjects[0].rows.columns
+    columns, timeline = subjects[0].rows.columns, cases.timeline
     return Study(
         title=config.title or f"Predicting {cases.target}",
         notes=config.notes,
@@ -128,8 +161,11 @@ def _study(
         time=next(iter(_named(cases, "time")), None),
         confidence_level=config.confidence_level if config.intervals else None,
         beta=config.beta,
-        weighted="w" in columns,
+        weighted=bool(config.weight or config.exposure),
         clustered="cluster" in columns,
         paired=cases.paired,
         reading=cases.reading,
+        latest_date=str(timeline.latest) if timeline and timeline.latest else None,
+        period_days=timeline.period_days if timeline else None,
+        repeats=cases.rows_per_id if config.repeat else 1.0,
     )

@@ -1,5 +1,6 @@
 """Turn each model's outputs into the columns that the declarations name."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from math import inf
 from typing import Self
@@ -28,6 +29,7 @@ class Subject:
     name: str
     rows: pl.DataFrame
     reference: pl.DataFrame | None = None
+    pending: pl.DataFrame | None = None
     lacks: dict[Needs, str] = field(default_factory=dict)
     cut: Cut = field(default_factory=Cut)
     scale: Scale = field(default_factory=Scale)
@@ -45,16 +47,22 @@ class Subject:
 
     def on(self, rows: pl.DataFrame) -> Self:
         """The same model on other rows."""
-        return replace(self, rows=rows, reference=None)
+        return replace(self, rows=rows, reference=None, pending=None)
+
+    def mapped(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> Self:
+        """The same model, with each of its sets of rows changed alike."""
+        reference, pending = (
+            None if rows is None else change(rows) for rows in (self.reference, self.pending)
+        )
+        return replace(self, rows=change(self.rows), reference=reference, pending=pending)
 
 
 def prepare(model: Model, plan: Plan) -> Subject:
-    subject = Subject(model.name, model.rows, model.reference)
+    subject = Subject(model.name, model.rows, model.reference, model.pending)
     if "score" in model.rows.columns:
         return _with_score(subject, model, plan.beta)
     if "p0" in model.rows.columns:
-        reference = None if model.reference is None else summarised(model.reference, plan.k)
-        return replace(subject, rows=summarised(model.rows, plan.k), reference=reference)
+        return subject.mapped(lambda rows: summarised(rows, plan.k))
     return replace(subject, lacks={"score": _NO_SCORES, "probability": _NO_PROBABILITIES})
 
 
@@ -78,15 +86,14 @@ def _with_score(subject: Subject, model: Model, beta: float) -> Subject:
     lacks: dict[Needs, str] = {}
     if not scale.has_probability:
         lacks["probability"] = _DECLARED_RANKING if model.score_type else _RANKING_SCORE
-    rows = scale.with_probability(model.rows)
-    reference = None if model.reference is None else scale.with_probability(model.reference)
-    cut = choose_cut(replace(model, rows=rows, reference=reference), scale, beta)
+    subject = subject.mapped(scale.with_probability)
+    cut = choose_cut(replace(model, rows=subject.rows, reference=subject.reference), scale, beta)
     if cut.failure:
         lacks["decision"] = cut.failure
     elif cut.value is not None:
         # Compared in the stored type: widened, a Float32 0.7 would fall below the threshold 0.7.
         lowest_event = inf if cut.value == inf else scale.flipped(cut.value)
-        flagged = pl.col(scale.risk) >= pl.lit(lowest_event).cast(rows[scale.risk].dtype)
-        rows = rows.with_columns(prediction=flagged)
-        reference = None if reference is None else reference.with_columns(prediction=flagged)
-    return replace(subject, rows=rows, reference=reference, lacks=lacks, cut=cut, scale=scale)
+        stored = subject.rows[scale.risk].dtype
+        flagged = pl.col(scale.risk) >= pl.lit(lowest_event).cast(stored)
+        subject = subject.mapped(lambda rows: rows.with_columns(prediction=flagged))
+    return replace(subject, lacks=lacks, cut=cut, scale=scale)

@@ -6,7 +6,7 @@ A formula is a function that returns a Polars expression, and its parameter name
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from math import inf
 from typing import Any, Literal
@@ -164,9 +164,11 @@ class Task:
     headline: tuple[str, ...]
     strength: tuple[str, ...]
     naive: tuple[str, ...]
-    per_class: tuple[Metric, ...] = field(default=())
+    per_class: tuple[Metric, ...] = ()
+    of_data: tuple[Metric, ...] = ()
+    """The metrics that describe the data, and need no estimate."""
 
     @cached_property
     def by_key(self) -> dict[str, Metric]:
         """Each metric by its key, those that exist only per class included."""
-        return {metric.key: metric for metric in self.per_class + self.metrics}
+        return {metric.key: metric for metric in self.per_class + self.metrics + self.of_data}

@@ -10,11 +10,18 @@ import polars as pl
 from evalreport.cases import Grouping, Model, Notice
 from evalreport.errors import InputError
 from evalreport.read.coded import coded
-from evalreport.read.groupings import Groups, ranked
-from evalreport.read.identity import cluster_codes, cluster_columns, identifiers
+from evalreport.read.groupings import Groups, plain_groups, ranked
+from evalreport.read.identity import (
+    cluster_codes,
+    cluster_columns,
+    first_rows,
+    identifiers,
+    row_numbers,
+)
 from evalreport.read.limits import MAX_MODELS
 from evalreport.read.log import Log
 from evalreport.read.model_specs import ModelSpec
+from evalreport.read.numbers import numbers
 from evalreport.read.pairing import stacked_cases
 from evalreport.read.table import Table
 from evalreport.read.wanted import Column, Roles
@@ -50,11 +57,6 @@ class Rows:
     def with_columns(self, columns: dict[str, pl.Series]) -> "Rows":
         return replace(self, shared=self.shared.hstack([s.alias(n) for n, s in columns.items()]))
 
-    def with_clusters(self, columns: Sequence[Column], cases: pl.Series | None = None) -> "Rows":
-        if not columns:
-            return self
-        return self.with_columns({"cluster": cluster_codes(self.table, columns, cases)})
-
     def by_model(self) -> list[pl.DataFrame]:
         """Each model's rows. Side by side, models that scored every row share their columns."""
         if self.stack is None:
@@ -83,34 +85,90 @@ def stacked_models(table: Table, column: Column) -> Groups:
     return ranked(names, lambda present: sorted(present, key=order.index))
 
 
+@dataclass(frozen=True)
+class Divided:
+    """The evaluated rows, which of them are judged and which pending, and the reference rows."""
+
+    rows: Rows
+    used: pl.Series
+    pending: pl.Series
+    reference: Rows | None
+
+
 def build_models(
-    rows: Rows,
-    reference: Rows | None,
-    roles: Roles,
-    specs: Sequence[ModelSpec],
-    groupings: Sequence[Grouping],
+    divided: Divided, roles: Roles, specs: Sequence[ModelSpec], groupings: Sequence[Grouping]
 ) -> tuple[Model, ...]:
-    """`rows` has the groupings' columns."""
+    """The evaluated rows have the groupings' columns."""
+    every, log = divided.rows, divided.rows.table.log
+    rows = every.keep(divided.used)
     cases, total = None, 0 if rows.stack else rows.table.height
     if rows.stack and roles.ids:
-        titles = {"y": roles.target.name} | ({"w": roles.weight.name} if roles.weight else {})
-        titles |= {grouping.column: grouping.name for grouping in groupings}
-        facts = {title: rows.shared[column] for column, title in titles.items()}
-        if roles.cluster:
-            facts[roles.cluster.name] = identifiers(rows.table, [roles.cluster]).to_series()
-        cases = stacked_cases(rows.table, roles, rows.stack.codes, facts)
+        cases = stacked_cases(rows.table, roles, rows.stack.codes, _facts(rows, roles, groupings))
         rows, total = rows.with_columns({_CASE: cases}), cases.n_unique()
     clusters = cluster_columns(rows.table, roles, cases)
-    frames = rows.with_clusters(clusters, cases).by_model()
+    ties = _ties(every.table, roles, clusters)
+    rows = rows.with_columns({name: codes.filter(divided.used) for name, codes in ties.items()})
+    if roles.repeat and not roles.ids:
+        repeats = plain_groups(rows.table, roles.repeat).codes
+        log.rows_per_id = len(repeats) / max(repeats.unique_counts())
+    frames = rows.by_model()
     if cases is not None:
         frames = [_in_case_order(frame, total) for frame in frames]
     if rows.stack:
         specs = [replace(specs[0], name=name) for name in rows.stack.labels]
-    references = reference.with_clusters(clusters).by_model() if reference else [None] * len(specs)
-    return tuple(
-        _model(spec, frame, earlier, total, rows.table.log)
-        for spec, frame, earlier in zip(specs, frames, references, strict=True)
-    )
+
+    nothing: Sequence[pl.DataFrame | None] = [None] * len(specs)
+    references, pendings = nothing, nothing
+    if earlier := divided.reference:
+        references = earlier.with_columns(_ties(earlier.table, roles, clusters)).by_model()
+    if divided.pending.any():
+        pendings = every.with_columns(ties).keep(divided.pending).by_model()
+    models = []
+    for spec, frame, reference, pending in zip(specs, frames, references, pendings, strict=True):
+        if rows.stack and frame.is_empty() and pending is not None and pending.height:
+            text = f"`{spec.name}` is left out: none of its rows can be judged yet."
+            log.notices.append(Notice("warning", text))
+        else:
+            models.append(_model(spec, frame, reference, pending, total, log))
+    return tuple(models)
+
+
+def _facts(rows: Rows, roles: Roles, groupings: Sequence[Grouping]) -> dict[str, pl.Series]:
+    """What the stacked rows of one case must agree on, by the name that the user knows."""
+    facts = {roles.target.name: rows.shared["y"]}
+    facts |= {column.name: numbers(rows.table, column) for column in roles.factors.values()}
+    facts |= {grouping.name: rows.shared[grouping.column] for grouping in groupings}
+    if roles.cluster:
+        facts[roles.cluster.name] = identifiers(rows.table, [roles.cluster]).to_series()
+    return facts
+
+
+def _ties(table: Table, roles: Roles, clusters: Sequence[Column]) -> dict[str, pl.Series]:
+    """The column that says which rows are not independent, if there is one."""
+    if clusters:
+        return {"cluster": cluster_codes(table, clusters, roles)}
+    if roles.repeat and not roles.ids:
+        return {"repeat": plain_groups(table, roles.repeat).codes}
+    return {}
+
+
+def population(
+    rows: Rows, set_aside: pl.Series, roles: Roles, models: Sequence[Model]
+) -> pl.DataFrame:
+    """The frame that `Cases.population` describes."""
+    frame = rows.shared.drop("w", strict=False).with_columns(set_aside=set_aside)
+    if rows.stack is None:
+        return frame
+    if not roles.ids:
+        positions = {model.name: i for i, model in enumerate(models)}
+        lookup = pl.Series([positions.get(name) for name in rows.stack.labels], dtype=pl.UInt8)
+        return frame.with_columns(model=lookup.gather(rows.stack.codes)).drop_nulls(_MODEL)
+    if all(_CASE not in model.rows for model in models) and frame.height == sum(
+        model.rows.height for model in models
+    ):
+        return frame.filter(rows.stack.codes == 0)
+    keys = identifiers(rows.table, roles.case).with_columns(known=frame["y"].is_not_null())
+    return frame.filter(first_rows(keys) == row_numbers(frame.height))
 
 
 def _in_case_order(frame: pl.DataFrame, cases: int) -> pl.DataFrame:
@@ -121,7 +179,12 @@ def _in_case_order(frame: pl.DataFrame, cases: int) -> pl.DataFrame:
 
 
 def _model(
-    spec: ModelSpec, rows: pl.DataFrame, reference: pl.DataFrame | None, cases: int, log: Log
+    spec: ModelSpec,
+    rows: pl.DataFrame,
+    reference: pl.DataFrame | None,
+    pending: pl.DataFrame | None,
+    cases: int,
+    log: Log,
 ) -> Model:
     """`cases` is the number that any model scored, or 0 where models are not paired."""
     name = spec.name
@@ -143,5 +206,7 @@ def _model(
         log.notices.append(Notice("warning", text, name))
     if reference is not None:
         reference = reference.drop(_CASE, strict=False)
-    model = Model(name, rows, reference)
+    if pending is not None:
+        pending = pending.drop(_CASE, strict=False) if pending.height else None
+    model = Model(name, rows, reference, pending)
     return spec.with_score_settings(model) if "score" in rows.columns else model

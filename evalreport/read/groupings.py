@@ -12,7 +12,8 @@ from evalreport.config import Config
 from evalreport.errors import ConfigKey, InputError, listed
 from evalreport.read.coded import Coded, TooManyValuesError, coded, encode, smallest_unsigned
 from evalreport.read.labels import folded, in_order
-from evalreport.read.limits import MAX_GROUPS
+from evalreport.read.limits import MAX_GROUPS, MAX_GROUPS_TIMES_MODELS
+from evalreport.read.log import counted
 from evalreport.read.numbers import MISSING_WORDS, numbers
 from evalreport.read.table import Table
 from evalreport.read.wanted import Column, Roles
@@ -39,25 +40,32 @@ def ranked(column: Coded, order: Callable[[Iterable[str]], list[str]] = in_order
 
 
 def group_rows(
-    config: Config, roles: Roles, table: Table, time: Groups | None, reference: Table | None
+    config: Config,
+    roles: Roles,
+    table: Table,
+    used: pl.Series,
+    time: Groups | None,
+    reference: Table | None,
 ) -> tuple[dict[Grouping, pl.Series], dict[str, pl.Series]]:
     """Every grouping, with its codes: the segments, then the fold, then time.
 
     Also the codes of the reference rows, by column, for each segment that is checked against them.
+    Quantile bins are cut on the `used` rows.
     """
     plain: dict[str, Groups] = {}
 
     def of(column: Column) -> Groups:
         if column.name not in plain:
-            plain[column.name] = _plain(table, column)
+            plain[column.name] = plain_groups(table, column)
         return plain[column.name]
 
     checked = {CROSS.join(check.by) for check in config.checks if check.against == "reference"}
     found: dict[str, tuple[Kind, Groups]] = {}
     last: dict[str, tuple[Kind, Groups]] = {}
     twins: dict[str, pl.Series] = {}
-    if roles.fold:
-        last[roles.fold.name] = "fold", _plain(table, roles.fold, MISSING_WORDS)
+    if refits := [column for column in (roles.repeat, roles.fold) if column]:
+        name, parts = refits[-1].name, [plain_groups(table, c, MISSING_WORDS) for c in refits]
+        last[name] = "fold", _crossed(parts, name, refits[-1].key)
     if roles.time and config.time and time:
         name = roles.time.name
         last[f"{name} ({config.time.every})" if name in last else name] = "time", time
@@ -70,16 +78,18 @@ def group_rows(
             if name in found:
                 raise InputError(f"`{segment.column[0]}` is binned too often", columns[0].key)
             values, bins = numbers(table, columns[0], finite=False), segment.bins
-            edges = _quantile_edges(values, bins) if isinstance(bins, int) else list(bins)
+            edges = (
+                _quantile_edges(values.filter(used), bins) if isinstance(bins, int) else list(bins)
+            )
             groups = _binned(values, edges)
-        elif name != config.fold:
+        elif name != (config.fold or config.repeat):
             name += " (values)" if name in last else ""
             groups = _crossed(list(map(of, columns)), name, columns[0].key)
         else:
             continue
         if reference is not None and reference.height and name in checked:
             if edges is None:
-                twin = _crossed([_plain(reference, c) for c in columns], name, columns[0].key)
+                twin = _crossed([plain_groups(reference, c) for c in columns], name, columns[0].key)
             else:
                 twin = _binned(numbers(reference, columns[0], finite=False), edges)
             groups, twins[name] = _in_common(groups, twin)
@@ -91,6 +101,18 @@ def group_rows(
     return groupings, {g.column: twins[g.name] for g in groupings if g.name in twins}
 
 
+def refuse_too_many(groupings: Sequence[Grouping], models: int) -> None:
+    groups = sum(len(grouping.labels) for grouping in groupings)
+    if groups * models > MAX_GROUPS_TIMES_MODELS:
+        largest = max(groupings, key=lambda grouping: len(grouping.labels))
+        raise InputError(
+            f"{groups:,} groups times {counted(models, 'model')} is over the limit of "
+            f"{MAX_GROUPS_TIMES_MODELS:,}; `{largest.name}` has {len(largest.labels):,}, so make "
+            "it coarser, or evaluate fewer models at a time",
+            ("segments",) if largest.kind == "segment" else (largest.kind,),
+        )
+
+
 def _in_common(groups: Groups, twin: Groups) -> tuple[Groups, pl.Series]:
     """The groups with any further labels of the twin at the end, and the twin's codes in them."""
     positions = {label: i for i, label in enumerate(dict.fromkeys(groups.labels + twin.labels))}
@@ -99,7 +121,7 @@ def _in_common(groups: Groups, twin: Groups) -> tuple[Groups, pl.Series]:
     return Groups(groups.codes.cast(kind), tuple(positions)), codes
 
 
-def _plain(table: Table, column: Column, missing: Sequence[str] = ()) -> Groups:
+def plain_groups(table: Table, column: Column, missing: Sequence[str] = ()) -> Groups:
     excess = "groups; is it an id? A continuous column needs `bins`, as in `{column: age, bins: 5}`"
     values = coded(table, column, MAX_GROUPS, excess)
     texts = {c: None if t and t.lower() in missing else t for c, t in values.texts.items()}

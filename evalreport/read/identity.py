@@ -11,11 +11,6 @@ from evalreport.read.table import Table
 from evalreport.read.wanted import Column, Roles
 
 
-def case_columns(roles: Roles) -> list[Column]:
-    """A case is an id within a fold and a split."""
-    return [*roles.ids, *filter(None, (roles.fold, roles.split))]
-
-
 def identifiers(table: Table, columns: Sequence[Column]) -> pl.DataFrame:
     """The columns as keys: text unpadded, blanks null, whole floats as integers."""
     return pl.DataFrame({f"k{i}": _key(single_values(table, c)) for i, c in enumerate(columns)})
@@ -51,12 +46,13 @@ def dense(first: pl.Series) -> pl.Series:
     return ((first == row_numbers(len(first))).cum_sum() - 1).gather(first)
 
 
-def cluster_codes(table: Table, columns: Sequence[Column], cases: pl.Series | None) -> pl.Series:
+def cluster_codes(table: Table, columns: Sequence[Column], roles: Roles) -> pl.Series:
     """A code that rows share when they share the columns. A case with none is its own cluster."""
     keys = identifiers(table, columns)
     blank = keys.select(pl.any_horizontal(pl.all().is_null())).to_series()
     if blank.any():
-        own = row_numbers(len(blank)) if cases is None else cases
+        stacked = roles.model and roles.ids
+        own = first_rows(identifiers(table, roles.case)) if stacked else row_numbers(len(blank))
         keys = keys.with_columns(own=own.set(~blank, None))
     return dense(first_rows(keys))
 
@@ -75,7 +71,7 @@ def cluster_columns(table: Table, roles: Roles, cases: pl.Series | None) -> Sequ
 
 
 def _ids_repeat(table: Table, roles: Roles, cases: pl.Series | None) -> bool:
-    columns = case_columns(roles)
+    columns = roles.case
     if cases is not None and len(columns) == len(roles.ids):
         return False
     if cases is not None:

@@ -5,3 +5,6 @@ MAX_CLASSES = 5_000
 MAX_MODELS = 200
 # Products of several totals of weights must stay within a float.
 MAX_WEIGHT = 1e50
+MAX_FREQUENCY = 1e12
+# The outputs hold every metric of every model in every group.
+MAX_GROUPS_TIMES_MODELS = 150_000

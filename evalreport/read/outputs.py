@@ -11,7 +11,6 @@ from evalreport.errors import InputError, listed
 from evalreport.metrics import TaskName
 from evalreport.read.classes import Classes, Labelled, binary_classes, multiclass_classes
 from evalreport.read.labels import binary_key, in_order, outcomes
-from evalreport.read.lists import unwrapped
 from evalreport.read.model_specs import ModelSpec
 from evalreport.read.numbers import numbers
 from evalreport.read.placeholders import warn_of_placeholders
@@ -43,7 +42,6 @@ def declared_labels(config: Config, specs: Sequence[ModelSpec]) -> list[str]:
 def read_outputs(
     config: Config, task: TaskName, table: Table, target: Column, models: Sequence[Sourced]
 ) -> Outputs:
-    table, models = unwrapped(table), [(unwrapped(own), spec) for own, spec in models]
     if task == "regression":
         frames = [
             numbers(own, column).cast(pl.Float64).to_frame("prediction")
@@ -52,7 +50,7 @@ def read_outputs(
         ]
 
         def quantity(source: Table) -> pl.Series:
-            return numbers(unwrapped(source), target).cast(pl.Float64)
+            return numbers(source, target).cast(pl.Float64)
 
         y = quantity(table)
         table.refuse(y.is_null(), target, "which is not a number; correct it, or leave it empty")
@@ -97,9 +95,7 @@ def read_outputs(
         for (own, spec), given, columns in zip(models, decided, chances, strict=True)
     ]
     _refuse_idle_settings(config, models, frames)
-    return Outputs(
-        classes.names, y, frames, lambda own: classes.encode(labelled(unwrapped(own), target))
-    )
+    return Outputs(classes.names, y, frames, lambda own: classes.encode(labelled(own, target)))
 
 
 def _refuse_totals(table: Table, target: Column, y: pl.Series, prediction: pl.Series) -> None:

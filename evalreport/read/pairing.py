@@ -6,7 +6,7 @@ import polars as pl
 
 from evalreport.cases import Notice
 from evalreport.errors import InputError
-from evalreport.read.identity import case_columns, dense, first_rows, identifiers, row_numbers
+from evalreport.read.identity import dense, first_rows, identifiers, row_numbers
 from evalreport.read.log import counted
 from evalreport.read.table import Table
 from evalreport.read.wanted import Column, Roles
@@ -16,7 +16,7 @@ def stacked_cases(
     table: Table, roles: Roles, stack: pl.Series, facts: Mapping[str, pl.Series]
 ) -> pl.Series:
     """Each row's case, counted in order of appearance. A case's rows must agree on the facts."""
-    columns = case_columns(roles)
+    columns = roles.case
     first = first_rows(_complete_keys(table, roles, columns))
     pairs = stack.cast(pl.UInt64) * len(first) + first
     if not (pairs[1:] > pairs[:-1]).all():
@@ -28,34 +28,65 @@ def stacked_cases(
     return dense(first)
 
 
-def joined(table: Table, whole: Table, own: Table, roles: Roles, model: str) -> Table:
-    """A model's own table, row for row with the main one, and null where it lacks a case.
+def joined(table: Table, whole: Table, own: Table, roles: Roles, model: str | None) -> Table:
+    """A model's own table, or else that of the outcomes, row for row with the main one.
 
-    `whole` is the main table before any row was set aside.
+    It is null where it lacks a case. `whole` is the main table before any row was set aside.
     """
-    columns = [column for column in case_columns(roles) if column in own]
+    columns = [column for column in roles.case if column in own]
     _complete_keys(table, roles, roles.ids)
     every, theirs = _comparable(identifiers(whole, columns), _complete_keys(own, roles, columns))
     ours = every if table.positions is None else every[table.positions]
-    _refuse_duplicates(table, columns, ours)
+    if model is not None:
+        _refuse_duplicates(table, columns, ours)
+    _refuse_duplicates(own, columns, theirs)
     if ours.equals(theirs):
         return own
-    _refuse_duplicates(own, columns, theirs)
     on, numbered = ours.columns, theirs.with_row_index("row")
     rows = ours.join(numbered, on, how="left", nulls_equal=True, maintain_order="left")["row"]
+    extra = theirs.join(every, on, how="anti", nulls_equal=True)
+    if extra.height and rows.has_nulls():
+        _refuse_lost_zeros(table, own, columns, ours.filter(rows.is_null()), extra)
     if not rows.count():
         raise InputError(
             f"no id in {own.name} is among the evaluated rows of {table.name}: one begins with "
             f"{_name_case(own, 0, columns)}, the other with {_name_case(table, 0, columns)}",
             own.key,
         )
-    extra = own.height - rows.count()
-    if extra and table.positions is not None:
-        extra = theirs.join(every, on, how="anti", nulls_equal=True).height
-    if extra:
-        text = f"{own.name} has {counted(extra, 'row')} whose id is not in {table.name}"
+    if extra.height:
+        text = f"{own.name} has {counted(extra.height, 'row')} whose id is not in {table.name}"
         table.log.notices.append(Notice("note", f"{text}; such rows were ignored.", model))
     return own.only(c for c in own.columns if c in own and c not in roles.ids).take(rows)
+
+
+def _refuse_lost_zeros(
+    table: Table, own: Table, columns: Sequence[Column], ours: pl.DataFrame, theirs: pl.DataFrame
+) -> None:
+    """Stop where keys that found no partner would find one but for their leading zeros."""
+    bare = [_without_zeros(pl.col(name).cast(pl.String)).alias(f"{name}:") for name in ours.columns]
+    on = [f"{name}:" for name in ours.columns]
+    twins = ours.with_columns(bare).join(
+        theirs.with_columns(bare), on, suffix="'", nulls_equal=True, maintain_order="left"
+    )
+    if twins.is_empty():
+        return
+    twin = twins.row(0, named=True)
+    key, column = next(
+        (key, column)
+        for key, column in zip(ours.columns, columns, strict=True)
+        if twin[key] != twin[f"{key}'"]
+    )
+    here, there = twin[key], twin[f"{key}'"]
+    raise InputError(
+        f"`{column.name}` is `{here}` in {table.name} and `{there}` in {own.name}, and "
+        f"{counted(twins.height, 'row')} would be lost that way: one table has lost its leading "
+        "zeros, as happens in a spreadsheet; write the ids the same way in both",
+        own.key,
+    )
+
+
+def _without_zeros(text: pl.Expr) -> pl.Expr:
+    return text.str.replace(r"^0+(\d+)$", "${1}")
 
 
 def check_agreement(
@@ -128,4 +159,4 @@ def _key_text(series: pl.Series, against_integers: bool) -> pl.Series:
     if text.head(1000).str.contains(r"^[\d-]{10} 00:00:00[.0]*$").all():
         text = text.str.replace(r" 00:00:00[.0]*$", "")
     padded = against_integers and text.str.starts_with("0").any()
-    return text.str.replace(r"^0+(\d+)$", "${1}") if padded else text
+    return pl.select(_without_zeros(pl.lit(text))).to_series() if padded else text

@@ -1,64 +1,90 @@
-"""The period of each row, and the rows of each period that still await their outcome."""
+"""The period of each row, and what each period lacks."""
 
 import datetime
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 
 import polars as pl
 
+from evalreport.cases import Timeline
 from evalreport.config import Time
 from evalreport.errors import InputError
+from evalreport.read.calendar import CALENDARS
 from evalreport.read.coded import Coded, TooManyValuesError, encode
 from evalreport.read.dates import dates
 from evalreport.read.groupings import Groups, ranked
 from evalreport.read.limits import MAX_GROUPS
+from evalreport.read.maturity import Volume, awaiting_periods, sparse_periods
 from evalreport.read.table import Table
 from evalreport.read.wanted import Column
 
-_LABELS: dict[str, Callable[[datetime.date], str]] = {
-    "day": datetime.date.isoformat,
-    "week": lambda day: "{}-W{:02}".format(*day.isocalendar()),
-    "month": lambda day: f"{day.year}-{day.month:02}",
-    "quarter": lambda day: f"{day.year}-Q{(day.month + 2) // 3}",
-    "year": lambda day: str(day.year),
-}
-
 
 @dataclass(frozen=True)
-class Timeline:
-    """`groups` covers the rows that have a target. `awaiting` counts evaluated rows with none."""
+class Periods:
+    """The evaluated rows' periods. Their labels include the periods that should have had rows."""
 
     groups: Groups
-    awaiting: dict[str, int]
+    timeline: Timeline
 
-    def of(self, used: pl.Series) -> Groups:
-        """The periods of the used rows, with those that have only awaiting rows listed too."""
-        codes, labels = self.groups.codes.filter(used), self.groups.labels
-        present = set(codes.unique())
-        texts = {i: text for i, text in enumerate(labels) if i in present or text in self.awaiting}
-        return ranked(Coded(codes, texts), sorted)
+    def rows_in(self, labels: Collection[str]) -> pl.Series:
+        codes = [code for code, label in enumerate(self.groups.labels) if label in labels]
+        return self.groups.codes.is_in(codes)
 
 
-def timeline(
-    table: Table, column: Column, time: Time, known: pl.Series, evaluated: pl.Series | None
-) -> Timeline:
+def read_days(table: Table, column: Column, time: Time) -> pl.Series:
+    """Each row's date, or null."""
     days = dates(table, column, time)
     odd = ~days.is_between(datetime.date.min, datetime.date.max)
     table.refuse(odd, column, "which is not a plausible date")
+    return days
+
+
+def find_periods(
+    rows: pl.DataFrame, column: Column, time: Time, left_out: Callable[[], pl.Series]
+) -> Periods:
+    """From the columns `day`, `y` and, if it is there, `f`.
+
+    `left_out` gives the dates of the rows that the config set aside, which make no gap.
+    """
+    calendar = CALENDARS[time.every]
+    by_day = _encoded(rows["day"].cast(pl.Date), column)
+    days = {code: datetime.date.fromisoformat(day) for code, day in by_day.texts.items() if day}
+    numbers = {code: calendar.number(day) for code, day in days.items()}
+    texts = {code: calendar.label(numbers[code]) if code in days else None for code in by_day.texts}
+    if not days:
+        return Periods(ranked(Coded(by_day.codes, texts)), Timeline(calendar.days))
+
+    volumes = _volumes(rows.with_columns(period=by_day.map(numbers, pl.Int32)))
+    immature, overdue = awaiting_periods(volumes, time)
+    if sparse := sparse_periods(volumes, time):
+        on_purpose = set(map(calendar.number, left_out().drop_nulls().unique()))
+        sparse = [number for number in sparse if number not in on_purpose]
+    timeline = Timeline(
+        calendar.days,
+        immature=tuple(map(calendar.label, immature)),
+        overdue=tuple(map(calendar.label, overdue)),
+        sparse=tuple(map(calendar.label, sparse)),
+    )
+    labels = [calendar.label(number) for number in sorted({*volumes, *sparse})]
+    groups = ranked(Coded(by_day.codes, texts), lambda present: labels)
+    return Periods(groups, replace(timeline, latest=max(days.values())))
+
+
+def _encoded(days: pl.Series, column: Column) -> Coded:
     try:
-        by_day = encode(days, MAX_GROUPS)
+        return encode(days, MAX_GROUPS)
     except TooManyValuesError:
         raise InputError(
             f"`{column.name}` has more than the limit of {MAX_GROUPS:,} different days; "
             "is it a date?",
             column.key,
         ) from None
-    label = _LABELS[time.every]
-    texts = {c: day and label(datetime.date.fromisoformat(day)) for c, day in by_day.texts.items()}
-    groups = ranked(Coded(by_day.codes, texts), sorted)
-    waiting = groups.codes.filter(~known if evaluated is None else ~known & evaluated)
-    counts = sorted(waiting.alias("code").value_counts().iter_rows())
-    return Timeline(
-        Groups(groups.codes.filter(known), groups.labels),
-        {groups.labels[code]: rows for code, rows in counts},
-    )
+
+
+def _volumes(rows: pl.DataFrame) -> dict[int, Volume]:
+    known = pl.col("y").is_not_null()
+    sums = {"rows": pl.len(), "labelled": known.sum()}
+    if "f" in rows.columns:
+        sums = {"rows": pl.col("f").sum(), "labelled": (pl.col("f") * known).sum()}
+    counts = rows.lazy().group_by("period").agg(**sums).drop_nulls("period").sort("period")
+    return {period: Volume(*volume) for period, *volume in counts.collect().iter_rows()}

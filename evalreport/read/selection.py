@@ -8,15 +8,18 @@ from evalreport.config import Split
 from evalreport.errors import InputError, listed, unknown
 from evalreport.read.coded import TooManyValuesError, coded, encode, is_text
 from evalreport.read.labels import binary_key, in_order, missing_labels
-from evalreport.read.limits import MAX_CLASSES, MAX_GROUPS, MAX_WEIGHT
+from evalreport.read.limits import MAX_CLASSES, MAX_GROUPS
 from evalreport.read.log import Log, counted
-from evalreport.read.numbers import missing_cells, numbers
+from evalreport.read.numbers import missing_cells
 from evalreport.read.table import Table
 from evalreport.read.wanted import Column
 
 NO_TARGET = "no target"
 NO_PREDICTION = "no prediction"
 OUTSIDE = "outside `where`"
+IMMATURE = "immature period"
+OVERDUE = "period with overdue outcomes"
+REFERENCE = "reference split"
 _OTHER_SPLIT = "other split"
 
 
@@ -66,21 +69,6 @@ def has_target(table: Table, target: Column, declared: Collection[str]) -> pl.Se
     return labels.where(lambda text: text is not None and text not in missing)
 
 
-def with_weight(table: Table, weight: Column, known: pl.Series) -> pl.Series:
-    """The rows whose weight is not 0. A row that has a target needs a weight."""
-    weights = numbers(table, weight)
-    table.refuse(weights.is_null() & known, weight, "but each row needs a weight; 0 leaves it out")
-    table.refuse(weights < 0, weight, "but a weight cannot be negative")
-    largest = weights.max()
-    if isinstance(largest, float) and largest and not 1 / MAX_WEIGHT <= largest <= MAX_WEIGHT:
-        raise InputError(
-            f"the largest weight in `{weight.name}` is {largest:.3g}, outside the limits of "
-            f"{1 / MAX_WEIGHT:g} to {MAX_WEIGHT:g}; weights are relative, so divide them by it",
-            weight.key,
-        )
-    return (weights != 0).fill_null(True)
-
-
 def require_rows(table: Table, left: int) -> None:
     """Stop when nothing is left to evaluate."""
     if not left:
@@ -88,10 +76,14 @@ def require_rows(table: Table, left: int) -> None:
         raise InputError(f"{table.name} has no rows left to evaluate ({reasons})", table.key)
 
 
-def notice_exclusions(log: Log, read: int) -> None:
-    """Tell of the rows that the config asked for but that could not be evaluated."""
+def notice_exclusions(log: Log, read: int, awaited: int) -> None:
+    """Tell of the rows that the config asked for but that could not be evaluated.
+
+    The `awaited` rows lack a target in a period that has a finding of its own.
+    """
     asked = read - log.excluded.get(OUTSIDE, 0) - log.excluded.get(_OTHER_SPLIT, 0)
-    for reason in (NO_TARGET, NO_PREDICTION):
-        if rows := log.excluded.get(reason):
-            text = f"{counted(rows, 'row')} of {asked:,} had {reason} and could not be evaluated."
-            log.notice_loss(text, rows / asked)
+    for reason, told in ((NO_TARGET, awaited), (NO_PREDICTION, 0)):
+        if rows := log.excluded.get(reason, 0) - told:
+            where = " outside the periods that await their outcomes" if told else ""
+            text = f"{counted(rows, 'row')} of {asked:,} had {reason}{where}"
+            log.notice_loss(f"{text} and could not be evaluated.", rows / asked)

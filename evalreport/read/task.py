@@ -12,7 +12,6 @@ from evalreport.metrics import TaskName
 from evalreport.read.coded import TooManyValuesError, encode, is_text, single_values
 from evalreport.read.labels import binary_key, in_order, missing_labels
 from evalreport.read.limits import MAX_CLASSES
-from evalreport.read.lists import unwrapped
 from evalreport.read.model_specs import ModelSpec
 from evalreport.read.numbers import try_numbers
 from evalreport.read.table import Table, count
@@ -102,7 +101,7 @@ def settle_task(
         return "binary"
     if with_probabilities:
         return "multiclass"
-    return _by_values(unwrapped(table), target, [(unwrapped(own), spec) for own, spec in models])
+    return _by_values(table, target, models)
 
 
 def _score_keys(config: Config, specs: Sequence[ModelSpec]) -> list[ConfigKey]:

@@ -28,8 +28,11 @@ class Roles:
     target: Column
     ids: tuple[Column, ...]
     weight: Column | None
+    frequency: Column | None
+    exposure: Column | None
     cluster: Column | None
     fold: Column | None
+    repeat: Column | None
     time: Column | None
     split: Column | None
     model: Column | None
@@ -41,6 +44,9 @@ class Roles:
             target=Column(config.target, ("target",), "outcome"),
             ids=tuple(Column(name, ("id", i)) for i, name in enumerate(config.id)),
             weight=optional_column(config.weight, ("weight",), "number"),
+            frequency=optional_column(config.frequency, ("frequency",), "number"),
+            exposure=optional_column(config.exposure, ("exposure",), "number"),
+            repeat=optional_column(config.repeat, ("repeat",), "label"),
             cluster=optional_column(config.cluster, ("cluster",), "free"),
             fold=optional_column(config.fold, ("fold",), "label"),
             time=optional_column(config.time.column if config.time else None, ("time",), "free"),
@@ -57,18 +63,29 @@ class Roles:
             ),
         )
 
+    @property
+    def factors(self) -> dict[str, Column]:
+        """The columns that multiply to a row's weight, by their keys."""
+        keyed = {"weight": self.weight, "frequency": self.frequency, "exposure": self.exposure}
+        return {key: column for key, column in keyed.items() if column}
+
+    @property
+    def case(self) -> list[Column]:
+        """A case is an id within a fold, a repeat and a split."""
+        return [*self.ids, *filter(None, (self.fold, self.repeat, self.split))]
+
     def of_main_table(self) -> Iterator[Column]:
-        yield self.target
-        yield from self.ids
-        single = (self.weight, self.cluster, self.fold, self.time, self.split, self.model)
-        yield from filter(None, single)
+        """All but the target, which may have a table of its own."""
+        yield from self.case
+        yield from self.factors.values()
+        yield from filter(None, (self.cluster, self.time, self.model))
         for columns in self.segments:
             yield from columns
 
     def of_own_table(self) -> Iterator[Column]:
         """A model's own table needs the id, and what else it repeats must agree."""
         yield from self.ids
-        for column in filter(None, (self.target, self.weight, self.fold, self.split)):
+        for column in filter(None, (self.target, self.weight, self.fold, self.repeat, self.split)):
             yield replace(column, optional=True)
 
 

@@ -113,6 +113,10 @@ class Study:
     clustered: bool
     paired: bool
     reading: tuple[str, ...]
+    latest_date: str | None = None
+    period_days: float | None = None
+    repeats: float = 1.0
+    """How many times each case was scored, with `repeat`."""
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,12 @@ COMPARISONS = pl.Schema(
 )
 
 TABLES = {
-    "groups": _schema("model by group", "n events awaiting", flags="too_small immature"),
+    "groups": _schema(
+        "model by group",
+        "n events awaiting cases unscored",
+        flags="too_small immature overdue sparse",
+    ),
+    "coverage": _schema("model class", "n cases"),
     "baselines": _schema("model metric baseline", real="value difference low high p_value"),
     "leaderboard": _schema("model", "rank", "value low high gap p_adjusted", "like_best"),
     "disagreements": _schema(
@@ -37,7 +42,7 @@ TABLES = {
     "folds": _schema("model metric", "folds", "mean sd"),
     "fold_tests": _schema("model against metric", "folds", "difference low high p_value"),
     "reference": _schema(
-        "model by group metric",
+        "model by group class metric",
         "n",
         "value low high difference difference_low difference_high p_value",
     ),

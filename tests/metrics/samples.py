@@ -54,7 +54,7 @@ def keys(task, models="a", **more):
     named = list(models)
     if task == "multiclass":
         named = {model: {"probabilities": probabilities(model)} for model in models}
-    every = list(TASKS[task].by_key)
+    every = [metric.key for metric in TASKS[task].metrics + TASKS[task].per_class]
     return {"task": task, "target": "y", "models": named, "metrics": every} | more
 
 

@@ -107,8 +107,9 @@ def test_periods_that_await_their_outcomes(read, values):
     0,.5,2025-01-01,test
     """
     cases = read(text, time="d", split={"column": "part", "evaluate": "test", "reference": "train"})
-    assert cases.groupings[0].labels == ("2025-01", "2025-02", "2025-04")
-    assert cases.awaiting == {"2025-02": 1, "2025-04": 1}
+    assert cases.groupings[0].labels == ("2025-01", "2025-02", "2025-03", "2025-04")
+    assert cases.timeline.immature == ("2025-04",)
+    assert cases.models[0].pending.height == 2
     assert values(cases)["d"] == ["2025-02", "2025-01"]
 
 
