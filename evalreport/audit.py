@@ -14,7 +14,7 @@ from evalreport import __version__
 from evalreport.cases import Cases
 from evalreport.config import Config
 from evalreport.errors import InputError
-from evalreport.read.sources.part import without_secrets
+from evalreport.read.sources.part import public_url
 from evalreport.results import Audit, Study
 
 
@@ -71,6 +71,6 @@ def _public_source(source: dict[str, Any]) -> dict[str, Any]:
 def _public_path(path: str) -> str:
     """A relative path as it was given; of an absolute one, only the last part."""
     if "://" in path and not path.startswith("file:"):
-        return without_secrets(path).partition("?")[0]
+        return public_url(path)
     absolute = PurePosixPath(path).is_absolute() or PureWindowsPath(path).is_absolute()
     return PureWindowsPath(path).name if absolute or path.startswith(("~", "file:")) else path

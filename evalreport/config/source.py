@@ -17,6 +17,10 @@ class Source(Section):
     """The worksheet of a workbook."""
     separator: str | None = None
     """The character between fields, where the file leaves it open."""
+    quote: str | None = None
+    """The character around fields, if it is not the double quote; or `none`."""
+    escape: str | None = None
+    """The character, such as a backslash, that makes a quote or separator after it plain text."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, where the file leaves it open."""
     encoding: str | None = None

@@ -10,6 +10,7 @@ import polars as pl
 
 from evalreport.cases import Input
 from evalreport.read.sources.part import Part, reading
+from evalreport.read.sources.version import Version, unchanged
 from evalreport.read.table import Table
 
 
@@ -18,11 +19,13 @@ class Audit:
 
     def __init__(self, enabled: bool) -> None:
         self._enabled = enabled
+        self._versions: list[Version] = []
         self._files: list[Future[list[Input]]] = []
         self._others: list[Input] = []
 
     def begin(self, parts: Sequence[Part]) -> None:
-        files = {part.file: part.name for part in parts if part.file}
+        files = [part.file for part in parts if part.file]
+        self._versions += files
         if self._enabled and files:
             self._files.append(Future())
             threading.Thread(target=_hash_files, args=(files, self._files[-1]), daemon=True).start()
@@ -33,14 +36,15 @@ class Audit:
             self._others.append(Input(table.name, None, _hash_columns(table)))
 
     def inputs(self) -> tuple[Input, ...]:
-        with reading("the data", ("data",)):
+        """Raises if a file changed since it was opened, so a hash is of the rows that were read."""
+        with reading("the data", ("data",)), unchanged(self._versions):
             files = [entry for future in self._files for entry in future.result()]
         return tuple(dict.fromkeys([*files, *self._others]))
 
 
-def _hash_files(files: dict[Path, str], result: Future[list[Input]]) -> None:
+def _hash_files(files: list[Version], result: Future[list[Input]]) -> None:
     try:
-        result.set_result([_hash_file(path, name) for path, name in files.items()])
+        result.set_result([_hash_file(file.path, file.name) for file in files])
     except OSError as error:
         result.set_exception(error)
 

@@ -27,13 +27,13 @@ def load(parts: Sequence[Part], request: Request, sample: int | None = None) -> 
         for column in shared:
             if (spelt := part.header[places[column]]) != column:
                 request.log.say(f"The column `{spelt}` was taken for `{column}`.")
-        with reading(part.name, request.key):
+        with reading(part.name, request.key, [part]):
             scans.append(_scan(part, index, {fields[c]: places[c] for c in shared}))
     uses: dict[str, set[Use]] = {field: set() for field in fields.values()}
     for wanted in request.columns:
         if wanted.name in fields:
             uses[fields[wanted.name]].add(wanted.use)
-    with reading(name, request.key):
+    with reading(name, request.key, parts):
         scan = _stacked(scans) if sample is None else _sampled(_stacked(scans), sample)
         # Parsing on the way may need a second read, and a LazyFrame need not repeat its order.
         parse = request.source.decimal != "," and all(part.file for part in parts)

@@ -49,7 +49,7 @@ class Table:
         field = self.fields[column.name]
         if field not in self.parsed:
             return self[column]
-        with reading(self.name, self.key):
+        with reading(self.name, self.key, self.parts):
             text = self.scan.select(field).collect().to_series()
         return text if self.positions is None else text.gather(self.positions)
 
@@ -75,7 +75,8 @@ class Table:
     def place(self, row: int) -> str:
         """Where a row is, such as `scores.csv, line 4`."""
         position = row if self.positions is None else self.positions[row]
-        index, line = self.scan.select(PART, LINE).slice(position, 1).collect().row(0)
+        with reading(self.name, self.key, self.parts):
+            index, line = self.scan.select(PART, LINE).slice(position, 1).collect().row(0)
         return f"{self.parts[index].name}, {self.parts[index].unit} {line}"
 
     def refuse(self, bad: pl.Series, column: Column, complaint: str) -> None:

@@ -1,3 +1,11 @@
+import os
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+from xml.sax.saxutils import escape
+
 import pytest
 
 from evalreport.config import parse_config
@@ -52,3 +60,64 @@ def values():
         return columns
 
     return run
+
+
+class ObjectStore(SimpleHTTPRequestHandler):
+    """Serves byte ranges, and lists each top folder as S3 lists a bucket."""
+
+    def do_GET(self):
+        path, wanted = Path(self.translate_path(self.path)), self.headers.get("Range")
+        query = parse_qs(urlsplit(self.path).query)
+        if "list-type" in query:
+            return self.list_bucket(path, query.get("prefix", [""])[0])
+        if not wanted or not path.is_file():
+            return super().do_GET()
+        raw = path.read_bytes()
+        first, last = wanted.removeprefix("bytes=").split("-")
+        start = int(first) if first else max(len(raw) - int(last), 0)
+        body = raw[start : int(last) + 1 if first and last else None]
+        span = f"bytes {start}-{start + len(body) - 1}/{len(raw)}"
+        return self.reply(206, body, {"Content-Range": span})
+
+    def list_bucket(self, bucket, prefix):
+        if (bucket / "unlisted").exists():
+            return self.send_error(403)
+        files = {p.relative_to(bucket).as_posix(): p for p in bucket.rglob("*") if p.is_file()}
+        entries = "".join(
+            f"<Contents><Key>{escape(key)}</Key><Size>{path.stat().st_size}</Size>"
+            "<LastModified>2025-01-01T00:00:00Z</LastModified></Contents>"
+            for key, path in sorted(files.items())
+            if key.startswith(prefix)
+        )
+        return self.reply(200, f"<ListBucketResult>{entries}</ListBucketResult>".encode(), {})
+
+    def reply(self, status, body, headers):
+        self.send_response(status)
+        for name, value in (headers | {"Content-Length": len(body), "ETag": '"1"'}).items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body)
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """The address at which `tmp_path` is served. `s3://` leads there too, and nowhere else."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(ObjectStore, directory=tmp_path)) as http:
+        address = f"http://127.0.0.1:{http.server_port}"
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            monkeypatch.delenv(name)
+        for name, value in {
+            "NO_PROXY": "127.0.0.1",
+            "AWS_ENDPOINT_URL": address,
+            "AWS_ALLOW_HTTP": "true",
+            "AWS_ACCESS_KEY_ID": "test",
+            "AWS_SECRET_ACCESS_KEY": "test",
+            "AWS_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_CONFIG_FILE": os.devnull,
+            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        }.items():
+            monkeypatch.setenv(name, value)
+        threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
+        yield address
+        http.shutdown()

@@ -5,6 +5,8 @@ from contextlib import closing
 import pytest
 import sqlalchemy
 
+from evalreport.read.sources.database import _address
+
 
 @pytest.fixture
 def sqlite(tmp_path):
@@ -46,10 +48,43 @@ def test_a_bad_address_is_not_repeated(fault, uri):
     assert "hunter2" not in fault(data={"uri": uri, "query": "select 1"})
 
 
-def test_postgres(read, fault, values, monkeypatch):
-    uri = os.environ.get("EVALREPORT_TEST_POSTGRES")
-    if not uri:
-        pytest.skip("EVALREPORT_TEST_POSTGRES does not name a PostgreSQL server")
+@pytest.mark.parametrize(
+    "uri",
+    [
+        "postgresql://me:${PW}@${HOST}/${DB}?options=a@b",
+        "postgresql://me@${HOST}/${DB}?password=${PW}&${OPTIONS}",
+        "${BASE}?sslmode=disable&password=${PW}",
+    ],
+)
+def test_a_variable_may_hold_any_character(tmp_path, monkeypatch, uri):
+    password = "a&b=c+d %41#e@f/g:h?i"
+    variables = {"PW": password, "HOST": "db:5433", "DB": "my db", "OPTIONS": "a=1&b=2"}
+    for name, value in (variables | {"BASE": "postgresql://me@db:5433/my db"}).items():
+        monkeypatch.setenv(name, value)
+    url = _address(uri, tmp_path, ())
+    assert (url.username, url.host, url.port, url.database) == ("me", "db", 5433, "my db")
+    assert (url.password or url.query["password"]) == password
+    assert url.query.get("b") == ("2" if "OPTIONS" in uri else None)
+
+
+@pytest.fixture
+def uri():
+    return os.environ.get("EVALREPORT_TEST_POSTGRES") or pytest.skip(
+        "EVALREPORT_TEST_POSTGRES does not name a PostgreSQL server"
+    )
+
+
+@pytest.mark.parametrize(
+    ("zone", "months"), [("Europe/Berlin", ["2025-03", "2025-07"]), ("UTC", ["2025-02", "2025-06"])]
+)
+def test_postgres_times_are_in_the_zone_of_the_session(read, values, uri, zone, months):
+    query = """select * from (values (1, 0.5, timestamptz '2025-03-01 00:00 Europe/Berlin'),
+        (0, 0.5, timestamptz '2025-07-01 00:00 Europe/Berlin')) as t (y, s, d)"""
+    data = {"uri": f"{uri}?options=-c timezone={zone}", "query": query}
+    assert values(read(data=data, time="d"))["d"] == months
+
+
+def test_postgres(read, fault, values, monkeypatch, uri):
     query = """select * from (values (true, 0.70::numeric, '5%', date '2025-01-02'),
         (false, 0.125, null, null)) as t (y, s, g, d) where g like '%' or g is null;"""
     cases = read(data={"uri": uri, "query": query}, segments="g", time="d")

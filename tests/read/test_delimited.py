@@ -123,6 +123,29 @@ def test_given_separator_and_encoding(read, fault, values):
     assert "one character" in fault(text, data=data | {"separator": "::"})
 
 
+@pytest.mark.parametrize(
+    ("keys", "cells", "groups"),
+    [
+        ({"quote": "none"}, ['"open', 'shut"', '"both"'], ['"open', 'shut"', '"both"']),
+        ({"quote": "'"}, ["'a,b'", "'it''s'", '"c'], ["a,b", "it's", '"c']),
+        ({"escape": "\\"}, [r'"a\",b"', r'"c\\"', r"d\,e"], ['a",b', "c\\", "d,e"]),
+        ({"escape": "\\", "quote": "none"}, [r"\N", "a\\\nb", '"c'], [r"\N", "a\nb", '"c']),
+        ({"escape": '"'}, ['"a""b"', r"c\d"], ['a"b', r"c\d"]),
+    ],
+)
+@pytest.mark.parametrize("last", ["", " \n"], ids=["scanned", "rewritten"])
+def test_given_quote_and_escape(read, values, keys, cells, groups, last):
+    text = lines("g,y,s", *(f"{cell},1,0.5" for cell in cells)) + last
+    assert values(read(text, data={"path": "d.csv"} | keys, segments="g"))["g"] == groups
+
+
+def test_quoting_faults_name_the_keys(fault):
+    assert "`quote: none`" in fault('g\ty\ts\n"open\t1\t0.5\n')
+    assert "`escape`" in fault('y,s,g\n1,0.5,c\n1,0.5,"a\\",b"\n')
+    assert "one character" in fault(CLEAN, data={"path": "d.csv", "quote": "double"})
+    assert "differ" in fault(CLEAN, data={"path": "d.csv", "escape": ",", "separator": ","})
+
+
 def test_names_are_never_patterns(read, values):
     cases = read("y,^s.*$,*,len,s1\n1,0.9,a,b,0.1\n", score="^s.*$", segments=["*", "len"])
     assert values(cases) == {"y": [True], "score": [0.9], "*": ["a"], "len": ["b"]}

@@ -1,9 +1,6 @@
 import datetime as dt
 import hashlib
 import json
-import threading
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import numpy as np
 import pandas as pd
@@ -11,6 +8,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
+from evalreport import metric_table
 from evalreport.config import parse_config
 from evalreport.errors import InputError
 from evalreport.read import read_cases
@@ -99,26 +97,12 @@ def test_several_files_are_matched_by_name(read, fault, values, tmp_path):
     assert "d has no column `s`" in fault(data="*")
 
 
-@pytest.mark.parametrize("data", ["out", "out/*/*.parquet", "file://{}/out/*/*.parquet"])
-def test_partitioned_folder(read, values, tmp_path, data):
-    for value in ("1.1", "1.10", "__HIVE_DEFAULT_PARTITION__", "a%20b"):
-        folder = tmp_path / "out" / f"v={value}"
-        folder.mkdir(parents=True)
-        FRAME.head(1).write_parquet(folder / "part-0.snappy.parquet")
-        (folder / ".part-0.snappy.parquet.crc").write_text("crc")
-    (tmp_path / "out" / "_SUCCESS").touch()
-    cases = read(data=data.format(tmp_path), segments="v")
-    assert values(cases)["v"] == ["1.1", "1.10", "(missing)", "a b"]
-
-
 def test_paths_that_lead_nowhere(fault, tmp_path):
     (tmp_path / "scores.csv").touch()
     (tmp_path / "empty").mkdir()
-    (tmp_path / "delta" / "_delta_log").mkdir(parents=True)
     assert "did you mean `scores.csv`" in fault(data="score.csv")
     assert "no file matches" in fault(data="*.parquet")
     assert "holds no table" in fault(data="empty")
-    assert "deleted rows" in fault(data="delta")
 
 
 def test_a_fault_carries_its_config_key(read):
@@ -127,41 +111,15 @@ def test_a_fault_carries_its_config_key(read):
     assert raised.value.key == ("segments", 1)
 
 
-class Ranges(SimpleHTTPRequestHandler):
-    """Serves byte ranges, as an object store does."""
-
-    def do_GET(self):
-        wanted = self.headers.get("Range")
-        if not wanted or "missing" in self.path:
-            return super().do_GET()
-        with open(self.translate_path(self.path), "rb") as stream:  # noqa: PTH123
-            raw = stream.read()
-        first, last = wanted.removeprefix("bytes=").split("-")
-        start = int(first) if first else max(len(raw) - int(last), 0)
-        body = raw[start : int(last) + 1 if first and last else None]
-        self.send_response(206)
-        self.send_header("Content-Range", f"bytes {start}-{start + len(body) - 1}/{len(raw)}")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        return self.wfile.write(body)
-
-
-@pytest.fixture
-def server(tmp_path, monkeypatch):
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    with HTTPServer(("127.0.0.1", 0), partial(Ranges, directory=tmp_path)) as http:
-        threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"http://127.0.0.1:{http.server_port}"
-        http.shutdown()
-
-
 @pytest.mark.parametrize("kind", ["parquet", "csv", "ndjson"])
-def test_urls(read, fault, values, tmp_path, server, kind):
+def test_urls(read, values, tmp_path, server, kind):
     getattr(FRAME, f"write_{kind}")(tmp_path / f"d.{kind}")
     cases = read(data=f"{server}/d.{kind}?token=hunter2", segments="g")
     assert values(cases) == EXPECTED
     assert cases.inputs[0].name == f"{server}/d.{kind}"
-    assert "hunter2" not in fault(data=f"{server}/missing.{kind}?token=hunter2")
+    with pytest.raises(InputError, match="cannot read") as raised:
+        metric_table(f"{server}/missing.{kind}?token=hunter2", target="y", score="s")
+    assert "hunter2" not in str(raised.value)
 
 
 @pytest.mark.parametrize("convert", ["lazy", "to_arrow", "to_pandas"])

@@ -1,74 +1,123 @@
 """Open a source of any kind as parts with a header and a lazy scan."""
 
 import re
+import zipfile
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import unquote
 
 import polars as pl
 
-from evalreport.errors import InputError
-from evalreport.read.sources.content import Content, beginning, opened, unpacked
+from evalreport.errors import InputError, listed
+from evalreport.read.sources import remote
+from evalreport.read.sources.archives import DAMAGE, ZIP, damaged, members, unpacked
+from evalreport.read.sources.arrays import npz_part
+from evalreport.read.sources.content import Content, beginning, for_polars, opened, whole
 from evalreport.read.sources.database import query_part
 from evalreport.read.sources.delimited import delimited_part
-from evalreport.read.sources.files import File, find_files, kind_by_name
+from evalreport.read.sources.files import File, find_files
+from evalreport.read.sources.formats import kind_by_name, refuse_unread
 from evalreport.read.sources.part import Part, Request, field, reading, typed_part
 from evalreport.read.sources.records import json_part
-from evalreport.read.sources.remote import is_url, remote_parts
+from evalreport.read.sources.stats import PRODUCTS, stats_part
+from evalreport.read.sources.stores import Disk
+from evalreport.read.sources.version import Version, unchanged
+
+_DOWNLOADS = 8
 
 
 def open_source(request: Request, base: Path) -> list[Part]:
     """The parts of a source, in the order given. Paths are relative to `base`."""
     if request.source.uri:
         return [query_part(request, base)]
-    parts: list[Part] = []
+    files: dict[object, File] = {}
+    listings: dict[str, list[str]] = {}
     for given in request.source.path:
-        if is_url(given):
-            parts += remote_parts(given, request)
-            continue
-        with reading(given, request.key):
-            files = find_files(given, base, request.key)
-        earlier = {part.file for part in parts}
-        for file in files:
-            if file.path in earlier:
+        for file in _files(given, base, request, listings):
+            place = file.address if remote.is_url(file.address) else Path(file.address).resolve()
+            if place in files:
                 raise InputError(f"{file.name} is given twice, which doubles its rows", request.key)
-            with reading(file.name, request.key):
-                parts.append(_file_part(file, request))
-    return parts
+            files[place] = file
+    if any(remote.is_url(f.address) and not remote.is_text(f) for f in files.values()):
+        # Each header is a round trip to the server.
+        with ThreadPoolExecutor(_DOWNLOADS) as pool:
+            return list(pool.map(lambda file: _file_part(file, request), files.values()))
+    return [_file_part(file, request) for file in files.values()]
+
+
+def _files(given: str, base: Path, request: Request, listings: dict[str, list[str]]) -> list[File]:
+    if given.startswith("file://"):
+        given = unquote(re.sub(r"^file://(localhost)?(/(?=[A-Za-z]:))?", "", given))
+    if remote.is_url(given):
+        return remote.remote_files(given, request, listings)
+    with reading(given, request.key):
+        return find_files(given, Disk(base), request.key)
 
 
 def _file_part(file: File, request: Request) -> Part:
     inside = [column for column in request.columns if column.name not in file.partition]
-    part = _content_part(file.path, file.name, replace(request, columns=inside))
-    return _with_partition(replace(part, file=file.path), file.partition)
+    request = replace(request, columns=inside)
+    with reading(file.name, request.key):
+        if not remote.is_url(file.address):
+            part = _local_part(Path(file.address), file.name, request)
+        elif remote.is_text(file):
+            part = _content_part(remote.downloaded(file), file.name, request)
+        else:
+            part = remote.columnar_part(file, request)
+    return _with_partition(part, file.partition)
+
+
+def _local_part(path: Path, name: str, request: Request) -> Part:
+    if not path.is_file():
+        raise InputError(
+            f"{name} is a pipe, a device or a broken link; give a saved file", request.key
+        )
+    version = Version.now(path.resolve(), name, request.key)
+    with unchanged([version]):
+        return replace(_content_part(version.path, name, request), file=version)
 
 
 def _content_part(content: Content, name: str, request: Request) -> Part:
-    content = unpacked(content, name, request)
-    start = beginning(content)
+    content, inner = unpacked(content, name, request)
+    try:
+        return replace(_format_part(content, name, inner, request), content=content)
+    except DAMAGE:
+        raise damaged(name, request) from None
+
+
+def _format_part(content: Content, name: str, inner: str, request: Request) -> Part:
+    """`inner` is the name inside an archive, or else the file's own."""
+    start, kind = beginning(content), kind_by_name(inner)
     if start.startswith(b"PAR1"):
-        return typed_part(name, pl.scan_parquet(content, glob=False, hive_partitioning=False))
-    if start.startswith((b"ARROW1", b"\xff\xff\xff\xff")):
-        return typed_part(name, _arrow(content, streamed=not start.startswith(b"ARROW1")))
-    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        scan = pl.scan_parquet(for_polars(content), glob=False, hive_partitioning=False)
+        return typed_part(name, scan)
+    if start.startswith(b"ARROW1"):
+        scan = pl.scan_ipc(for_polars(content), glob=False, hive_partitioning=False)
+        return typed_part(name, scan)
+    if start.startswith(b"\xff\xff\xff\xff"):
+        return typed_part(name, pl.read_ipc_stream(whole(content)).lazy())
+    refuse_unread(inner, start, request.key)
+    if kind in PRODUCTS:
+        return stats_part(content, kind, name, request)
+    if start.startswith(ZIP):
+        with opened(content) as stream:
+            names = members(zipfile.ZipFile(stream))
+        if all(member.endswith(".npy") for member in names):
+            return npz_part(content, name, request)
+        if not any(member.startswith(("xl/", "content.xml")) for member in names):
+            raise InputError(
+                f"{name} is an archive of several files ({listed(names)}); unpack it first",
+                request.key,
+            )
+    if start.startswith((ZIP, b"\xd0\xcf\x11\xe0")):
         from evalreport.read.sources.workbook import workbook_part
 
         return workbook_part(content, name, request)
-    if start.startswith(b"SQLite format 3"):
-        raise InputError(
-            f"{name} is a database; give `data: {{uri: sqlite:///{name}, query: SELECT ...}}`",
-            request.key,
-        )
-    if kind_by_name(name) == "json" or re.match(rb'\s*(\[\s*)?\{\s*"', start):
+    if kind == "json" or re.match(rb'\s*(\[\s*)?\{\s*"', start):
         return json_part(content, name, request)
     return delimited_part(content, name, request)
-
-
-def _arrow(content: Content, *, streamed: bool) -> pl.LazyFrame:
-    if not streamed:
-        return pl.scan_ipc(content, glob=False, hive_partitioning=False)
-    with opened(content) as stream:
-        return pl.read_ipc_stream(stream).lazy()
 
 
 def _with_partition(part: Part, partition: dict[str, str | None]) -> Part:

@@ -1,13 +1,12 @@
-"""A file's bytes: unpacked, and in the one form of text that Polars scans."""
+"""A file's bytes, wherever they are kept, and in the one form of text that Polars scans."""
 
-import bz2
 import codecs
-import gzip
 import io
-import lzma
+import os
 import re
-import zipfile
-import zlib
+import tempfile
+import weakref
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,14 +14,28 @@ from evalreport.errors import InputError
 from evalreport.read.sources.part import Request
 from evalreport.text import decode, encoding_of
 
-# A file stays on disk unless it has to be changed.
-Content = Path | bytes
+BLOCK = 1 << 18
+_MOST_IN_MEMORY = 1 << 25
 
-_BLOCK = 1 << 18
+
+class Scratch(os.PathLike[str]):
+    """A private temporary file, which lasts as long as this object."""
+
+    def __init__(self) -> None:
+        descriptor, self._path = tempfile.mkstemp(prefix="evalreport-")
+        os.close(descriptor)
+        weakref.finalize(self, Path(self._path).unlink, missing_ok=True)
+
+    def __fspath__(self) -> str:
+        return self._path
+
+
+# A file stays on disk unless it has to be changed.
+Content = Path | Scratch | bytes
 
 
 def opened(content: Content) -> BinaryIO:
-    return content.open("rb") if isinstance(content, Path) else io.BytesIO(content)
+    return io.BytesIO(content) if isinstance(content, bytes) else Path(content).open("rb")
 
 
 def beginning(content: Content, size: int = 4096) -> bytes:
@@ -31,28 +44,36 @@ def beginning(content: Content, size: int = 4096) -> bytes:
 
 
 def whole(content: Content) -> bytes:
-    return content.read_bytes() if isinstance(content, Path) else content
+    return content if isinstance(content, bytes) else Path(content).read_bytes()
 
 
-def unpacked(content: Content, name: str, request: Request) -> Content:
-    """What is inside a gzip, bzip2 or xz file, or a zip of one file."""
-    start = beginning(content)
-    try:
-        if start.startswith(b"\x1f\x8b"):
-            return gzip.decompress(whole(content))
-        if re.match(rb"BZh\d1AY", start):
-            return bz2.decompress(whole(content))
-        if start.startswith(b"\xfd7zXZ"):
-            return lzma.decompress(whole(content))
-        if start.startswith(b"PK\x03\x04"):
-            with opened(content) as stream, zipfile.ZipFile(stream) as archive:
-                members = [m for m in archive.namelist() if not re.search(r"^__MACOSX|/$", m)]
-                return archive.read(members[0]) if len(members) == 1 else content
-    except (EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile):
-        raise InputError(
-            f"cannot unpack {name}: it is damaged, locked or cut short; copy it again", request.key
-        ) from None
-    return content
+def size(content: Content) -> int:
+    return len(content) if isinstance(content, bytes) else Path(content).stat().st_size
+
+
+def for_polars(content: Content) -> str | bytes:
+    """What to give to a scan.
+
+    Polars maps a path into memory, and the process dies of SIGBUS if the file is then cut. It
+    reads a `file:` URL in the ordinary way. Windows lets nobody cut a mapped file.
+    """
+    if isinstance(content, bytes):
+        return content
+    return os.fspath(content) if os.name == "nt" else Path(content).resolve().as_uri()
+
+
+def spooled(blocks: Iterator[bytes]) -> Content:
+    """The blocks in memory, or in a temporary file if they are many."""
+    first = bytearray()
+    for block in blocks:
+        first += block
+        if len(first) > _MOST_IN_MEMORY:
+            scratch = Scratch()
+            with Path(scratch).open("wb") as stream:
+                stream.write(first)
+                stream.writelines(blocks)
+            return scratch
+    return bytes(first)
 
 
 def as_utf8(content: Content, name: str, request: Request) -> Content:
@@ -92,7 +113,7 @@ def _scannable(content: Content) -> bool:
     decoder = codecs.getincrementaldecoder("utf-8")()
     with opened(content) as stream:
         try:
-            while block := stream.read(_BLOCK):
+            while block := stream.read(BLOCK):
                 if "\0" in decoder.decode(block):
                     return False
             decoder.decode(b"", final=True)

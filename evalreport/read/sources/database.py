@@ -1,4 +1,4 @@
-"""A SQL query, run read-only. No message or name holds the password."""
+"""A SQL query, run read-only. Its name in the report holds no password."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from evalreport.errors import ConfigKey, InputError
 from evalreport.read.sources.frames import objects_part
-from evalreport.read.sources.part import Part, Request, without_secrets
+from evalreport.read.sources.part import Part, Request
 
 if TYPE_CHECKING:
     from sqlalchemy import URL
@@ -59,7 +59,7 @@ def query_part(request: Request, base: Path) -> Part:
             f"the driver for {backend} is not installed; install `{error.name}`", request.key
         ) from None
     except (sqlalchemy.exc.SQLAlchemyError, ValueError, TypeError) as error:
-        cause = _redacted(str(getattr(error, "orig", None) or error), url)
+        cause = str(getattr(error, "orig", None) or error).strip().partition("\n")[0][:300]
         raise InputError(f"cannot run {name}: {cause}", (*request.key, at)) from None
     return objects_part(name, header, columns.__getitem__)
 
@@ -70,9 +70,12 @@ def _expanded(text: str, key: ConfigKey, *, address: bool = False) -> str:
     def value(match: re.Match[str]) -> str:
         if match[1] not in os.environ:
             raise InputError(f"the environment variable `{match[1]}` is not set", key)
-        # A password may hold any character, `@` and `/` too.
-        secret = address and "://" in text[: match.start()] and "@" in text[match.end() :]
-        return quote(os.environ[match[1]], safe=":") if secret else os.environ[match[1]]
+        before, after = text[: match.start()], text[match.end() :]
+        if address and re.search(r"[?&][^=&]+=[^&]*$", before):  # The value of an option.
+            return quote(os.environ[match[1]], safe="")
+        if address and "://" in before and re.match(r"[^?]*@", after):  # The user or password.
+            return quote(os.environ[match[1]], safe=":")
+        return os.environ[match[1]]
 
     return _VARIABLE.sub(value, text)
 
@@ -104,10 +107,3 @@ def _opened_read_only(url: "URL") -> "URL":
     if url.get_backend_name() != "sqlite":
         return url
     return url.set(database=Path(url.database or "").as_uri(), query={"mode": "ro", "uri": "true"})
-
-
-def _redacted(message: str, url: "URL") -> str:
-    options = (value for key, value in url.query.items() if re.search("(?i)pass|pwd|token", key))
-    for secret in filter(None, (url.password, *options)):
-        message = message.replace(str(secret), "***")
-    return without_secrets(message).strip().partition("\n")[0][:300]

@@ -8,22 +8,19 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
-from pathlib import Path
 
 import polars as pl
 
 from evalreport.errors import InputError
 from evalreport.read.log import counted
-from evalreport.read.sources.content import Content, as_utf8, opened
+from evalreport.read.sources.content import Content, as_utf8, for_polars, opened, size
+from evalreport.read.sources.dialects import SEPARATORS, Dialect, dialects
 from evalreport.read.sources.header import HEAD_ROWS, find_header
 from evalreport.read.sources.part import LINE, Part, Request, field
 
-# Of two that fit equally the first wins, since commas and spaces also occur inside values.
-_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "pipes", ",": "commas", " ": "spaces"}
-_SPELT_OUT = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _LONGEST_CELL = 2**30
 # A pattern that counts more fields than this is too large to compile well.
 _MOST_REPEATS = 600
@@ -33,7 +30,7 @@ _FEWEST_HEAD_ROWS = 12
 
 @dataclass(frozen=True)
 class _Layout:
-    separator: str
+    dialect: Dialect
     header: list[str]  # One name for each field of a data row.
     written: list[str]  # The header as the file has it.
     start: int  # The number of lines before the first data row.
@@ -50,21 +47,22 @@ def delimited_part(content: Content, name: str, request: Request) -> Part:
         fields = [field(i) for i in positions]
         if skipped is None:
             tidy = _rewritten(content, layout, positions, name, request)
-            return _scan(tidy, [LINE, *fields], ",", 0).cast({LINE: pl.UInt32})
+            return _scan(tidy, [LINE, *fields], Dialect(), 0).cast({LINE: pl.UInt32})
         every = [field(i) for i in range(len(layout.header))]
-        frame = _scan(content, every, layout.separator, layout.start).select(fields)
+        frame = _scan(content, every, layout.dialect, layout.start).select(fields)
         frame = frame.with_row_index(LINE, layout.start + 1)
         return frame.filter(~pl.col(LINE).is_in(skipped)) if skipped else frame
 
     return Part(name, layout.header, scan, "line")
 
 
-def _scan(content: Content, names: list[str], separator: str, start: int) -> pl.LazyFrame:
+def _scan(content: Content, names: list[str], dialect: Dialect, start: int) -> pl.LazyFrame:
     return pl.scan_csv(
-        content,
+        for_polars(content),
         has_header=False,
         schema=dict.fromkeys(names, pl.String),
-        separator=separator,
+        separator=dialect.separator,
+        quote_char=dialect.quote,
         skip_lines=start,
         missing_columns="insert",
         raise_if_empty=False,
@@ -74,14 +72,6 @@ def _scan(content: Content, names: list[str], separator: str, start: int) -> pl.
 
 def _lines(content: Content) -> io.TextIOWrapper:
     return io.TextIOWrapper(opened(content), "utf-8-sig", newline="")
-
-
-def _records(lines: Iterator[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each record, with the number of its last line."""
-    if separator == " ":
-        lines = (line.strip() + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return ((reader.line_num, row) for row in reader)
 
 
 def _head(content: Content) -> list[str]:
@@ -96,33 +86,21 @@ def _layout(content: Content, name: str, request: Request) -> _Layout:
     if not any(line.strip() for line in head):
         raise InputError(f"{name} is empty: it has no header and no rows", request.key)
     best = -1.0
-    for candidate in _candidates(request):
-        parsed = list(_records(iter(head), candidate))
+    for candidate in dialects(request):
+        parsed = list(candidate.records(iter(head)))
         position, fit = find_header([row for _, row in parsed], request.columns)
-        if fit > best and (candidate != " " or fit == 1 or not best):
-            best, separator, records, at = fit, candidate, parsed, position
+        if fit > best and (candidate.separator != " " or fit == 1 or not best):
+            best, dialect, records, at = fit, candidate, parsed, position
         if fit == 1:
             break
+    separator = dialect.separator
     if separator != "," and best:
-        request.log.say(f"Fields are separated by {_SEPARATORS.get(separator, separator)}.")
+        request.log.say(f"Fields are separated by {SEPARATORS.get(separator, separator)}.")
     if at:
         request.log.say(f"The header is on line {records[at][0]}; the lines above it were skipped.")
     start, written = records[at][0], [cell.strip() for cell in records[at][1]]
     rows = [row for _, row in records[at + 1 :] if not _blank(row)]
-    return _Layout(separator, _full_header(written, rows, head[start:], separator), written, start)
-
-
-def _candidates(request: Request) -> list[str]:
-    given = request.source.separator
-    if given is None:
-        return list(_SEPARATORS)
-    given = _SPELT_OUT.get(given, given)
-    if len(given.encode()) != 1 or given in '"\r\n':
-        raise InputError(
-            f"`separator` must be one character, such as `;`, or `tab`, not `{given}`",
-            (*request.key, "separator"),
-        )
-    return [given]
+    return _Layout(dialect, _full_header(written, rows, head[start:], separator), written, start)
 
 
 def _full_header(
@@ -150,20 +128,27 @@ def _blank(row: list[str]) -> bool:
 
 def _lines_to_skip(content: Content, layout: _Layout) -> list[int] | None:
     """The blank lines and repeated headers; None unless each other line is one plain record."""
-    mark = f"\\x{ord(layout.separator):02x}"
-    cell = f'(?:"(?:[^"]|"")*"|[^"\\r{mark}]{"+" if layout.separator == " " else "*"})'
-    blank = f'^(?:[\\s{mark}]|"")*$'
-    names = (f' *"?{pl.escape_regex(name)}"? *' for name in layout.written[:50])
+    dialect = layout.dialect
+    mark, quote, escape = (
+        f"\\x{ord(character):02x}" if character else ""
+        for character in (dialect.separator, dialect.quote, dialect.escape)
+    )
+    cell = f"[^\\r{mark}{quote}{escape}]{'+' if dialect.separator == ' ' else '*'}"
+    if quote:
+        cell = f"(?:{quote}(?:[^{quote}{escape}]|{quote}{quote})*{quote}|{cell})"
+    blank = f"^(?:[\\s{mark}]|{quote}{quote})*$"
+    names = (f"[ {quote}]*{pl.escape_regex(name)}[ {quote}]*" for name in layout.written[:50])
     header = f"^\\x{{feff}}?{mark.join(names)}(?:{mark}|$)"
     text, marks = pl.col("text"), len(layout.header) - 1
     if marks <= _MOST_REPEATS:
         plain = text.str.contains(f"^(?:{cell}{mark}){{{marks}}}{cell}$")
     else:
-        between = text.str.replace_all('"[^"]*"', "").str.count_matches(
-            layout.separator, literal=True
-        )
+        bare = text.str.replace_all(f"{quote}[^{quote}]*{quote}", "") if quote else text
+        between = bare.str.count_matches(dialect.separator, literal=True)
         plain = text.str.contains(f"^(?:{cell}{mark})*{cell}$") & (between == marks)
-    lines = pl.scan_lines(content, name="text", row_index_name=LINE, row_index_offset=1, glob=False)
+    lines = pl.scan_lines(
+        for_polars(content), name="text", row_index_name=LINE, row_index_offset=1, glob=False
+    )
     odd = (
         lines.slice(layout.start)
         .with_columns(plain=plain, skip=text.str.contains(f"{blank}|{header}"))
@@ -185,19 +170,20 @@ def _rewritten(
         # A quote that is never closed swallows this last blank line, which shows it up.
         lines = chain(islice(stream, layout.start, None), ["\n", "\n"])
         row: list[str] = []
-        for end, row in _records(lines, layout.separator):
+        for end, row in layout.dialect.records(lines):
             begin, line = line + 1, end + layout.start
             if _blank(row) or (row[0].strip(" \ufeff") == first and _repeats(row, layout)):
                 continue
-            if line > begin and _swallows_rows(row, layout):
+            if line > begin and (len(row) < width or _swallows_rows(row, layout)):
                 break
             if len(row) != width:
                 raise InputError(f"{name}, line {begin}: {_ragged(row, layout)}", request.key)
             write([begin, *[row[i] for i in positions]])
     if not _blank(row):
         raise InputError(
-            f'{name}, line {begin}: a quote (") opens a field and is not closed in that row; '
-            "remove or close it, or export the file again if it was cut short",
+            f"{name}, line {begin}: a quote ({layout.dialect.quote}) opens a field and is not "
+            "closed in that row; close it, or export the file again if it was cut short. If the "
+            "file has no quoting, set `quote: none` under `data`; if it escapes quotes, `escape`",
             request.key,
         )
     return tidy.getvalue().encode()
@@ -209,13 +195,12 @@ def _repeats(row: list[str], layout: _Layout) -> bool:
 
 def _swallows_rows(row: list[str], layout: _Layout) -> bool:
     """Whether each further line of a quoted cell has as many fields as a row of the table."""
-    marks = len(layout.header) - 1
+    marks, separator = len(layout.header) - 1, layout.dialect.separator
     for position, cell in enumerate(row):
         lines = cell.split("\n")
-        counts = [line.count(layout.separator) for line in lines]
+        counts = [line.count(separator) for line in lines]
         if counts == [marks - position, *[marks] * (len(lines) - 2), position] and any(
-            re.search(rf"(^|{re.escape(layout.separator)})[-\d.]+{re.escape(layout.separator)}", x)
-            for x in lines
+            re.search(rf"(^|{re.escape(separator)})[-\d.]+{re.escape(separator)}", x) for x in lines
         ):
             return True
     return False
@@ -225,14 +210,16 @@ def _ragged(row: list[str], layout: _Layout) -> str:
     text = f"the row has {counted(len(row), 'field')}, where {len(layout.header)} are expected"
     if len(row) < len(layout.header):
         return f"{text}; complete or remove it, or export the file again if it was cut short"
-    return f"{text}; put quotes around any value that holds `{layout.separator}`"
+    return (
+        f"{text}; put quotes around any value that holds `{layout.dialect.separator}`, or set "
+        "`quote` or `escape` under `data` if the file marks such values in another way"
+    )
 
 
 def _check_end(content: Content, name: str, request: Request) -> None:
     """A file cut short in its last field has the right shape, but no final line end."""
-    size = content.stat().st_size if isinstance(content, Path) else len(content)
     with opened(content) as stream:
-        stream.seek(max(size - 4096, 0))
+        stream.seek(max(size(content) - 4096, 0))
         tail = stream.read()
     if tail.endswith(b"\n"):
         return

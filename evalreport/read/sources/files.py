@@ -1,104 +1,92 @@
-"""From paths, globs and folders to files."""
+"""From a path, pattern or folder to its tables, by the same rules on a disk and in a bucket."""
 
-import glob
-import os
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import PurePosixPath
 from urllib.parse import unquote
 
-from evalreport.errors import ConfigKey, InputError, listed, unknown
+from evalreport.errors import ConfigKey, InputError, listed
+from evalreport.read.sources.formats import kind_by_name
+from evalreport.read.sources.stores import Store
 
-_KINDS = {
-    "delimited": (".csv", ".tsv", ".txt", ".tab", ".psv", ".dat"),
-    "parquet": (".parquet", ".pq", ".parq"),
-    "arrow": (".arrow", ".arrows", ".feather", ".ipc"),
-    "json": (".json", ".jsonl", ".ndjson"),
-    "workbook": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
-}
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+# What marks the folder of each kind of versioned table.
+_LOGS = {"Delta": "_delta_log", "Hudi": ".hoodie", "Iceberg": "metadata/*.metadata.json"}
 
 
 @dataclass(frozen=True)
 class File:
-    """A file, its name for the report, and the columns that its `key=value` folders give it."""
+    """Where a file is, its name for the report, and the columns of its `key=value` folders."""
 
-    path: Path
+    address: str
     name: str
     partition: dict[str, str | None]
 
 
-def kind_by_name(name: str) -> str | None:
-    """The format that a name such as `part-0.csv.gz` suggests."""
-    suffixes = [suffix.lower() for suffix in reversed(Path(name).suffixes[-2:])]
-    return next((kind for s in suffixes for kind, known in _KINDS.items() if s in known), None)
-
-
-def find_files(given: str, base: Path, key: ConfigKey) -> list[File]:
+def find_files(given: str, store: Store, key: ConfigKey) -> list[File]:
     """The files at a path, in name order. A name that exists is never taken for a pattern."""
-    pattern = os.path.expanduser(given)  # noqa: PTH111  Path's own raises for `~$book.xlsx`.
-    if (base / pattern).exists():
-        matches = [base / pattern]
-    else:
-        found = glob.glob(pattern, root_dir=base, recursive=True)  # noqa: PTH207
-        matches = [base / name for name in sorted(found) if not _is_sidecar(Path(name).name)]
+    spelt = set(store.address(given).split("/"))
+
+    def is_data(path: str) -> bool:
+        return not any(_is_sidecar(name) for name in path.split("/") if name not in spelt)
+
+    matches = sorted(filter(is_data, store.matches(given)))
     if not matches:
-        raise InputError(_not_found(given, base / pattern), key)
-    paths = (p for m in matches for p in (_in_folder(m, given, key) if m.is_dir() else [m]))
-    files = [_file(path, base) for path in dict.fromkeys(paths)]
-    if odd := [file.name for file in files if not file.path.is_file()]:
-        raise InputError(f"{odd[0]} is a pipe, a device or a broken link; give a saved file", key)
+        raise InputError(store.not_found(given), key)
+    folders = {
+        match: sorted(filter(is_data, store.files_under(match)))
+        for match in matches
+        if store.is_folder(match)
+    }
+    found = [path for match in matches for path in folders.get(match, [match])]
+    for folder in _folders_above(found or [f"{folder}/-" for folder in folders], store):
+        _refuse_versioned(folder, given, store, key)
+    tables = {folder: _tables(paths, given, key) for folder, paths in folders.items()}
+    paths = list(dict.fromkeys(path for match in matches for path in tables.get(match, [match])))
     # Spark leaves an empty file for a partition with no rows.
-    files = [file for file in files if file.path.stat().st_size] or files[:1]
-    if not files:
+    paths = [path for path in paths if not store.is_empty(path)] or paths[:1]
+    if not paths:
         raise InputError(f"the folder `{given}` holds no table, such as a CSV or Parquet file", key)
-    return files
+    return [File(path, store.name(path), _partition(store.name(path))) for path in paths]
 
 
 def _is_sidecar(name: str) -> bool:
     return name.startswith((".", "_", "~$")) and "=" not in name
 
 
-def _in_folder(folder: Path, given: str, key: ConfigKey) -> list[Path]:
-    if any((folder / log).is_dir() for log in ("_delta_log", ".hoodie")):
-        raise InputError(
-            f"`{given}` is a versioned table, whose folder also holds deleted rows; "
-            "export it to Parquet, or pass `polars.scan_delta(...)` to `evalreport.evaluate`",
-            key,
-        )
-    paths = sorted(
-        path
-        for path in folder.rglob("*")
-        if (kind_by_name(path.name) or path.name.startswith(("part-", "0000")))
-        and not any(map(_is_sidecar, path.relative_to(folder).parts))
-        and path.is_file()
-    )
-    examples = {kind_by_name(path.name): path.name for path in paths}
+def _folders_above(paths: list[str], store: Store) -> list[str]:
+    """Those above the files that could belong to a versioned table, which an export does not."""
+    folders = {path.rpartition("/")[0] for path in paths if kind_by_name(path) in ("parquet", None)}
+    return sorted({above for folder in folders for above in store.lineage(folder)})
+
+
+def _refuse_versioned(folder: str, given: str, store: Store, key: ConfigKey) -> None:
+    for kind, log in _LOGS.items():
+        if store.holds(folder, log):
+            raise InputError(
+                f"`{given}` has files of a versioned table ({kind}), which also hold deleted rows; "
+                "export the table to another folder, or pass it to `evalreport.evaluate` as a "
+                "frame, such as `polars.scan_delta(...)` or `polars.scan_iceberg(...)`",
+                key,
+            )
+
+
+def _tables(paths: list[str], given: str, key: ConfigKey) -> list[str]:
+    """The tables among a folder's files. Hadoop, Hive and Athena give theirs no ending."""
+    names = {path: PurePosixPath(path).name for path in paths}
+    tables = [p for p in paths if kind_by_name(p) or names[p].startswith(("part-", "0000"))]
+    tables = tables or [path for path in paths if "." not in names[path]]
+    examples = {kind_by_name(path): names[path] for path in tables}
     if len(examples) > 1:
+        pattern = f"{given.rstrip('/')}/**/*{PurePosixPath(tables[0]).suffix}"
         raise InputError(
             f"the folder `{given}` mixes formats ({listed(examples.values())}); "
-            f"choose with a pattern such as `{given.rstrip('/')}/**/*{paths[0].suffix}`",
+            f"choose with a pattern such as `{pattern}`",
             key,
         )
-    return paths
+    return tables
 
 
-def _file(path: Path, base: Path) -> File:
-    inside = path.is_relative_to(base) and ".." not in path.relative_to(base).parts
-    folders = (path.relative_to(base) if path.is_relative_to(base) else path).parts[:-1]
-    levels = [folder for folder in folders if "=" in folder]
+def _partition(name: str) -> dict[str, str | None]:
+    levels = [folder for folder in name.split("/")[:-1] if "=" in folder]
     pairs = (map(unquote, level.split("=", 1)) for level in levels)
-    return File(
-        path,
-        "/".join([*(folders if inside else levels), path.name]),
-        {column: None if value == _NO_PARTITION else value for column, value in pairs},
-    )
-
-
-def _not_found(given: str, path: Path) -> str:
-    if glob.has_magic(given):
-        return f"no file matches `{given}`; paths are relative to the config"
-    beside = path.parent.iterdir() if path.parent.is_dir() else ()
-    tables = sorted(str(Path(given).with_name(p.name)) for p in beside if kind_by_name(p.name))
-    if tables:
-        return unknown("file", given, tables)
-    return f"no file `{given}`; paths are relative to the config"
+    return {column: None if value == _NO_PARTITION else value for column, value in pairs}

@@ -1,6 +1,7 @@
 """Tables that are already in memory."""
 
 import datetime
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from evalreport.errors import InputError
-from evalreport.read.sources.part import LINE, Part, field, reading, typed_part
+from evalreport.read.sources.part import Part, reading, series_part, typed_part
 
 NAME = "the data frame"
 
@@ -30,14 +31,7 @@ def objects_part(
     name: str, header: Sequence[str], values: Callable[[int], Sequence[Any]], unit: str = "row"
 ) -> Part:
     """A source whose columns are lists of Python values, converted only when wanted."""
-    return _part(name, header, lambda i: _from_objects(values(i)), unit)
-
-
-def _part(name: str, header: Sequence[str], column: Callable[[int], pl.Series], unit: str) -> Part:
-    def scan(positions: Sequence[int]) -> pl.LazyFrame:
-        return pl.LazyFrame({field(i): column(i) for i in positions}).with_row_index(LINE, 1)
-
-    return Part(name, header, scan, unit)
+    return series_part(name, header, lambda i: _from_objects(values(i)), unit)
 
 
 def _from_objects(values: Sequence[Any]) -> pl.Series:
@@ -54,7 +48,19 @@ def _from_objects(values: Sequence[Any]) -> pl.Series:
             return pl.DataFrame(fields, height=len(values)).to_struct()
         if len(kinds) == 1 and kinds <= {str, bool, int, float, datetime.date}:
             return pl.Series(values)
+        if len(kinds) == 1 and issubclass(kinds.pop(), datetime.datetime):
+            zones = {value.tzinfo for value in values if value is not None}
+            if len(zones) == 1 and (zone := zones.pop()):
+                if name := _zone_name(zone):
+                    instants = [value and value.astimezone(datetime.UTC) for value in values]
+                    return pl.Series(instants).dt.convert_time_zone(name)
+                return pl.Series([value and value.replace(tzinfo=None) for value in values])
     return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
+
+
+def _zone_name(zone: object) -> str | None:
+    """Polars knows a time zone only by its name. Times in any other stay as their clocks read."""
+    return str(zone) if re.fullmatch(r"UTC|[A-Za-z]+/[\w/+-]+", str(zone)) else None
 
 
 def _pandas_part(frame: Any) -> Part:
@@ -67,15 +73,18 @@ def _pandas_part(frame: Any) -> Part:
             return frame.iloc[:, i]
         return frame.index.get_level_values(levels[i - len(names)]).to_series()
 
-    return _part(NAME, [*names, *map(str, levels)], lambda i: _from_pandas(column(i)), "row")
+    return series_part(NAME, [*names, *map(str, levels)], lambda i: _from_pandas(column(i)))
 
 
 def _from_pandas(column: Any) -> pl.Series:
     """Polars' own conversion needs pyarrow for all but NumPy's types."""
     dtype = column.dtype
     if dtype.kind == "M":
-        zoned = getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None)
-        local = column.dt.tz_localize(None) if zoned else column
+        zone = getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None)
+        if name := _zone_name(zone):
+            instants = _from_pandas(column.dt.tz_convert("UTC").dt.tz_localize(None))
+            return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(name)
+        local = column.dt.tz_localize(None) if zone else column
         return pl.Series(local.astype("datetime64[us]").to_numpy())
     if dtype.kind in "biuf":
         plain = getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))

@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 import polars as pl
 
 from evalreport.config import Source
 from evalreport.errors import ConfigKey, InputError
 from evalreport.read.log import Log
+from evalreport.read.sources.version import Version, unchanged
 from evalreport.read.wanted import Column
 
 LINE = "line"
@@ -31,14 +31,16 @@ class Part:
     """One file, sheet, query or frame.
 
     `scan` takes positions in `header`. Its frame has those columns, named by `field`, and `LINE`,
-    each row's number as the user would count it, in `unit`s.
+    each row's number as the user would count it, in `unit`s. A local `file` may change
+    at any time, so a scan is collected within `reading`. `content` keeps a temporary file alive.
     """
 
     name: str
     header: Sequence[str]
     scan: Callable[[Sequence[int]], pl.LazyFrame]
     unit: str = "row"
-    file: Path | None = None
+    file: Version | None = None
+    content: object = None
 
 
 def field(position: int) -> str:
@@ -55,17 +57,28 @@ def typed_part(name: str, frame: pl.LazyFrame, unit: str = "row") -> Part:
     return Part(name, frame.collect_schema().names(), scan, unit)
 
 
+def series_part(
+    name: str, header: Sequence[str], column: Callable[[int], pl.Series], unit: str = "row"
+) -> Part:
+    """A source whose columns are converted only when wanted."""
+
+    def scan(positions: Sequence[int]) -> pl.LazyFrame:
+        return pl.LazyFrame({field(i): column(i) for i in positions}).with_row_index(LINE, 1)
+
+    return Part(name, header, scan, unit)
+
+
 @contextmanager
-def reading(name: str, key: ConfigKey) -> Iterator[None]:
-    """Turn a library's complaint about a source into a fault of the input."""
+def reading(name: str, key: ConfigKey, parts: Sequence[Part] = ()) -> Iterator[None]:
+    """Turn a library's complaint, or a change to the parts' files, into a fault of the input."""
     try:
-        yield
+        with unchanged([part.file for part in parts]):
+            yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         cause = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
-        raise InputError(f"cannot read {name}: {without_secrets(cause)[:300]}", key) from None
+        raise InputError(f"cannot read {name}: {cause[:300]}", key) from None
 
 
-def without_secrets(text: str) -> str:
-    """The text with the user, password and signed query cut from each URL in it."""
-    text = re.sub(r"(?<=://)[^/\s]*@", "", text)
-    return re.sub(r"\?[^\s=]+=\S*", "", text)
+def public_url(url: str) -> str:
+    """A URL as a report shows it, without its user, password or signed query."""
+    return re.sub(r"(?<=://)[^/\s]*@", "", url).partition("?")[0]

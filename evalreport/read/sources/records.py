@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from evalreport.errors import InputError
-from evalreport.read.sources.content import Content, as_utf8, beginning, opened, whole
+from evalreport.read.sources.content import Content, as_utf8, beginning, whole
 from evalreport.read.sources.frames import objects_part
 from evalreport.read.sources.part import Part, Request, typed_part
 
@@ -19,8 +19,8 @@ def json_part(content: Content, name: str, request: Request) -> Part:
     content = as_utf8(content, name, request)
     if re.match(rb"\{[^\n]*\}\r?\n\{", beginning(content, 1 << 20)):
         # Polars refuses mixed types and Python's NaN, and cannot name the line of a fault.
-        with suppress(pl.exceptions.PolarsError), opened(content) as stream:
-            frame = pl.read_ndjson(stream, infer_schema_length=None)
+        with suppress(pl.exceptions.PolarsError):
+            frame = pl.read_ndjson(whole(content), infer_schema_length=None)
             return typed_part(name, frame.lazy(), "record")
     values = _values(whole(content).decode("utf-8-sig"), name, request)
     records = _records(values[0], request) if len(values) == 1 else values

@@ -1,13 +1,19 @@
 """Excel and OpenDocument workbooks."""
 
+import io
+import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from xml.etree.ElementTree import ParseError
+from xml.parsers.expat import ExpatError
 
 import fastexcel
 import polars as pl
 
 from evalreport.errors import InputError, listed, unknown
+from evalreport.read.sources.archives import ZIP
 from evalreport.read.sources.content import Content, whole
+from evalreport.read.sources.extents import refuse_stray_cells
 from evalreport.read.sources.header import HEAD_ROWS, find_header, loose
 from evalreport.read.sources.part import LINE, Part, Request, field
 
@@ -22,13 +28,16 @@ class _Sheet:
 
 
 def workbook_part(content: Content, name: str, request: Request) -> Part:
+    raw = whole(content)
     try:
-        book = fastexcel.read_excel(whole(content))
+        if raw.startswith(ZIP):
+            refuse_stray_cells(zipfile.ZipFile(io.BytesIO(raw)), name, request)
+        book = fastexcel.read_excel(raw)
         sheet = _choose(book, name, request)
         exact = _cells(book.load_sheet(sheet.name, header_row=None, skip_rows=0, dtypes="float"))
-    except fastexcel.FastExcelError:
+    except (fastexcel.FastExcelError, ParseError, ExpatError):
         raise InputError(
-            f"cannot read {name}: it is damaged or locked, or an archive that is not a workbook",
+            f"cannot read {name}: it is damaged, locked with a password, or not a workbook",
             request.key,
         ) from None
     request.log.say(
