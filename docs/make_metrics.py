@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from evalreport.metrics import TASKS, Metric
+from evalreport.metrics.data import DATA_METRICS
 from evalreport.render.sections.appendix import SYMBOLS, direction_of, range_of
 
 INTRO = """# Metrics
@@ -32,6 +33,10 @@ unbalanced, so the report sets the constant model's score beside it.""",
 RSE and R² are taken about each group's own mean. MAPE, SMAPE and WAPE are in
 percent. The weighted median is that of the table with each row repeated by its weight.""",
 }
+HEAD = "| Key | Meaning | Formula | Range | Better if |\n|---|---|---|---|---|"
+DATA_REMARK = """\
+Both are computed when `metrics` or a check names them, and `scored_share` also when a model left a
+case unscored. The age needs `time`, and counts rows with or without an outcome."""
 
 
 def row(metric: Metric) -> str:
@@ -49,12 +54,14 @@ def page() -> str:
     parts = [INTRO]
     for name, task in TASKS.items():
         parts.append(f"## {name.capitalize()}\n\n{SYMBOLS[name]}\n")
-        head = "| Key | Meaning | Formula | Range | Better if |\n|---|---|---|---|---|"
-        parts.append("\n".join([head, *map(row, task.metrics)]) + "\n")
+        parts.append("\n".join([HEAD, *map(row, task.metrics)]) + "\n")
         if task.per_class:
             keys = ", ".join(f"`{metric.key}`" for metric in task.per_class)
             parts.append(f"Each class also gets {keys}, against the rest.\n")
         parts.append(REMARKS[name] + "\n")
+    parts.append("## Every task\n")
+    parts.append("\n".join([HEAD, *map(row, DATA_METRICS)]) + "\n")
+    parts.append(DATA_REMARK + "\n")
     return "\n".join(parts)
 
 

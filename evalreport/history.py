@@ -1,75 +1,46 @@
-"""A folder with one small file for each run: the source of the trend and of `against: previous`."""
+"""A folder with one small file for each run: the source of the trend and of earlier values."""
 
 import hashlib
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
-from evalreport.cases import CROSS, Notice
+from evalreport.cases import Notice
 from evalreport.config import Check
 from evalreport.errors import InputError
 from evalreport.files import write_together
-from evalreport.results import Results
+from evalreport.judge.checks.scope import Scope, Size, sizes_of
+from evalreport.metrics.data import SCORED_SHARE
+from evalreport.results import Place, Results
 from evalreport.results.numbers import joined, plural
-from evalreport.results.tables import METRICS, table
+from evalreport.results.runs import Failure, Past, Run, Value
+from evalreport.results.tables import table
 
 FORMAT_VERSION = 1
 TREND_RUNS = 60
 _COLUMNS = ("model", "by", "group", "metric", "value", "low", "high")
 
-_Value = tuple[str, str | None, str | None, str, float | None, float | None, float | None]
-
-
-@dataclass(frozen=True)
-class Run:
-    """One run as it is stored. `sequence` orders runs, because clocks can be set or frozen."""
-
-    format_version: int
-    id: str
-    sequence: int
-    created: str
-    passed: bool
-    task: str
-    target: str
-    event: str | None
-    inputs: list[dict[str, Any]]
-    metrics: list[_Value]
-
-    @property
-    def subject(self) -> tuple[str, str, str | None]:
-        return self.task, self.target, self.event
-
 
 @dataclass(frozen=True)
 class History:
-    """The earlier runs that are comparable with this one, oldest first."""
+    """A history folder, as one run finds it."""
 
     folder: Path
-    runs: tuple[Run, ...]
-    current: Run
-    known: bool
+    past: Past
+    scopes: dict[int, Scope]
     notices: tuple[Notice, ...]
 
     @classmethod
     def open(cls, folder: Path, results: Results, checks: tuple[Check, ...]) -> Self:
         if folder.exists() and not folder.is_dir():
             raise InputError(f"`{folder.name}` is a file; `history` needs a folder", ("history",))
-        adapter, stored, damaged = TypeAdapter(Run), [], []
-        for path in sorted(folder.glob("run-*.json")):
-            try:
-                run = adapter.validate_json(path.read_bytes())
-            except (OSError, ValidationError):
-                run = None
-            if run and run.format_version <= FORMAT_VERSION:
-                stored.append(run)
-            else:
-                damaged.append(path.name)
-        stored.sort(key=lambda run: (run.sequence, run.created, run.id))
-        current = _record(results, checks, stored[-1].sequence + 1 if stored else 1)
+        stored, damaged = _read(folder)
+        scopes = {i: Scope.of(check, results) for i, check in enumerate(checks) if check.metric}
+        current = _record(results, list(scopes.values()), stored[-1].sequence + 1 if stored else 1)
         alike = [run for run in stored if run.subject == current.subject]
         notices = []
         if damaged:
@@ -79,25 +50,24 @@ class History:
             other = plural(len(stored) - len(alike), "run")
             text = f"Not compared: {other} in the history with another target, event or task."
             notices.append(Notice("note", text))
-        earlier = tuple(run for run in alike if run.id != current.id)
-        return cls(folder, earlier, current, len(earlier) < len(alike), tuple(notices))
-
-    @property
-    def previous(self) -> pl.DataFrame | None:
-        """The metrics of the last other run that passed."""
-        passed = [run for run in self.runs if run.passed]
-        schema = {name: METRICS[name] for name in _COLUMNS}
-        return pl.DataFrame(passed[-1].metrics, schema, orient="row") if passed else None
+        start_is_lost = bool(damaged) and (not stored or stored[0].sequence > 1)
+        past = Past(
+            runs=tuple(run for run in alike if run.id != current.id),
+            current=current,
+            first_recorded=next((run.created for run in alike if run.id == current.id), None),
+            is_first=not start_is_lost and (not alike or alike[0].id == current.id),
+            start_is_lost=start_is_lost,
+        )
+        return cls(folder, past, scopes, tuple(notices))
 
     def with_trend(self, results: Results) -> Results:
         """The results with the latest runs' headline metrics, ending in this run's."""
         keys = {*results.task.headline, results.study.primary_metric}
         keys |= {check.metric for check in results.checks}
-        runs = [*self.runs, replace(self.current, passed=results.exit_code == 0)][-TREND_RUNS:]
         rows = [
             {"run": run.id, "created": run.created, "passed": run.passed}
             | dict(zip(_COLUMNS, value, strict=True))
-            for run in runs
+            for run in [*self.past.runs, self._judged(results)][-TREND_RUNS:]
             for value in run.metrics
             if value[1] is None and value[3] in keys
         ]
@@ -105,33 +75,74 @@ class History:
 
     def record(self, results: Results) -> None:
         """Store this run. One that is already there keeps its first record."""
-        if not self.known:
-            run = replace(self.current, passed=results.exit_code == 0)
+        if self.past.first_recorded is None:
+            run = self._judged(results)
             text = json.dumps(vars(run), ensure_ascii=False, allow_nan=False)
             write_together(self.folder, {f"run-{run.id}.json": f"{text}\n".encode()})
 
+    def _judged(self, results: Results) -> Run:
+        keys = {i: scope.key for i, scope in self.scopes.items() if scope.looks_back}
+        failures = [
+            Failure(keys[found.check], str(found.model), found.group or found.class_)
+            for found in results.checks
+            if found.status == "fail" and found.check in keys
+        ]
+        return replace(
+            self.past.current,
+            passed=results.exit_code == 0,
+            checks=list(keys.values()),
+            failures=failures,
+        )
 
-def _record(results: Results, checks: tuple[Check, ...], sequence: int) -> Run:
-    """The whole table's metrics, and those of the groups that a check judged.
 
-    A group that was skipped is no standard: later runs could fail against its noise for ever.
-    """
+def _read(folder: Path) -> tuple[list[Run], list[str]]:
+    """The runs in order, and the names of the files that cannot be read."""
+    adapter, stored, damaged = TypeAdapter(Run), [], []
+    for path in sorted(folder.glob("run-*.json")):
+        try:
+            run = adapter.validate_json(path.read_bytes())
+        except (OSError, ValidationError):
+            run = None
+        if run and run.format_version <= FORMAT_VERSION:
+            stored.append(run)
+        else:
+            damaged.append(path.name)
+    return sorted(stored, key=lambda run: (run.sequence, run.created, run.id)), damaged
+
+
+def _record(results: Results, scopes: list[Scope], sequence: int) -> Run:
+    """The whole table's metrics, and those of the groups and classes that a check can judge."""
     study, audit = results.study, results.audit
-    kept = pl.col("by").is_null()
-    for check in checks:
-        named = (pl.col("by") == CROSS.join(check.by)) & (pl.col("metric") == check.metric)
-        kept |= named & (pl.col("n") >= check.min_rows)
-    immature = results.tables["groups"].filter("immature")
-    metrics = results.metrics.filter(kept, pl.col("class").is_null(), pl.col("value").is_not_null())
-    metrics = metrics.join(immature, ["model", "by", "group"], "anti", maintain_order="left")
+    valued = results.metrics.filter(pl.col("value").is_not_null())
+    whole = valued.filter(pl.col("by").is_null(), pl.col("class").is_null())
+    values: list[Value] = whole.select(_COLUMNS).rows()
+    values += _shares(sizes_of(results, None))
+    of_classes: list[Value] = []
+    sizes: dict[Place, float] = {}
+    for scope in (scope for scope in scopes if scope.by or scope.per_class):
+        # A place that was skipped is no standard: later runs could fail against its noise for ever.
+        judged = {
+            key: size
+            for key, size in sizes_of(results, scope).items()
+            if size.scored >= scope.min_rows and size.state not in ("immature", "overdue")
+        }
+        sizes |= {place: size.cases for (_, place), size in judged.items()}
+        kept = of_classes if scope.per_class else values
+        kept += _shares(judged)
+        kept += [
+            (model, place.by, place.name, row["metric"], row["value"], row["low"], row["high"])
+            for (model, place), row in scope.rows(valued).items()
+            if (model, place) in judged
+        ]
+
     # Where the outputs go does not make it another run.
     settings = {
         k: v for k, v in audit.config.items() if k not in ("output", "history", "templates")
     }
-    identity = json.dumps([[source.sha256 for source in audit.inputs], settings], sort_keys=True)
+    periods = results.table("groups", by=study.time, immature=False, overdue=False)
     return Run(
         format_version=FORMAT_VERSION,
-        id=hashlib.sha256(identity.encode()).hexdigest()[:16],
+        id=_hash([[source.sha256 for source in audit.inputs], settings]),
         sequence=sequence,
         created=audit.created,
         passed=False,
@@ -139,5 +150,24 @@ def _record(results: Results, checks: tuple[Check, ...], sequence: int) -> Run:
         target=study.target,
         event=study.classes[0] if study.task == "binary" else None,
         inputs=[vars(source) for source in audit.inputs],
-        metrics=metrics.select(_COLUMNS).rows(),
+        metrics=list(dict.fromkeys(values)),
+        class_metrics=list(dict.fromkeys(of_classes)),
+        # A file's name may carry its date, and the champion may follow from the data.
+        settings=_hash({k: v for k, v in settings.items() if k not in ("data", "champion")}),
+        sizes=[(place.by, str(place.name), cases) for place, cases in sizes.items()],
+        latest_date=study.latest_date,
+        judged_until=max(periods.filter(pl.col("n") > 0)["group"].drop_nulls(), default=None),
     )
+
+
+def _shares(sizes: dict[tuple[str, Place], Size]) -> list[Value]:
+    """The share scored wherever it is not all, which says whether a value can be a standard."""
+    return [
+        (model, place.by, place.name, SCORED_SHARE.key, size.share, None, None)
+        for (model, place), size in sizes.items()
+        if size.share < 1
+    ]
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

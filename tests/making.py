@@ -31,6 +31,25 @@ def binary(n=4000, seed=0, shift=-0.5):
     )
 
 
+def monthly(skills, rows=1000, seed=0, level=-0.8):
+    """A calibrated score `p` for each month from January 2025, with that month's skill."""
+    parts = []
+    for month, skill in enumerate(skills):
+        rng = np.random.default_rng([seed, month])
+        p = expit(skill * rng.normal(size=rows) + level)
+        first = datetime.date(2025 + month // 12, month % 12 + 1, 1)
+        columns = {
+            "y": (rng.random(rows) < p).astype(int),
+            "p": p,
+            "noise": rng.random(rows),
+            "month": month,
+            "day": np.datetime64(first) + rng.integers(0, 28, rows).astype("timedelta64[D]"),
+            "region": rng.choice(["east", "north", "west"], rows),
+        }
+        parts.append(pl.DataFrame(columns))
+    return pl.concat(parts)
+
+
 def multiclass(n=1500, k=4, seed=0):
     rng = np.random.default_rng(seed)
     p = np.exp(1.5 * rng.normal(size=(n, k)))

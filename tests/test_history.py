@@ -74,4 +74,96 @@ def test_a_group_that_was_skipped_is_no_standard_for_later_runs(tmp_path, outcom
     for frame in (first, binary()):
         results = evaluate(frame, score="good", segments="region", checks=[check], history=tmp_path)
         assert results.exit_code == 0
-    assert [c.status for c in results.checks] == ["pass", "pass", "skipped"]
+    assert "on the whole table" in results.checks[2].note
+
+
+def test_a_run_that_failed_with_a_warning_is_no_standard(run):
+    checks = [CHECK | {"severity": "warn"}]
+    nights = [run(column, i, checks=checks) for i, column in enumerate(["good", "noise", "noise"])]
+    assert list(map(status, nights)) == ["skipped", "fail", "fail"]
+
+
+def test_another_check_that_never_passes_does_not_disarm_this_one(run):
+    checks = [CHECK, {"metric": "auc", "min": 0.5, "min_rows": 10**6}]
+    assert run("good", checks=checks).exit_code == 3
+    assert status(run("noise", 1, checks=checks)) == "fail"
+
+
+def test_a_wider_margin_for_one_run_accepts_a_worse_model(run):
+    run("good")
+    run("noise", 1, checks=[CHECK | {"margin": 0.5}])
+    assert status(run("noise", 2)) == "pass"
+
+
+def test_a_check_that_is_added_later_is_replayed_on_the_earlier_runs(run):
+    run("good", checks=[])
+    run("noise", 1, checks=[])
+    assert status(run("noise", 2)) == "fail"
+
+
+def test_a_run_that_scored_only_the_easy_cases_is_no_standard(tmp_path):
+    easy = pl.when((pl.col("good") - 0.5).abs() > 0.35).then("good")
+    frames = binary(3000), binary(3000, 1).with_columns(good=easy), binary(3000, 2)
+    nights = [evaluate(frame, score="good", checks=[CHECK], history=tmp_path) for frame in frames]
+    assert list(map(status, nights)) == ["skipped", "inconclusive", "pass"]
+
+
+def test_small_steps_add_up_against_the_first_run(tmp_path):
+    checks = [CHECK, CHECK | {"against": "first"}]
+    for i in range(5):
+        blurred = pl.col("z") + 1.1 * i**0.7 * (pl.col("noise") - 0.5) * 2
+        frame = binary(8000, i).with_columns(s=blurred)
+        results = evaluate(frame, score="s", metrics="auc", checks=checks, history=tmp_path)
+        assert results.checks[0].status != "fail"
+    assert results.checks[1].status == "fail"
+    assert "declined over the runs" in found(results, "drift", "warning")[0].text
+
+
+def test_a_model_that_has_gone_is_missed_until_the_config_changes(tmp_path):
+    def night(seed, models, **settings):
+        frame = binary(1000, seed).with_row_index("id").unpivot(models, index=["id", "y"])
+        settings |= {"id": "id", "model_column": "variable", "history": tmp_path}
+        return evaluate(frame, score="value", checks=[{"metric": "auc", "min": 0.6}], **settings)
+
+    assert night(0, ["good", "twin"]).exit_code == 0
+    for seed in (1, 2):
+        results = night(seed, ["good"])
+        assert [(c.model, c.status) for c in results.checks][1:] == [("twin", "inconclusive")]
+        assert "twin is gone" in found(results, "data", "warning")[0].text
+    assert night(3, ["good"], notes="The twin is retired.").exit_code == 0
+
+
+def test_a_new_model_has_no_previous_value(tmp_path):
+    for seed, models in enumerate((["good", "twin"], ["good", "twin", "noise"])):
+        results = evaluate(binary(3000, seed), models=models, checks=[CHECK], history=tmp_path)
+    assert [check.status for check in results.checks] == ["pass", "pass", "inconclusive"]
+
+
+@pytest.mark.parametrize("left", [0, 0.01])
+def test_a_group_that_has_gone_or_shrunk_is_inconclusive(tmp_path, left):
+    check = {"metric": "auc", "min": 0.6, "by": "region"}
+    without = binary(3000, 1).filter((pl.col("region") != "west") | (pl.col("noise") < left))
+    for frame in (binary(3000), without):
+        results = evaluate(frame, score="good", segments="region", checks=[check], history=tmp_path)
+    assert [c.status for c in results.checks] == ["pass", "pass", "inconclusive"]
+
+
+def test_quantile_bins_that_move_are_not_missed(run):
+    check = {"metric": "auc", "min": 0.6, "by": "noise"}
+    for seed in range(2):
+        results = run("good", seed, segments=[{"column": "noise", "bins": 3}], checks=[check])
+    assert results.exit_code == 0
+
+
+def test_a_history_that_cannot_be_read_is_not_a_first_run(run, tmp_path):
+    (tmp_path / "run-broken.json").write_text("{")
+    assert status(run("good")) == "inconclusive"
+
+
+def test_input_that_was_read_on_an_earlier_day_is_a_warning(run, monkeypatch):
+    told = []
+    for hours in (0, 1, 25):
+        monkeypatch.setenv("SOURCE_DATE_EPOCH", str(3600 * hours))
+        told.append([point.text for point in run("good").summary if point.severity == "warning"])
+    assert told[:2] == [[], []]
+    assert "identical to that of the run of 1970-01-01" in told[2][0]

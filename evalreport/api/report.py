@@ -97,5 +97,5 @@ def _evaluate(
     if not config.history:
         return judge(results, notices, config.checks, None), None
     history = History.open(base / Path(config.history).expanduser(), results, config.checks)
-    results = judge(results, notices + history.notices, config.checks, history.previous)
+    results = judge(results, notices + history.notices, config.checks, history.past)
     return history.with_trend(results), history

@@ -20,6 +20,7 @@ class Section(BaseModel):
         allow_inf_nan=False,
         use_attribute_docstrings=True,
         defer_build=True,
+        serialize_by_alias=True,
     )
 
     @model_validator(mode="before")
@@ -27,9 +28,10 @@ class Section(BaseModel):
     def _known_keys(cls, given: Any) -> Any:
         if not isinstance(given, Mapping):
             return given
+        keys = [field.alias or name for name, field in cls.model_fields.items()]
         for key in given:
-            if key not in cls.model_fields:
-                text = unknown("key", str(key), cls.model_fields)
+            if key not in keys:
+                text = unknown("key", str(key), keys)
                 raise PydanticCustomError("unknown_key", "{text}", {"text": text, "key": key})
         return {key: value for key, value in given.items() if value is not None}
 

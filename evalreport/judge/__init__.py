@@ -3,21 +3,27 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-import polars as pl
-
 from evalreport.cases import Notice
 from evalreport.config import Check
 from evalreport.judge import summary
 from evalreport.judge.calibration import find_calibration
-from evalreport.judge.checks import idle_checks, run_checks, validate_checks
+from evalreport.judge.checks import run_checks, validate_checks
 from evalreport.judge.comparison import find_comparisons
-from evalreport.judge.details import find_misleading_mape, find_one_outcome, find_weak_classes
+from evalreport.judge.details import (
+    find_idle_checks,
+    find_misleading_mape,
+    find_one_outcome,
+    find_weak_classes,
+)
 from evalreport.judge.drift import find_drift
+from evalreport.judge.gaps import find_gaps
+from evalreport.judge.runs import find_in_history
 from evalreport.judge.segments import find_segments
 from evalreport.judge.skill import find_skill
 from evalreport.judge.statements import Finder, Statement
 from evalreport.judge.verdict import focus_of, verdict
 from evalreport.results import Results
+from evalreport.results.runs import Past
 
 __all__ = ["judge", "validate_checks"]
 
@@ -28,6 +34,7 @@ FINDERS: tuple[Finder, ...] = (
     find_calibration,
     find_segments,
     find_drift,
+    find_gaps,
     find_weak_classes,
     find_misleading_mape,
 )
@@ -37,15 +44,16 @@ def judge(
     results: Results,
     notices: Iterable[Notice],
     checks: tuple[Check, ...],
-    previous: pl.DataFrame | None,
+    past: Past | None,
 ) -> Results:
     """The results with their findings, checks and verdict filled in."""
-    decided = run_checks(results, checks, previous)
     found = [Statement("data", n.severity, n.model, n.text, "data", n.kind) for n in notices]
     found += [statement for find in FINDERS for statement in find(results)]
-    found += idle_checks(results, checks, decided)
+    found += find_in_history(results, past) if past else ()
+    found += find_idle_checks(results, checks)
     focus = focus_of(found, results)
     found = summary.ordered(found, results, focus)
+    decided = run_checks(results, checks, found, past)
     return replace(
         results,
         verdict=verdict(found, decided, results, focus),

@@ -1,9 +1,10 @@
 """Findings that belong to one kind of model: absent or weak classes, and a misleading MAPE."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from evalreport.config import Check
 from evalreport.judge.statements import Statement, rows_of
 from evalreport.results import Results, Severity
 from evalreport.results.numbers import amount, joined, percent, place, plural, short
@@ -80,3 +81,16 @@ def find_misleading_mape(results: Results) -> Iterator[Statement]:
                 "read WAPE or MAE in its place."
             )
             yield Statement("data", "warning", row["model"], text, "metrics", "mape")
+
+
+def find_idle_checks(results: Results, checks: Sequence[Check]) -> Iterator[Statement]:
+    """A check that guards nothing must not look as if it did."""
+    for check in (check for check in checks if check.metric):
+        least, most = results.task.by_key[str(check.metric)].bounds
+        if (check.min is None and (check.max or 0) > most) or check.margin >= most - least:
+            text = (
+                f"The check on {check.metric} cannot fail, as that is never above {most:g}. "
+                "Write 5% as 0.05."
+            )
+            clause = "a check guards nothing"
+            yield Statement("data", "warning", None, text, "checks", clause=clause)

@@ -18,7 +18,6 @@ from evalreport.judge.statements import (
     matters,
     rows_of,
     strength,
-    with_sizes,
 )
 from evalreport.metrics import Metric
 from evalreport.results import Results
@@ -114,14 +113,6 @@ def _over_time(results: Results, time: str) -> Iterator[Statement]:
                 "is less well calibrated" if level.ideal is None else leaning(level, runs[0].value)
             )
             yield _said(time, model, runs, "level", level, f"it {how}")
-    waiting = rows_of(results, "groups", model=champion, by=time, immature=True)
-    if waiting:
-        text = (
-            f"Most outcomes are still missing for {joined(row['group'] for row in waiting)}. "
-            "Immature periods are shown, but not judged."
-        )
-        places: dict[Place, str] = {(time, row["group"]): text for row in waiting}
-        yield Statement("data", "note", None, text, "time", "immature", places=places)
 
 
 def _shifts(results: Results) -> Iterator[Statement]:
@@ -133,9 +124,7 @@ def _shifts(results: Results) -> Iterator[Statement]:
         (pl.col("of") == "score") | (pl.col("model") == results.study.champion),
     )
     whole = moved.filter(pl.col("by").is_null())
-    periods = with_sizes(results, moved).filter(
-        ~pl.col("immature"), pl.col("group") != MISSING_GROUP
-    )
+    periods = moved.filter(pl.col("group") != MISSING_GROUP)
     base = "the reference split" if table["by"].null_count() else "the earliest periods"
     for rows in (*whole.partition_by("model", "of"), *periods.partition_by("model", "of")):
         first, names = rows.row(0, named=True), rows["group"].drop_nulls().to_list()

@@ -107,7 +107,9 @@ def strength(results: Results, model: str) -> Metric | None:
 
 def with_sizes(results: Results, frame: pl.DataFrame) -> pl.DataFrame:
     """Rows about groups, with `too_small` and `immature` beside them."""
-    sizes = results.tables["groups"].select("model", "by", "group", "too_small", "immature")
+    sizes = results.tables["groups"].select(
+        "model", "by", "group", "too_small", immature=pl.col("immature") | pl.col("overdue")
+    )
     return frame.join(sizes, ["model", "by", "group"], maintain_order="left")
 
 

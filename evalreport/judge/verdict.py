@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from evalreport.judge.gate import gated
 from evalreport.judge.statements import LOCAL_LOSS, Statement, rows_of
 from evalreport.metrics import Metric
 from evalreport.results import CheckResult, Results, Severity, Verdict
-from evalreport.results.numbers import called, in_quotes, in_text, joined, plural, show
+from evalreport.results.numbers import called, in_quotes, in_text, joined, show
 
 _SKILL = ("chance", "naive_baseline")
 
@@ -32,7 +33,7 @@ def verdict(
     if any(s.severity == "problem" or s.model in inverted for s in doubts):
         text = "A score looks like a confidence and not like the probability of the event."
         found = Verdict("problem", "Check the score column before reading on", text)
-    return _gated(found, checks)
+    return gated(found, checks, results)
 
 
 def _sentence(clauses: Sequence[str], most: int = 2) -> str:
@@ -152,25 +153,3 @@ def _rivals(overall: dict[str, str], losses: dict[str, str], name: str) -> Itera
     for kind, phrase in phrases.items():
         if names := [called(m) for m in overall if overall[m] == kind and m not in losers]:
             yield f"{joined(names, 3)} {'show' if names[1:] else 'shows'} {phrase}."
-
-
-def _gated(found: Verdict, checks: Sequence[CheckResult]) -> Verdict:
-    """A check that did not pass comes before everything else."""
-    total = plural(len({check.check for check in checks}), "check")
-    outcomes: tuple[tuple[str, Severity, str], ...] = (
-        ("fail", "problem", "failed"),
-        ("inconclusive", "warning", "inconclusive"),
-    )
-    for status, severity, word in outcomes:
-        if hit := {c.check for c in checks if c.status == status and c.severity == "fail"}:
-            return Verdict(
-                severity, f"{len(hit)} of {total} {word}", f"{found.headline}. {found.text}"
-            )
-    ran = {check.check for check in checks if check.status != "skipped"}
-    if warned := {c.check for c in checks if c.status in ("fail", "inconclusive")}:
-        text = f"{found.text} {len(warned)} of {total} gave a warning, which does not fail the run."
-        return Verdict(
-            "problem" if found.severity == "problem" else "warning", found.headline, text
-        )
-    passed = f" {plural(len(ran), 'check')} passed." if ran else ""
-    return Verdict(found.severity, found.headline, found.text + passed)

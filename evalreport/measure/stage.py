@@ -14,6 +14,7 @@ from evalreport.config import Config
 from evalreport.measure import review
 from evalreport.measure.baselines import baselines
 from evalreport.measure.census import census, class_coverage, data_metrics, is_complete
+from evalreport.measure.class_changes import class_comparisons
 from evalreport.measure.doubts import score_doubts
 from evalreport.measure.estimates import Estimate
 from evalreport.measure.exhibits import EXHIBITS, Request
@@ -112,6 +113,9 @@ def measure(cases: Cases, config: Config, today: date) -> Measured:
         gaps = review.reference_gaps(cases, subject, estimates[subject.name], compared, plan)
         yield from zip(repeat("reference"), gaps)
         yield from zip(repeat("stability"), shifts(cases, subject, plan))
+        if subject is not champion:
+            changes = class_comparisons(cases, champion, subject, plan)
+            yield from zip(repeat("class_comparisons"), changes)
         if subject is not champion and cases.paired and cases.classes:
             yield from zip(repeat("disagreements"), review.disagreement(champion, subject))
 

@@ -1,12 +1,14 @@
 """`metrics.csv` and `checks.xml`."""
 
+from collections import Counter
+from collections.abc import Iterator
 from typing import BinaryIO
 from xml.etree import ElementTree
 
 import polars as pl
 
 from evalreport.results import Results
-from evalreport.results.numbers import place, short
+from evalreport.results.numbers import short
 
 
 def write_metrics_csv(results: Results, stream: BinaryIO) -> None:
@@ -22,13 +24,13 @@ def checks_xml(results: Results) -> str:
     tags = {"fail": "failure", "inconclusive": "error", "skipped": "skipped"}
     root = ElementTree.Element("testsuites", name="evalreport")
     suite = ElementTree.SubElement(root, "testsuite", name=short(results.study.title, 200))
-    for check in results.checks:
-        name = f"{check.metric} {check.rule}, {place(check.by, check.group)}"
-        case = ElementTree.SubElement(
-            suite, "testcase", classname=short(check.model, 200), name=name
-        )
+    for check, name in zip(results.checks, _test_names(results), strict=True):
+        classname = short(check.model or results.study.title, 200)
+        case = ElementTree.SubElement(suite, "testcase", classname=classname, name=name)
         value = "no value" if check.value is None else f"{check.value:.6g}"
-        message = f"{check.status}: {value}" + f" ({check.note})" * bool(check.note)
+        message = f"{check.status}: {value}" + (
+            f" ({short(check.note, 2000)})" if check.note else ""
+        )
         if check.status == "skipped" or (check.status in tags and check.severity == "fail"):
             ElementTree.SubElement(case, tags[check.status], message=message)
         else:
@@ -40,3 +42,18 @@ def checks_xml(results: Results) -> str:
         }
     ElementTree.indent(root)
     return ElementTree.tostring(root, "unicode", xml_declaration=True) + "\n"
+
+
+def _test_names(results: Results) -> Iterator[str]:
+    """Each is unique, since GitLab keeps only the first test of a name."""
+    seen: Counter[str] = Counter()
+    for check in results.checks:
+        where = "overall"
+        if check.by or check.class_ is not None:
+            where = f"{check.by or 'class'} = {check.group or check.class_}"
+        name = f"{check.metric} {check.rule}, {where}"
+        if check.model is not None and results.models != [check.model]:
+            name += f", {check.model}"
+        name = short(name, 250)
+        seen[name] += 1
+        yield name if seen[name] == 1 else f"{name} ({seen[name]})"

@@ -1,10 +1,12 @@
 """The one immutable object that every output is drawn from."""
 
 from evalreport.results.records import (
+    NO_FINDING,
     Audit,
     CheckResult,
     Finding,
     ModelInfo,
+    Place,
     Point,
     RowCounts,
     Severity,
@@ -15,10 +17,12 @@ from evalreport.results.records import (
 from evalreport.results.results import Results
 
 __all__ = [
+    "NO_FINDING",
     "Audit",
     "CheckResult",
     "Finding",
     "ModelInfo",
+    "Place",
     "Point",
     "Results",
     "RowCounts",

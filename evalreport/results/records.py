@@ -1,7 +1,7 @@
 """The parts of the results that are not tables."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -11,6 +11,22 @@ from evalreport.metrics import TaskName
 
 Severity = Literal["good", "note", "warning", "problem"]
 Status = Literal["pass", "fail", "inconclusive", "skipped"]
+
+
+NO_FINDING = "no_finding"
+"""Stands for the metric in the result of a check on findings."""
+
+
+class Place(NamedTuple):
+    """The whole table, one of its groups, or one of its classes."""
+
+    by: str | None = None
+    group: str | None = None
+    class_: str | None = None
+
+    @property
+    def name(self) -> str | None:
+        return self.group if self.class_ is None else self.class_
 
 
 @dataclass(frozen=True)
@@ -45,11 +61,14 @@ class Verdict:
 
 @dataclass(frozen=True)
 class CheckResult:
-    """One check on one model and group. `check` is its position in the config, from 0."""
+    """One check on one model, in one group or class. `check` is its place in the config, from 0.
+
+    A check on findings has a single result, whose value is their number.
+    """
 
     check: int
     metric: str
-    model: str
+    model: str | None
     by: str | None
     group: str | None
     value: float | None

@@ -39,6 +39,9 @@ TABLES = {
         "model against",
         real="cases differ model_right against_right model_flags model_flags_right",
     ),
+    "class_comparisons": _schema(
+        "model against class metric", "n", "value against_value difference low high p_value"
+    ),
     "folds": _schema("model metric", "folds", "mean sd"),
     "fold_tests": _schema("model against metric", "folds", "difference low high p_value"),
     "reference": _schema(

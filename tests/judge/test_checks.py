@@ -1,9 +1,11 @@
+from xml.etree import ElementTree
+
 import polars as pl
 import pytest
 from sklearn.metrics import roc_auc_score
 
 from evalreport import InputError
-from tests.making import binary, evaluate
+from tests.making import binary, evaluate, multiclass
 
 FRAME = binary(3000)
 AUC = roc_auc_score(FRAME["y"], FRAME["good"])
@@ -51,10 +53,11 @@ def test_small_groups_are_skipped_and_undefined_ones_are_inconclusive():
     assert results.exit_code == 3
 
 
-def test_a_check_that_skips_every_group_says_so():
+def test_a_check_that_skips_every_group_is_inconclusive():
     check = {"metric": "auc", "min": 0.6, "by": "region", "min_rows": 10_000}
     results = evaluate(FRAME, score="good", segments="region", checks=[check])
-    assert any("tested nothing" in point.text for point in results.summary)
+    assert set(statuses(results).values()) == {"inconclusive"}
+    assert "nothing else was tested" in results.verdict.text
 
 
 @pytest.mark.parametrize("segment", ["region", {"column": "noise", "bins": 3}])
@@ -78,6 +81,12 @@ def test_a_segment_is_held_to_the_same_segment_of_the_reference(segment):
         ({"metric": "auc", "against": "champion"}, "other than the champion"),
         ({"metric": "auc", "against": "reference"}, "`split`"),
         ({"metric": "auc", "against": "previous"}, "`history`"),
+        ({"metric": "auc", "against": "first"}, "`history`"),
+        ({"metric": "auc", "min": 0.5, "by": "region", "last": 2}, "counts periods"),
+        ({"metric": "auc", "min": 0.5, "class": "1"}, "only a multiclass task"),
+        ({"metric": "data_age_days", "max": 9}, "needs `time`"),
+        ({"no_finding": "drfit"}, "did you mean `drift`"),
+        ({"no_finding": "drift", "min": 1}, "takes no `min`"),
         ({"metric": "tp", "min": 1, "decide_by": "interval"}, "no interval"),
     ],
 )
@@ -86,13 +95,68 @@ def test_a_check_that_names_nothing_real_is_refused(check, words):
         evaluate(FRAME, score="good", segments="region", checks=[check])
 
 
-def test_a_segment_with_few_reference_rows_is_skipped():
+@pytest.mark.parametrize(("west", "status"), [("good", "pass"), ("noise", "fail")])
+def test_a_segment_with_few_reference_rows_meets_the_whole_reference(west, status):
     few = (pl.col("region") != "west") | (pl.col("part") == "test") | (pl.col("noise") < 0.02)
+    frame = binary().filter(few).with_columns(s=pl.when(region="west").then(west).otherwise("good"))
+    check = {"metric": "auc", "against": "reference", "margin": 0.1, "by": "region"}
+    results = evaluate(frame, score="s", segments="region", split=SPLIT, checks=[check])
+    assert statuses(results) == {"east": "pass", "north": "pass", "west": status}
+
+
+def test_the_reference_of_a_later_segment_is_that_segment_of_the_reference():
+    frame = binary(6000).with_columns(channel=pl.col("fold") % 2)
+    check = {"metric": "auc", "against": "reference", "margin": 0.1, "by": "region"}
     results = evaluate(
-        binary().filter(few),
-        score="good",
-        segments="region",
-        split={"column": "part", "evaluate": "test", "reference": "train"},
-        checks=[{"metric": "auc", "against": "reference", "margin": 0.1, "by": "region"}],
+        frame, score="good", segments=["channel", "region"], split=SPLIT, checks=[check]
     )
-    assert [c.status for c in results.checks] == ["pass", "pass", "skipped"]
+    for row in results.table("reference", by="region", metric="auc").to_dicts():
+        own = frame.filter(region=row["group"], part="train")
+        assert row["value"] == pytest.approx(roc_auc_score(own["y"], own["good"]))
+    assert list(statuses(results).values()) == ["pass"] * 3
+
+
+@pytest.mark.parametrize("by", [None, "region"])
+def test_identical_predictions_pass_by_the_interval(by):
+    frame = FRAME.with_columns(copy=pl.col("good") * (1 + 1e-15))
+    checks = [
+        {"metric": metric, "against": "champion", "decide_by": "interval", "by": by}
+        for metric in ("auc", "accuracy", "ece", "log_loss")
+    ]
+    results = evaluate(frame, models=["good", "copy"], segments="region", checks=checks)
+    assert {check.status for check in results.checks} == {"pass"}
+
+
+def test_checks_by_class():
+    frame, names = multiclass(3000)
+    frame = frame.with_columns(old="y", new=pl.col("y").replace({"c2": "c0"}))
+    checks = [
+        {"metric": "sensitivity", "against": "champion", "margin": 0.1, "by": "class"},
+        {"metric": "recall", "min": 0.9, "class": "c1", "model": "new"},
+    ]
+    results = evaluate(frame, models=["old", "new"], checks=checks)
+    assert [(c.class_, c.status) for c in results.checks] == [
+        *zip(names, ["pass", "pass", "fail", "pass"], strict=True),
+        ("c1", "pass"),
+    ]
+    assert {(c.by, c.group) for c in results.checks} == {(None, None)}
+    with pytest.raises(InputError, match="give `class` or `by: class`"):
+        evaluate(frame, prediction="new", checks=[{"metric": "sensitivity", "min": 0.5}])
+
+
+def test_a_segment_that_is_called_class_is_still_a_segment():
+    check = {"metric": "sensitivity", "min": 0.3, "by": "class"}
+    frame = FRAME.rename({"region": "class"})
+    results = evaluate(frame, score="good", segments="class", checks=[check])
+    assert list(statuses(results)) == ["east", "north", "west"]
+
+
+def test_junit_names_are_unique(tmp_path):
+    long = pl.format("{} {} {}", pl.lit("x" * 300), "region", pl.lit("y" * 300))
+    check = {"metric": "auc", "min": 0.6, "by": "region"}
+    frame = FRAME.with_columns(region=long)
+    evaluate(frame, models=["good", "twin"], segments="region", checks=[check] * 2).save(tmp_path)
+    names = [
+        case.get("name") for case in ElementTree.parse(tmp_path / "checks.xml").iter("testcase")
+    ]
+    assert len(set(names)) == len(names) == 12

@@ -138,7 +138,7 @@ def test_an_immature_period_is_not_a_collapse():
     frame = binary(12_000).with_columns(y=pl.when(~unknown).then("y"))
     check = {"metric": "auc", "min": 0.6, "by": "day"}
     results = evaluate(frame, score="good", time=MONTHLY, checks=[check])
-    assert found(results, "drift") == []
+    assert found(results, "drift", "warning") == []
     assert [f.group for f in found(results, "data") if "Immature" in f.text] == ["2025-12"]
     assert [c.group for c in results.checks if c.status != "pass"] == ["2025-12"]
     assert results.exit_code == 0

@@ -42,7 +42,8 @@ def findings(view: View) -> Section | None:
 
 
 def metrics(view: View) -> Section | None:
-    keys = [m.key for m in view.task.metrics if (view.study.champion, m.key) in view.whole]
+    declared = view.task.metrics + view.task.of_data
+    keys = [m.key for m in declared if (view.study.champion, m.key) in view.whole]
     lead = f"{plural(len(keys), 'metric')} of the whole table; metrics.csv has every group's too."
     return section("metrics", "All metrics", lead, view.metric_table("Whole-table metrics", keys))
 
@@ -122,7 +123,8 @@ def direction_of(metric: Metric) -> str:
 
 
 def glossary(view: View) -> Section | None:
-    used = [metric for metric in view.task.metrics + view.task.per_class if metric.key in view.keys]
+    declared = view.task.metrics + view.task.per_class + view.task.of_data
+    used = [metric for metric in declared if metric.key in view.keys]
     rows = [
         [
             Cell(m.title, m.key),

@@ -1,81 +1,100 @@
 """The checks: one line each for the first screen, and every group in their section."""
 
 from collections import Counter
+from collections.abc import Sequence
 from itertools import groupby
 
+from evalreport.judge.checks import wording
 from evalreport.render.blocks import Cell, Section, Table, section, table
 from evalreport.render.view import View
 from evalreport.results import CheckResult, Status
-from evalreport.results.numbers import joined, place, plural, short, show
+from evalreport.results.numbers import joined, plural, short
 
 _ORDER: tuple[Status, ...] = ("fail", "inconclusive", "pass", "skipped")
+_WORDS = {"fail": "failed", "inconclusive": "inconclusive", "pass": "passed", "skipped": "skipped"}
 _MOST = 60
 
 
 def _status(check: CheckResult) -> Cell:
-    if check.severity == "warn" and check.status in ("fail", "inconclusive"):
-        return Cell(f"{check.status.capitalize()} (warning only)", mark="warning")
-    return Cell(check.status.capitalize(), mark=check.status)
-
-
-def _what(view: View, check: CheckResult) -> str:
-    return f"{view.task.by_key[check.metric].title} {check.rule}"
-
-
-def _where(view: View, check: CheckResult) -> str:
-    named = [short(check.model)] * view.several + [place(check.by, check.group)] * bool(check.by)
-    return ", ".join(named)
-
-
-def _value(view: View, check: CheckResult) -> str:
-    return show(view.task.by_key[check.metric], check.value)
+    warns = check.severity == "warn"
+    mark = "warning" if warns and check.status in ("fail", "inconclusive") else check.status
+    return Cell(check.status.capitalize(), "only warns" if warns else "", mark=mark)
 
 
 def overview(view: View) -> Table | None:
-    """Each check with its worst outcome."""
+    """Each check with its worst outcome, and what it skipped."""
     rows: list[list[Cell | str]] = []
     for _, members in groupby(view.results.checks, lambda check: check.check):
         outcomes = sorted(members, key=lambda check: _ORDER.index(check.status))
-        worst = outcomes[0]
-        same = [check for check in outcomes if check.status == worst.status]
-        if len(same) == 1:
-            said = ": ".join(filter(None, [_where(view, worst), _value(view, worst)]))
-            said += f" ({worst.note})" if worst.note else ""
-        elif worst.status == "skipped":
-            said = worst.note if worst.by is None else "every group was skipped"
-        elif worst.status == "pass" and worst.by:
-            skipped = len(outcomes) - len(same)
-            said = f"all {len(same):,} tested pass" + f"; {skipped:,} skipped" * bool(skipped)
-        else:
-            said = joined((f"{_where(view, c)} ({_value(view, c)})" for c in same), 3)
-        each = "period" if worst.by == view.study.time else short(worst.by or "")
-        scope = f", in each {each}" if worst.by else ""
-        rows.append([_status(worst), _what(view, worst) + scope, said])
-    return (
-        table("Checks", ["Status", "Check", "Result"], rows, "lll", style="checks")
-        if rows
-        else None
-    )
+        condition = wording.condition(view.results, outcomes[0]) + _scope(view, outcomes)
+        rows.append([_status(outcomes[0]), condition, _result(view, outcomes)])
+    if not rows:
+        return None
+    return table("Checks", ["Status", "Check", "Result"], rows, "lll", style="checks")
+
+
+def _scope(view: View, outcomes: Sequence[CheckResult]) -> str:
+    if len({check.class_ for check in outcomes} - {None}) > 1:
+        return ", in each class"
+    by = next((check.by for check in outcomes if check.by), None)
+    if by is None or "in the last" in outcomes[0].rule:
+        return ""
+    return f", in each {'period' if by == view.study.time else short(by)}"
+
+
+def _result(view: View, outcomes: Sequence[CheckResult]) -> str:
+    results, worst = view.results, outcomes[0]
+    same = [check for check in outcomes if check.status == worst.status]
+    if worst.status == "skipped":
+        return same[0].note if len(same) == 1 else _commonest_note(same)
+    if len(same) == 1:
+        said = wording.outcome(results, worst)
+    elif worst.status == "pass" and (worst.by or worst.class_):
+        said = f"all {len(same):,} tested pass"
+    elif worst.status == "inconclusive":
+        said = f"{wording.outcome(results, worst)}, and {len(same) - 1:,} more"
+    else:
+        said = joined(
+            (f"{wording.where(results, c)} ({wording.value(results, c)})" for c in same), 3
+        )
+    if unsure := [c for c in outcomes if c.status == "inconclusive" and worst.status == "fail"]:
+        said += f"; {len(unsure):,} inconclusive"
+    if skipped := [check for check in outcomes if check.status == "skipped"]:
+        names = dict.fromkeys(_skipped_place(view, check) for check in skipped)
+        said += f"; skipped: {joined(names, 3)}"
+    return said
+
+
+def _commonest_note(checks: Sequence[CheckResult]) -> str:
+    """A first run's note, before those of its small groups and immature periods."""
+    notes = Counter(check.note for check in checks)
+    return max(notes, key=lambda note: ("first run" in note, notes[note]))
+
+
+def _skipped_place(view: View, check: CheckResult) -> str:
+    name = short(check.group or check.class_ or check.model or "")
+    if check.note.startswith("immature"):
+        return f"{name} (immature)"
+    return f"{name} ({check.note.partition(',')[0]})"
 
 
 def checks(view: View) -> Section | None:
-    found = sorted(view.results.checks, key=lambda c: (_ORDER.index(c.status), c.severity))
+    results = view.results
+    found = sorted(results.checks, key=lambda c: (_ORDER.index(c.status), c.severity))
     if len(found) == len({check.check for check in found}):
         return None
     counts = Counter(check.status for check in found)
-    words = {
-        "fail": "failed",
-        "inconclusive": "inconclusive",
-        "pass": "passed",
-        "skipped": "skipped",
-    }
-    lead = f"Of {plural(len(found), 'result')} over all checks, models and groups: "
-    lead += (
-        joined(f"{counts[status]:,} {words[status]}" for status in _ORDER if counts[status]) + "."
-    )
+    told = joined(f"{counts[status]:,} {_WORDS[status]}" for status in _ORDER if counts[status])
+    lead = f"Of {plural(len(found), 'result')} over all checks, models and groups: {told}."
     rows: list[list[Cell | str]] = [
-        [_status(c), _what(view, c), _where(view, c) or "overall", _value(view, c), c.note]
-        for c in found[:_MOST]
+        [
+            _status(check),
+            wording.condition(results, check),
+            wording.where(results, check) or "overall",
+            wording.value(results, check),
+            check.note,
+        ]
+        for check in found[:_MOST]
     ]
     more = f"The other {len(found) - _MOST:,} are in checks.xml." if found[_MOST:] else ""
     head = ["Status", "Check", "Where", "Value", "Detail"]

@@ -1,0 +1,159 @@
+"""The places that a check should cover: all that the config, the data or the history implies.
+
+Each is to be tested, or comes with the reason why not. Only a small group and an immature period
+are skipped. Any other place without evidence is inconclusive.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from evalreport.cases import MISSING_GROUP
+from evalreport.judge.checks.scope import Outcome, Scope, Size, sizes_of
+from evalreport.judge.runs import gone_models
+from evalreport.metrics.data import DATA_AGE
+from evalreport.results import Place, Results
+from evalreport.results.numbers import count, plural
+from evalreport.results.runs import Past
+
+_SHRUNK = 4
+"""A group that held this many times `min_rows` has not become too small by chance."""
+_RECENT = 3
+"""One of this many latest periods must be large enough to test."""
+
+
+@dataclass(frozen=True)
+class Site:
+    """One model at one place. `untested` is the outcome where there is nothing to test."""
+
+    model: str
+    place: Place
+    size: Size
+    untested: Outcome | None = None
+
+
+def sites_of(results: Results, scope: Scope, past: Past | None) -> dict[str, list[Site]]:
+    """For each model that the check should cover, its places in order."""
+    check, sizes = scope.check, sizes_of(results, scope)
+    models = [check.model] if check.model else results.models
+    if check.against == "champion":
+        models = [model for model in models if model != results.study.champion]
+    expected = _expected(results, scope, past)
+    whole = sizes_of(results, None)
+    sites = {}
+    for model in models:
+        own = {place: size for (name, place), size in sizes.items() if name == model}
+        own |= {place: Size(0, 0) for place in expected if place not in own}
+        if check.class_:
+            own = {Place(class_=check.class_): own[Place(class_=check.class_)]}
+        overall = whole[model, Place()]
+        labelled = overall.cases / (overall.cases + overall.awaiting)
+        found = [
+            Site(model, place, size, _untested(scope, size, labelled, expected.get(place)))
+            for place, size in own.items()
+        ]
+        sites[model] = _in_time(scope, found) if scope.by_time else found
+    if past and not check.model:
+        for model, since in gone_models(past, with_last=scope.looks_back).items():
+            gone = Outcome("inconclusive", f"the model is gone: it was in the run of {since}")
+            sites[model] = [Site(model, Place(), Size(0, 0), gone)]
+    return sites
+
+
+@dataclass(frozen=True)
+class _Expected:
+    """The cases that a place holds elsewhere."""
+
+    cases: float
+    where: str
+
+
+def _expected(results: Results, scope: Scope, past: Past | None) -> dict[Place, _Expected]:
+    """The groups and classes that the reference split or the history gives reason to expect."""
+    expected = {}
+    if scope.check.against == "reference" and scope.by:
+        for (_, place), row in scope.rows(results.tables["reference"]).items():
+            if row["n"] >= scope.min_rows:
+                # The two splits differ in size, so only a group that is absent has gone.
+                expected[place] = _Expected(0, "the reference split")
+    if past is None or not (scope.by or scope.per_class) or _has_moving_edges(results, scope.by):
+        return expected
+    runs = past.like_this() or (past.runs[-1:] if scope.looks_back else ())
+    # A moving window drops its oldest periods.
+    periods = results.table("groups", by=scope.by)["group"] if scope.by_time else [""]
+    oldest = min((period for period in periods if period != MISSING_GROUP), default="")
+    for run in runs:
+        for by, name, cases in run.sizes:
+            if by == scope.by and name != MISSING_GROUP and name > oldest:
+                place = Place(class_=name) if scope.per_class else Place(by, name)
+                expected[place] = _Expected(cases, f"the run of {run.created[:10]}")
+    return expected
+
+
+def _has_moving_edges(results: Results, by: str | None) -> bool:
+    """Quantile bins are cut anew in each run, so the old ones are not missed."""
+    segments = results.audit.config.get("segments", ())
+    cut = [segment["column"][0] for segment in segments if isinstance(segment.get("bins"), int)]
+    return by is not None and by.removesuffix(" (binned)") in cut
+
+
+def _untested(
+    scope: Scope, size: Size, labelled: float, expected: _Expected | None
+) -> Outcome | None:
+    """`labelled` is the share of all the rows that have an outcome."""
+    rows, least = size.cases + size.awaiting, scope.min_rows
+    if scope.metric is DATA_AGE and rows >= max(least, 1):
+        return None
+    if size.state == "immature":
+        return Outcome("skipped", "immature: its outcomes are yet to come")
+    if size.state == "overdue":
+        return Outcome("inconclusive", f"outcomes are overdue for {_part(size.awaiting, rows)}")
+    if size.scored >= max(least, 1):
+        return None
+    if size.cases >= max(least, 1) and size.share < scope.check.min_scored:
+        # Only the share itself can still be judged.
+        unscored = Outcome("inconclusive", f"it scored {_part(size.scored, size.cases, 'case')}")
+        return None if scope.metric.key == "scored_share" else unscored
+
+    held = plural(size.scored, "row") if rows else "no rows"
+    if expected and (not rows or expected.cases >= _SHRUNK * least):
+        had = f"had {count(expected.cases)}" if expected.cases else "has some"
+        return Outcome("inconclusive", f"{held}, where {expected.where} {had}")
+    if size.state == "sparse":
+        return Outcome("inconclusive", f"{held}, far fewer than in the other periods")
+    if rows * labelled >= max(least, 2 * size.cases, 1):
+        return Outcome("inconclusive", f"outcomes are missing for {_part(size.awaiting, rows)}")
+    return Outcome("skipped", f"{held}, fewer than {least:,}" if least else held)
+
+
+def _part(some: float, of: float, noun: str = "row") -> str:
+    return f"{count(some) if some else 'none'} of {plural(of, noun)}"
+
+
+def _in_time(scope: Scope, sites: Sequence[Site]) -> list[Site]:
+    """The periods in order, or with `last` the latest that can be judged and those after them."""
+    undated = [site for site in sites if site.place.group == MISSING_GROUP]
+    dated = sorted(
+        (site for site in sites if site.place.group != MISSING_GROUP),
+        key=lambda site: str(site.place.group),
+    )
+    dated = list(_without_fading(dated, max(scope.check.last or 0, _RECENT)))
+    if scope.check.last is None or not dated:
+        return dated + undated
+    judged = [i for i, site in enumerate(dated) if not _is_skipped(site)]
+    return dated[judged[-scope.check.last :][0] if judged else 0 :]
+
+
+def _is_skipped(site: Site) -> bool:
+    return site.untested is not None and site.untested.status == "skipped"
+
+
+def _without_fading(periods: Sequence[Site], recent: int) -> Iterator[Site]:
+    """Old periods are no evidence for the present, once all the recent ones are too small."""
+    mature = [site for site in periods if site.size.state != "immature"]
+    faded = mature[-recent:] if all(map(_is_skipped, mature[-recent:])) else []
+    for site in periods:
+        if site.untested and site in faded:
+            note = f"{site.untested.note}, like all the latest periods"
+            yield replace(site, untested=Outcome("inconclusive", note))
+        else:
+            yield site

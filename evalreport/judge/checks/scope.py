@@ -1,0 +1,110 @@
+"""What one check on a metric looks at, and how much data each of its places holds."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import polars as pl
+
+from evalreport.cases import CROSS
+from evalreport.config import Check
+from evalreport.metrics import Metric
+from evalreport.results import Place, Results, Status
+from evalreport.results.results import Row
+
+MIN_ROWS = 30
+"""A smaller group is skipped, unless the check gives `min_rows`."""
+
+
+class Outcome(NamedTuple):
+    status: Status
+    note: str
+
+
+@dataclass(frozen=True)
+class Scope:
+    """A check's metric, and the grouping or the classes that it covers."""
+
+    check: Check
+    metric: Metric
+    by: str | None
+    per_class: bool
+    by_time: bool
+
+    @classmethod
+    def of(cls, check: Check, results: Results) -> Self:
+        metric = results.task.by_key[str(check.metric)]
+        per_class = metric in results.task.per_class
+        by = None if per_class else CROSS.join(check.by) or None
+        return cls(check, metric, by, per_class, by is not None and by == results.study.time)
+
+    @property
+    def key(self) -> str:
+        """What tells the check from others in a history. Its margin and severity may change."""
+        where = "class" if self.per_class else self.by or "overall"
+        return f"{self.metric.key} against {self.check.against}, {where}"
+
+    @property
+    def looks_back(self) -> bool:
+        return self.check.against in ("previous", "first")
+
+    @property
+    def min_rows(self) -> int:
+        if self.check.min_rows is not None:
+            return self.check.min_rows
+        return MIN_ROWS if self.check.by else 0
+
+    @property
+    def undefined(self) -> Status:
+        """What a value that cannot be computed comes to."""
+        return "inconclusive" if self.by or self.per_class else "fail"
+
+    def rows(self, frame: pl.DataFrame) -> dict[tuple[str, Place], Row]:
+        """The metric's rows of a table at these places, by model and place."""
+        rows = frame.filter(
+            pl.col("by").eq_missing(pl.lit(self.by, pl.String)), metric=self.metric.key
+        )
+        return {
+            (row["model"], Place(row["by"], row["group"], row.get("class"))): row
+            for row in rows.iter_rows(named=True)
+        }
+
+
+@dataclass(frozen=True)
+class Size:
+    """The cases with an outcome at a place, those that a model scored, and those that await one."""
+
+    scored: float
+    cases: float
+    awaiting: float = 0
+    state: str | None = None
+    """A period may be `immature`, `overdue` or `sparse`."""
+
+    @property
+    def share(self) -> float:
+        return self.scored / self.cases if self.cases else 1.0
+
+
+def sizes_of(results: Results, scope: Scope | None) -> dict[tuple[str, Place], Size]:
+    """By model and place, in the order of the places. With no scope, those of the whole table."""
+    study = results.study
+    if scope and scope.per_class:
+        return class_sizes(results)
+    by = scope.by if scope else None
+    # Repeats score the same cases again, but a fold lies within one repeat.
+    repeats = 1 if by and by == study.fold else study.repeats
+    sizes = {}
+    for row in results.table("groups", by=by).iter_rows(named=True):
+        scored, cases, awaiting = (row[name] / repeats for name in ("n", "cases", "awaiting"))
+        state = next((name for name in ("immature", "overdue", "sparse") if row[name]), None)
+        sizes[row["model"], Place(by, row["group"])] = Size(scored, cases, awaiting, state)
+    return sizes
+
+
+def class_sizes(results: Results) -> dict[tuple[str, Place], Size]:
+    repeats = results.study.repeats
+    classes = results.tables["classes"].with_columns(cases="n")
+    return {
+        (row["model"], Place(class_=row["class"])): Size(row["n"] / repeats, row["cases"] / repeats)
+        for table in (classes, results.tables["coverage"])
+        for row in table.iter_rows(named=True)
+    }

@@ -1,0 +1,185 @@
+"""What a place is held to: the champion, the reference split, or an earlier run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import polars as pl
+
+from evalreport.judge.checks.conditions import Standard, against_standard
+from evalreport.judge.checks.doubts import Doubts, ranks_backwards
+from evalreport.judge.checks.scope import Outcome, Scope, sizes_of
+from evalreport.metrics.data import SCORED_SHARE
+from evalreport.results import Place, Results
+from evalreport.results.numbers import called
+from evalreport.results.results import Row
+from evalreport.results.runs import Failure, Past, Run
+
+_WHOLE = Place()
+
+
+class Standards(Protocol):
+    def at(self, model: str, place: Place) -> Standard | Outcome:
+        """The standard, or the outcome where there is none."""
+
+
+def standards_of(results: Results, scope: Scope, past: Past | None) -> Standards | None:
+    if scope.check.against == "champion":
+        return _Champion(results, scope)
+    if scope.check.against == "reference":
+        return _Reference(results, scope)
+    return _EarlierRuns(results, scope, past) if scope.looks_back and past else None
+
+
+def _backwards(who: str, auc: Row | None) -> str | None:
+    return (
+        f"{who} ranks the wrong way round, so it is no standard" if ranks_backwards(auc) else None
+    )
+
+
+def _auc_key(results: Results) -> str:
+    return "auc" if results.study.task == "binary" else "auc_ovr_macro"
+
+
+class _Champion:
+    def __init__(self, results: Results, scope: Scope) -> None:
+        self._scope, self._champion = scope, results.study.champion
+        self._values, self._sizes = scope.rows(results.metrics), sizes_of(results, scope)
+        self._doubts = Doubts(results, scope.check, None)
+        self._auc = results.overall(self._champion, _auc_key(results))
+        self._is_compared = scope.metric in results.task.metrics
+        paired = results.comparisons
+        if scope.per_class:
+            paired = results.tables["class_comparisons"].with_columns(by=None, group=None)
+        self._paired = scope.rows(paired)
+        overall = results.comparisons.filter(pl.col("by").is_null()).drop_nulls("difference")
+        exact = ((pl.col("low") == 0) & (pl.col("high") == 0)).fill_null(False).all()
+        self._identical = set(overall.group_by("model").agg(exact).filter("low")["model"])
+
+    def at(self, model: str, place: Place) -> Standard | Outcome:
+        scope, name = self._scope, called(self._champion)
+        base, paired = self._values.get((self._champion, place)), self._paired.get((model, place))
+        if base is None or base["value"] is None:
+            return Outcome(scope.undefined, "undefined for the champion")
+        if self._is_compared and (paired is None or paired["difference"] is None):
+            return Outcome(scope.undefined, "undefined on the cases that both models scored")
+        if scope.per_class and model in self._identical:
+            paired = {"difference": 0.0, "low": 0.0, "high": 0.0}
+        size = self._sizes[self._champion, place]
+        doubt = self._doubts.coverage(name, self._champion, place, size)
+        if scope.metric is SCORED_SHARE:
+            return Standard(base)
+        return Standard(base, paired, doubt=doubt or _backwards(name, self._auc))
+
+
+class _Reference:
+    def __init__(self, results: Results, scope: Scope) -> None:
+        self._scope, self._segments = scope, results.study.segments
+        self._values = scope.rows(results.tables["reference"])
+        whole = results.table("reference", by=None).filter(pl.col("class").is_null()).to_dicts()
+        self._whole = {row["model"]: row for row in whole if row["metric"] == scope.metric.key}
+        self._aucs = {row["model"]: row for row in whole if row["metric"] == _auc_key(results)}
+
+    def at(self, model: str, place: Place) -> Standard | Outcome:
+        base, where = self._values.get((model, place)), ""
+        # A period or a fold has no twin in the reference, and a small twin is mostly noise.
+        small = base is not None and base["n"] < self._scope.min_rows
+        if place.by and (small or place.by not in self._segments):
+            base, where = self._whole.get(model), "on the whole reference split"
+        if base is None or base["value"] is None:
+            return Outcome(self._scope.undefined, "undefined for the reference")
+        doubt = _backwards("on the reference split it", self._aucs.get(model))
+        return Standard(base, where=where, doubt=doubt)
+
+
+@dataclass(frozen=True)
+class _Earlier:
+    """One model in one earlier run: its sound values by place, and where the check failed."""
+
+    run: Run
+    values: dict[Place, Row]
+    failed: set[str | None] | None
+    """None if the run did not have this check."""
+    auc: Row | None
+
+    def standard(self, place: Place) -> Standard:
+        when = f"the run of {self.run.created[:10]}"
+        where = f"in {when}" if place in self.values else f"on the whole table of {when}"
+        row = self.values.get(place) or self.values[_WHOLE]
+        return Standard(row, where=where, doubt=_backwards(f"in {when} it", self.auc))
+
+
+class _EarlierRuns:
+    def __init__(self, results: Results, scope: Scope, past: Past) -> None:
+        self._scope, self._past = scope, past
+        self._models: dict[str, list[_Earlier]] = {model: [] for model in results.models}
+        for run in past.runs:
+            keys = scope.metric.key, SCORED_SHARE.key, _auc_key(results)
+            values, shares, aucs = map(run.values, keys)
+            for model, earlier in self._models.items():
+                name = past.name_in(run, model)
+                sound = {
+                    place: row
+                    for (of, place), row in values.items()
+                    if of == name and self._is_sound(shares.get((of, place)))
+                }
+                failed = self._failed(run, name)
+                earlier.append(_Earlier(run, sound, failed, aucs.get((name, _WHOLE))))
+
+    def _is_sound(self, share: Row | None) -> bool:
+        if share is None or self._scope.metric is SCORED_SHARE:
+            return True
+        return bool(share["value"] >= self._scope.check.min_scored)
+
+    def _failed(self, run: Run, model: str) -> set[str | None] | None:
+        if run.checks is None:
+            # All that such a run says is whether it exited 0.
+            return set() if run.passed and self._scope.check.severity == "fail" else None
+        if self._scope.key not in run.checks:
+            return None
+        here = Failure(self._scope.key, model, None)[:2]
+        return {failure.group for failure in run.failures if failure[:2] == here}
+
+    def at(self, model: str, place: Place) -> Standard | Outcome:
+        past, first = self._past, self._scope.check.against == "first"
+        if first and past.start_is_lost:
+            return Outcome("inconclusive", "the history's first run cannot be read")
+        chosen = self._chosen(self._models[model], place, first)
+        if past.is_first and (first or chosen is None):
+            return Outcome("skipped", "this is the history's first run")
+        if chosen is None:
+            return Outcome("inconclusive", "no earlier run has a value to hold it to")
+        return chosen.standard(place)
+
+    def _chosen(self, runs: list[_Earlier], place: Place, first: bool) -> _Earlier | None:
+        """The first or the last run with a value here that did not fail. For a new group, the run
+        whose whole table serves: one that failed nowhere."""
+        own = self._passing(runs, place, lambda failed: place.name in failed, first)
+        if own is None and place.by:
+            return self._passing(runs, _WHOLE, bool, first)
+        return own
+
+    def _passing(
+        self,
+        runs: list[_Earlier],
+        place: Place,
+        has_failed: Callable[[set[str | None]], bool],
+        first: bool,
+    ) -> _Earlier | None:
+        chosen = None
+        for earlier in (earlier for earlier in runs if place in earlier.values):
+            if earlier.failed is not None:
+                failed = has_failed(earlier.failed)
+            else:
+                # The check is run now as it would have been then.
+                failed = chosen is not None and (
+                    against_standard(
+                        self._scope, earlier.values[place], chosen.standard(place)
+                    ).status
+                    == "fail"
+                )
+            if not failed:
+                chosen = earlier
+                if first:
+                    break
+        return chosen

@@ -1,0 +1,73 @@
+"""Refuse a check that names nothing real, before any time is spent on measuring."""
+
+from collections.abc import Iterator
+
+from evalreport.cases import CROSS, Cases
+from evalreport.config import Check, Config
+from evalreport.errors import InputError, unknown
+from evalreport.metrics import TASKS
+
+_Faults = Iterator[tuple[str, str]]
+"""The key at fault, and what is wrong with it."""
+
+
+def validate_checks(config: Config, cases: Cases) -> None:
+    for i, check in enumerate(config.checks):
+        for key, fault in _faults(check, config, cases):
+            raise InputError(fault, ("checks", i, key))
+
+
+def _faults(check: Check, config: Config, cases: Cases) -> _Faults:
+    task, models = TASKS[cases.task], [model.name for model in cases.models]
+    if check.metric and check.metric not in task.by_key:
+        yield "metric", unknown(f"{task.name} metric", check.metric, task.by_key)
+    if check.model is not None and check.model not in models:
+        yield "model", unknown("model", check.model, models)
+    if check.metric and task.by_key[check.metric] in task.per_class:
+        yield from _class_faults(check, cases)
+    else:
+        yield from _grouping_faults(check, cases)
+    if check.metric is None:
+        return
+    metric = task.by_key[check.metric]
+    if check.against and not metric.better:
+        yield "against", f"`{check.metric}` has no better direction; give it a `min` or `max`"
+    champion = config.champion or models[0]
+    if check.against == "champion" and (len(models) == 1 or check.model == champion):
+        yield "against", f"`against: champion` needs a model other than the champion, `{champion}`"
+    if check.against == "reference" and not (config.split and config.split.reference):
+        yield "against", "`against: reference` needs a `split` with a `reference`"
+    if check.against == "reference" and metric in task.of_data:
+        yield "against", f"`{check.metric}` is not measured on the reference; give it a `min`"
+    if check.against in ("previous", "first") and not config.history:
+        yield "against", f"`against: {check.against}` needs a `history` folder"
+    if check.decide_by == "interval" and not config.intervals:
+        yield "decide_by", "`decide_by: interval` needs intervals; remove `intervals: false`"
+    if check.decide_by == "interval" and not metric.scale:
+        yield "decide_by", f"`{check.metric}` has no interval to decide by"
+
+
+def _class_faults(check: Check, cases: Cases) -> _Faults:
+    if check.class_ is None and check.by != ("class",):
+        key = "by" if check.by else "metric"
+        yield key, f"`{check.metric}` is measured for each class; give `class` or `by: class`"
+    if check.class_ is not None and check.by:
+        yield "by", "a check on one `class` covers the whole table; remove `by`"
+    if check.class_ is not None and check.class_ not in cases.classes:
+        yield "class", unknown("class", check.class_, cases.classes)
+    if check.last:
+        yield "last", "`last` counts periods, so it needs `by` with the time column"
+
+
+def _grouping_faults(check: Check, cases: Cases) -> _Faults:
+    by, kinds = CROSS.join(check.by), {g.name: g.kind for g in cases.groupings}
+    if check.class_ is not None or (by == "class" and by not in kinds):
+        choices = ", ".join(f"`{metric.key}`" for metric in TASKS[cases.task].per_class)
+        advice = f"choose from {choices}" if choices else "only a multiclass task has such metrics"
+        key = "class" if check.class_ is not None else "by"
+        yield key, f"`{check.metric or 'no_finding'}` is not measured for each class; {advice}"
+    if by and by not in kinds:
+        fault = unknown("segment, fold or time column", by, kinds)
+        yield "by", fault if kinds else f"list `{by}` under `segments` first"
+    if check.last and kinds.get(by) != "time":
+        yield "last", "`last` counts periods, so it needs `by` with the time column"

@@ -1,0 +1,76 @@
+"""What the data lacks: a period's rows, its outcomes, or a model's scores."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from evalreport.judge.statements import Statement
+from evalreport.results import Results, Severity
+from evalreport.results.numbers import count, joined, place, plural
+
+_ENOUGH = 30
+
+
+def find_gaps(results: Results) -> Iterator[Statement]:
+    yield from _periods(results)
+    for model in results.models:
+        yield from _unscored(results, model)
+
+
+def _periods(results: Results) -> Iterator[Statement]:
+    time = results.study.time
+    periods = results.table("groups", model=results.study.champion, by=time)
+
+    def said(rows: pl.DataFrame, severity: Severity, text: str, clause: str = "") -> Statement:
+        places: dict[tuple[str | None, str | None], str] = {(time, p): text for p in rows["group"]}
+        return Statement("data", severity, None, text, "time", text, clause, places=places)
+
+    def left_out(rows: pl.DataFrame) -> str:
+        if not (early := rows["cases"].sum()):
+            return ""
+        return (
+            f" The outcomes that come first are not typical, so the {plural(float(early), 'case')} "
+            "with one are left out of every other figure."
+        )
+
+    held = pl.col("cases") + pl.col("awaiting")
+    if (rows := periods.filter("sparse", held == 0)).height:
+        clause = f"there are no rows for {joined(rows['group'])}"
+        yield said(rows, "warning", f"T{clause[1:]}.", clause)
+    if (rows := periods.filter("sparse", held > 0)).height:
+        sizes = (f"{name} ({count(n)})" for name, n in rows.select("group", held).rows())
+        text = f"There are far fewer rows than in the other periods for {joined(sizes)}."
+        yield said(rows, "warning", text, f"most rows are missing for {joined(rows['group'])}")
+    if (rows := periods.filter("overdue")).height:
+        clause = f"outcomes are overdue for {joined(rows['group'])}"
+        text = f"O{clause[1:]}: {count(float(rows['awaiting'].sum()))} rows still have none."
+        if "matures_after" not in results.audit.config["time"]:
+            text += " If they take that long, say so with `matures_after` under `time`."
+        yield said(rows, "warning", text + left_out(rows), clause)
+    if (rows := periods.filter("immature")).height:
+        text = f"Immature, so shown but not judged: {joined(rows['group'])}."
+        yield said(rows, "note", text + left_out(rows))
+
+
+def _unscored(results: Results, model: str) -> Iterator[Statement]:
+    """Groups where a model left most rows unscored, with or without an outcome."""
+    groups = results.table("groups", model=model).with_columns(
+        rows=pl.col("cases") + pl.col("awaiting")
+    )
+    mostly = (pl.col("unscored") > pl.col("rows") / 2) & (pl.col("unscored") >= _ENOUGH)
+    overall = groups.row(0, named=True)
+    if overall["cases"] > 2 * overall["n"]:
+        return
+    own: dict[tuple[str | None, str | None], str] = {}
+    for row in groups.filter(mostly, pl.col("by").is_not_null()).iter_rows(named=True):
+        rows = max(row["rows"], row["unscored"])
+        scored = count(rows - row["unscored"]) if rows > row["unscored"] else "none"
+        where = place(row["by"], row["group"])
+        own[row["by"], row["group"]] = f"It scored {scored} of the {count(rows)} rows in {where}."
+    if own:
+        names = [place(*where) for where in own]
+        text = next(iter(own.values()))
+        text += f" It also left most unscored in {joined(names[1:], 3)}." if names[1:] else ""
+        clause = f"it left most rows unscored in {joined(names, 2, 'other groups')}"
+        evidence = "time" if next(iter(own))[0] == results.study.time else "segments"
+        yield Statement("data", "warning", model, text, evidence, "unscored", clause, places=own)

@@ -1,0 +1,94 @@
+"""What the history keeps of each run, and the earlier runs as a new one sees them."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from evalreport.results.records import Place
+
+Value = tuple[str, str | None, str | None, str, float | None, float | None, float | None]
+"""The model, grouping, group and metric; then the value and its interval."""
+
+
+class Failure(NamedTuple):
+    """Where a check failed. `check` is its key, which stays the same when its margin changes."""
+
+    check: str
+    model: str
+    group: str | None
+
+
+@dataclass(frozen=True)
+class Run:
+    """One run as it is stored. `sequence` orders runs, because clocks can be set or frozen.
+
+    The fields with defaults are absent from the files of release 0.1.0.
+    """
+
+    format_version: int
+    id: str
+    sequence: int
+    created: str
+    passed: bool
+    task: str
+    target: str
+    event: str | None
+    inputs: list[dict[str, Any]]
+    metrics: list[Value]
+    class_metrics: list[Value] = field(default_factory=list)
+    """With no grouping, and the class in place of the group."""
+    settings: str | None = None
+    """A hash of the config."""
+    checks: list[str] | None = None
+    """The keys of its checks against earlier runs."""
+    failures: list[Failure] = field(default_factory=list)
+    sizes: list[tuple[str | None, str, float]] = field(default_factory=list)
+    """The cases in each group that a check looked at, or with no grouping in each class."""
+    latest_date: str | None = None
+    judged_until: str | None = None
+    """The latest period that had its outcomes."""
+
+    @property
+    def subject(self) -> tuple[str, str, str | None]:
+        return self.task, self.target, self.event
+
+    @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys(value[0] for value in self.metrics if value[1] is None))
+
+    def values(self, metric: str) -> dict[tuple[str, Place], dict[str, Any]]:
+        """One metric's value and interval, by model and place."""
+        found = {}
+        for of_class, stored in ((False, self.metrics), (True, self.class_metrics)):
+            for model, by, group, key, value, low, high in stored:
+                if key == metric:
+                    place = Place(class_=group) if of_class else Place(by, group)
+                    found[model, place] = {"value": value, "low": low, "high": high}
+        return found
+
+
+@dataclass(frozen=True)
+class Past:
+    """The other runs on the same subject, oldest first, and this run as it will be stored."""
+
+    runs: tuple[Run, ...]
+    current: Run
+    first_recorded: str | None
+    """When this very run was first recorded, if it is a repeat."""
+    is_first: bool
+    """Whether this run began the history."""
+    start_is_lost: bool
+    """Whether the history's first file cannot be read."""
+
+    def like_this(self) -> list[Run]:
+        """The latest runs that had this run's config, oldest first."""
+        alike: list[Run] = []
+        for run in reversed(self.runs):
+            if run.settings != self.current.settings:
+                break
+            alike.append(run)
+        return alike[::-1]
+
+    def name_in(self, run: Run, model: str) -> str:
+        """A lone model is named after its column, which may have been renamed since."""
+        names = run.models
+        return names[0] if len(names) == len(self.current.models) == 1 else model
