@@ -8,7 +8,7 @@ from evalreport.config import Time
 from evalreport.errors import InputError
 from evalreport.read.coded import is_text, per_value, single_values
 from evalreport.read.numbers import missing_cells
-from evalreport.read.table import Table
+from evalreport.read.table import Table, count
 from evalreport.read.wanted import Column
 
 _PERIODS = ("day", "week", "month", "quarter", "year")
@@ -33,7 +33,17 @@ _OPEN_SPELLINGS = {
     r"^\d\d?-\d\d?-\d{4}$": ("%d-%m-%Y", "%m-%d-%Y"),
     r"^\d\d?-\d\d?-\d\d$": ("%d-%m-%y", "%m-%d-%y", "%y-%m-%d"),
 }
-_INSTANT = r"^(\d{4}-\d\d-\d\d)[t ](\d\d:\d\d)(?::[\d.]+)? ?([+-]\d\d(?::?\d\d)?)$"
+# These patterns are for text in lower case.
+CLOCK = r"(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)?"
+_AFTER_DATE = r"(?:[t:]|,? +)"
+_STAMP = rf"(?:^|{_AFTER_DATE}){CLOCK} ?(z|utc|gmt)?(?:([+-])(\d\d?):?(\d\d)?)?"
+_EPOCH = r"^(1\d{9})(\d{3})?(\.\d+)?$"
+_DATED = (
+    r"^(\d{4}[-/.年]\w+[-/.月]\d\d?|\d\d?[-/. ]\w+[-/. ]\d{4}|\d\d?[-/]\w+[-/]\d\d)([^\d.-]|$)"
+    r"|^(\w+, )?[a-z]{3,9}\.? (\d\w*,? )?(19|20)\d\d\b|^\d\d[a-z]{3}\d{4}"
+    r"|^(19|20)\d\d(-(0?[1-9]|1[0-2])|-?[qw]\d\d?)$|^(\d\d?|q\d)[-/ ](19|20)\d\d$"
+)
+_DAY = 86_400_000_000  # In microseconds, as are the times of day below.
 _EXCEL_EPOCH = -25569
 
 
@@ -57,25 +67,89 @@ def dates(table: Table, column: Column, time: Time) -> pl.Series:
     return parsed
 
 
+def looks_dated(series: pl.Series) -> bool:
+    """Whether most of the first cells of a column of text have the shape of a date."""
+    first = series.drop_nulls().head(1000)
+    first = first.filter(~missing_cells(first)).cast(pl.String).str.strip_chars()
+    return 2 * count(first.str.to_lowercase().str.contains(_DATED)) > len(first)
+
+
+def times(table: Table, column: Column, time: Time) -> pl.Series:
+    """A column of text or numbers as times. They are in UTC if any of them states an offset."""
+    days = dates(table, column, time).cast(pl.Datetime("us"))
+    text = single_values(table, column).cast(pl.String).str.strip_chars()
+    zoned = False
+    if time.format == "excel":
+        clock = (text.cast(pl.Float64, strict=False) % 1 * 86_400_000).round() * 1000
+    elif time.format and _has_clock(time.format):
+        stamps = text.str.to_datetime(time.format, strict=False, time_unit="us")
+        clock, zoned = stamps.to_physical() % _DAY, bool(getattr(stamps.dtype, "time_zone", None))
+    elif text.str.contains(_EPOCH).any():
+        seconds = text.str.replace(_EPOCH, "${1}.${2}${3}").str.replace(r"\.(\d*)\.", ".${1}")
+        clock, zoned = (seconds.cast(pl.Float64, strict=False) * 1e6).round() % _DAY, True
+    else:
+        clocks = _clocks(text.str.to_lowercase())
+        clock, zoned = clocks["clock"] % _DAY, clocks["zoned"].any()
+    stamps = days + clock.fill_null(0).cast(pl.Int64).cast(pl.Duration("us"))
+    return stamps.dt.replace_time_zone("UTC") if zoned else stamps
+
+
+def times_of_day(table: Table, column: Column) -> pl.Series:
+    text = single_values(table, column).cast(pl.String).str.strip_chars().str.to_lowercase()
+    clock = _clocks(text)["clock"]
+    odd = ~text.str.contains(f"^{CLOCK}$") | (clock >= _DAY)
+    table.refuse(odd & ~missing_cells(text), column, "which is not a time of day")
+    return (clock * 1000).cast(pl.Time)
+
+
+def _clocks(text: pl.Series) -> pl.DataFrame:
+    """The `clock` after each date, less any offset, and whether it is `zoned`."""
+    names = ["hour", "minute", "second", "half", "utc", "sign", "hours", "minutes"]
+    parts = text.str.extract_groups(_STAMP).struct.rename_fields(names).struct.unnest()
+
+    def number(name: str) -> pl.Expr:
+        return pl.col(name).str.replace(",", ".").cast(pl.Float64).fill_null(0)
+
+    hour, half = pl.col("hour").cast(pl.Float64), pl.col("half")
+    hour = (
+        pl.when(half == "am")
+        .then(hour % 12)
+        .when(half == "pm")
+        .then(hour % 12 + 12)
+        .otherwise(hour)
+    )
+    offset = number("hours") * 60 + number("minutes")
+    offset = pl.when(pl.col("sign") == "-").then(-offset).otherwise(offset)
+    seconds = (hour * 60 + number("minute") - offset) * 60 + number("second")
+    return parts.select(
+        clock=(seconds * 1e6).round().cast(pl.Int64), zoned=pl.coalesce("utc", "sign").is_not_null()
+    )
+
+
 def _parse(text: pl.Series, table: Table, column: Column, time: Time) -> pl.Series:
     text = text.str.strip_chars()
     if time.format == "excel":
         days = text.cast(pl.Float64, strict=False).floor() + _EXCEL_EPOCH
         return _plausible(days.cast(pl.Int32, strict=False).cast(pl.Date))
-    if time.format:
+    if time.format and _has_clock(time.format):
         return _by_format(text, time.format)
-    text = text.str.to_lowercase()
-    # Without their times of day, even a million stamps are only a few different values.
-    day = text.str.replace(r"(?:[t:]|,? +)\d\d?:\d\d.*$", "")
-    distinct = day.unique().drop_nulls()
-    spelt = _by_spelling(distinct, table, column, time)
-    parsed = day.replace_strict(distinct, spelt, default=None, return_dtype=pl.Date)
-    if text.str.contains(r":\d\d(?:\.\d+)? ?[+-]\d").any():
-        table.log.say(f"Times in `{column.name}` that carry an offset were converted to UTC.")
-        stamps = text.str.replace(_INSTANT, "${1} ${2}${3}")
-        utc = stamps.str.to_datetime("%Y-%m-%d %H:%M%#z", strict=False, time_zone="UTC").dt.date()
-        parsed = utc.fill_null(parsed)
-    return parsed
+    if time.format:
+        parsed = _by_format(text.str.replace(r"[T ]+\d\d?:\d\d.*$", ""), time.format)
+    else:
+        # Without their times of day, even a million stamps are only a few different values.
+        day = text.str.to_lowercase().str.replace(rf"{_AFTER_DATE}\d\d?:\d\d.*$", "")
+        distinct = day.unique().drop_nulls()
+        spelt = _by_spelling(distinct, table, column, time)
+        parsed = day.replace_strict(distinct, spelt, default=None, return_dtype=pl.Date)
+    if not text.str.contains(r"(?i):\d\d(?:[.,]\d+)? ?(?:[ap]m ?)?(?:utc|gmt)?[+-]\d").any():
+        return parsed
+    table.log.say(f"Times in `{column.name}` that carry an offset were converted to UTC.")
+    shift = _clocks(text.str.to_lowercase())["clock"].fill_null(0) // _DAY
+    return (parsed.to_physical() + shift).cast(pl.Date)
+
+
+def _has_clock(pattern: str) -> bool:
+    return bool(re.search("%-?[HIT]", pattern))
 
 
 def _plausible(parsed: pl.Series) -> pl.Series:
@@ -83,8 +157,6 @@ def _plausible(parsed: pl.Series) -> pl.Series:
 
 
 def _by_format(text: pl.Series, pattern: str) -> pl.Series:
-    if "%H" not in pattern and "%I" not in pattern and "%T" not in pattern:
-        text = text.str.replace(r"[T ]+\d\d?:\d\d.*$", "")
     try:
         return _plausible(text.str.to_datetime(pattern, strict=False).dt.date())
     except pl.exceptions.PolarsError:
@@ -129,7 +201,7 @@ def _coarser(period: str, other: str) -> bool:
 
 def _by_epoch(text: pl.Series) -> pl.Series:
     """Seconds or milliseconds since 1970, for the years 2001 to 2033."""
-    seconds = text.str.extract(r"^(1\d{9})(?:\d{3})?(?:\.\d+)?$").cast(pl.Int64)
+    seconds = text.str.extract(_EPOCH).cast(pl.Int64)
     return (seconds // 86_400).cast(pl.Date)
 
 

@@ -114,6 +114,12 @@ def _pattern(mark: str) -> str:
     return f"^[+-]?(?:{whole})(?:[{mark}][0-9]*)?(?:[eE][+-]?[0-9]+|%)?$"
 
 
+def number_cells(text: pl.Series) -> pl.Series:
+    """Where a cell is a number, with either decimal mark."""
+    bare = _bare(text)
+    return bare.str.contains(f"{_pattern('.')}|{_pattern(',')}") & bare.str.contains(r"\d")
+
+
 def _mark(bare: pl.Series) -> str | None:
     """The decimal mark that more cells need, if any does."""
     point, comma = (bare.str.contains(_pattern(mark)) & bare.str.contains(r"\d") for mark in ".,")
