@@ -14,6 +14,9 @@ from evalreport.read.table import Table
 from evalreport.read.wanted import Column
 
 _CELLS = 2_000_000
+# In fewer rows, some of a wide table's columns would track the target by chance.
+_FEWEST_ROWS = 500
+_MOST_ROWS = 50_000
 
 
 def survey(source: Source, base: Path) -> Table:
@@ -28,4 +31,5 @@ def survey(source: Source, base: Path) -> Table:
             "the outcome, and what the model predicted"
         )
     columns = [Column(name, use="outcome") for name in names]
-    return load(parts, replace(request, columns=columns), min(_CELLS // len(names), 50_000))
+    rows = min(max(_CELLS // len(names), _FEWEST_ROWS), _MOST_ROWS)
+    return load(parts, replace(request, columns=columns), rows)

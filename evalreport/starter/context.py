@@ -1,17 +1,18 @@
-"""The columns around the predictions: split, fold, stacked models, time, id, weight, segments."""
+"""The columns around the predictions: split, fold, time, weight, frequency and segments."""
 
 import datetime
+import math
 import re
 
+import numpy as np
 import polars as pl
 
 from evalreport.config import Time
 from evalreport.errors import InputError
 from evalreport.read.dates import dates
-from evalreport.read.limits import MAX_MODELS
+from evalreport.starter import evidence, names
 from evalreport.starter.columns import Candidate, Pool
 from evalreport.starter.entries import Entry, Value
-from evalreport.starter.target import is_output
 
 _TRAIN = r"train(ing)?|dev(elopment)?|analysis|in.?sample|build"
 # The rows furthest from training first.
@@ -20,88 +21,87 @@ _HELD_OUT = (
     r"val(id(at(e|ion))?)?|eval\w*|assessment",
 )
 _SPLIT_FLAG = "(is|in)?(train(ing)?|test|holdout|validation)"
-_MODEL = r"model(name|id|version|type)?|algo(rithm)?|learner|estimator|wflowid|config|variable"
 _DATE = (
     r"^\s*(\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}"
     r"|\d{4}-(\d\d|[QW]\d+)$"
     r"|[A-Za-z]{3,9} \d.*\d{4})"
 )
-_TIME = "date|time|timestamp|datetime|month|week|quarter|year|period|day|dt|ts"
+_TIME = "date|time|timestamp|datetime|month|week|quarter|year|period|day|dt|ds|ts"
+_FREQUENCY = "freq(uency)?|counts?|cnt|n|(n|num)(obs|cases|rows)|fw(eight|t)?"
 _MOST_SEGMENTS = 5
 
 
-def propose_design(pool: Pool) -> list[Entry]:
-    """The entries that names and values give away before the target is known."""
-    entries = [_split(pool), _fold(pool), _model_column(pool), _time(pool), _weight(pool)]
-    found = [entry for entry in entries if entry]
-    keys = {entry.key for entry in found}
-    return [*found, *_identity(pool, "model_column" in keys, "fold" in keys)]
+def take_split(pool: Pool) -> Candidate | None:
+    return pool.take(lambda c: not c.fractional and 2 <= c.distinct <= 5 and len(_stages(c)) > 1)
 
 
-def _split(pool: Pool) -> Entry | None:
-    for column in pool.find(lambda c: 2 <= c.distinct <= 5):
-        values = list(column.classes.values())
-        train = [value for value in values if re.fullmatch(_TRAIN, value.lower())]
-        held = [v for pattern in _HELD_OUT for v in values if re.fullmatch(pattern, v.lower())]
-        if column.classes.keys() == {"0", "1"} and column.named(_SPLIT_FLAG):
-            yes, no = column.classes["1"], column.classes["0"]
-            train, held = ([yes], [no]) if "train" in column.words else ([no], [yes])
-        # SAS codes training rows as 1, validation rows as 0 and test rows as 2.
-        if column.named("partind") and "1" in values:
-            train, held = ["1"], [value for value in ("2", "0") if value in values]
-        if held and (train or len(held) > 1):
-            pool.claim([column])
-            split: dict[str, Value] = {"column": column.name, "evaluate": held[0]}
-            split["reference"] = (train or held[1:])[0]
-            return Entry("split", split, "only `evaluate` rows are reported on", len(values) > 2)
-    return None
+def _stages(column: Candidate) -> list[str]:
+    """The values that name a part of the data, from the furthest held out to training."""
+    values = list(column.classes.values())
+    if column.classes.keys() == {"0", "1"} and column.named(_SPLIT_FLAG):
+        yes, no = column.classes["1"], column.classes["0"]
+        return [no, yes] if "train" in column.words else [yes, no]
+    # SAS codes training rows as 1, validation rows as 0 and test rows as 2.
+    if column.named("partind"):
+        return [value for value in ("2", "0", "1") if value in values]
+    return [
+        value
+        for pattern in (*_HELD_OUT, _TRAIN)
+        for value in values
+        if re.fullmatch(rf"(\d_)?({pattern})", value.lower())
+    ]
 
 
-def _fold(pool: Pool) -> Entry | None:
+def propose_split(column: Candidate, target: Candidate | None) -> Entry:
+    """The part furthest from training that has outcomes."""
+    known = np.ones(len(column.codes), bool) if target is None else target.codes >= 0
+    observed = {column.classes[column.keys[code]] for code in set(column.codes[known]) - {-1}}
+    stages = [value for value in _stages(column) if value in observed] or _stages(column)
+    split: dict[str, Value] = {"column": column.name, "evaluate": stages[0]}
+    if stages[1:]:
+        split["reference"] = stages[-1]
+    unsure = len(stages) != 2 or column.distinct > 2
+    return Entry("split", split, "only `evaluate` rows are reported on", unsure)
+
+
+def take_fold(pool: Pool) -> Candidate | None:
     def is_fold(c: Candidate) -> bool:
-        if not 2 <= c.distinct <= 1000 or c.fractional:
+        if c.fractional or c.is_output or not 2 <= c.distinct <= 1000 or not c.keys:
             return False
-        numbered = [re.match(r"(fold|resample|bootstrap)\W?\d", key) for key in c.classes]
-        return c.mentions("k?fold|resample") or c.named("cv") or (any(numbered) and all(numbered))
+        numbered = all(re.match(r"(fold|resample|bootstrap|slice)\W?\d", key) for key in c.keys)
+        return numbered or c.mentions("k?folds?|resample") or c.named("cv|iter(ation)?")
 
-    column = pool.take(is_fold)
-    return Entry("fold", column.name, "the cross-validation fold") if column else None
-
-
-def _model_column(pool: Pool) -> Entry | None:
-    def is_stack(c: Candidate) -> bool:
-        if not (c.named(_MODEL) and 2 <= c.distinct <= MAX_MODELS):
-            return False
-        # Models score much the same cases, unlike the models of a car.
-        rows = sorted(c.series.drop_nulls().alias("model").value_counts()["count"])
-        return bool(rows[0] >= 0.7 * rows[-1] and rows[0] > 1)
-
-    column = pool.take(is_stack)
-    return Entry("model_column", column.name, "several models, stacked") if column else None
+    # Where there is a fold as well, an iteration is something else.
+    return pool.take(lambda c: is_fold(c) and not c.named("iter(ation)?")) or pool.take(is_fold)
 
 
-def _time(pool: Pool) -> Entry | None:
-    refused = None
+def take_time(pool: Pool) -> tuple[Candidate | None, list[Entry]]:
+    refused: tuple[Candidate | None, list[Entry]] = None, []
     for column in sorted(pool.free, key=lambda c: not c.mentions(f"{_TIME}|at|on")):
-        if column.is_vector or column.distinct < 2 or column.mentions("birth|dob|born"):
+        if column.is_vector or column.fractional or column.mentions("birth|dob|born"):
             continue
-        spelt = column.series.drop_nulls().head(20)
-        dated = spelt.dtype.is_temporal() or spelt.cast(pl.String).str.contains(_DATE).all()
-        if not dated and not column.mentions(_TIME):
+        dated = column.numbers is None and _looks_dated(column.series)
+        if column.distinct < 2 or not (dated or column.mentions(_TIME)):
             continue
         try:
             every = _period(
                 dates(column.table, column.column, Time(column=column.name, every="year"))
             )
         except InputError as error:
-            if dated and not refused:
+            if dated and not refused[0]:
                 pool.claim([column])
-                refused = Entry("time", {"column": column.name}, str(error), unsure=True, off=True)
+                entry = Entry("time", {"column": column.name}, str(error), unsure=True, off=True)
+                refused = column, [entry]
             continue
         pool.claim([column])
         time: dict[str, Value] = {"column": column.name, "every": every}
-        return Entry("time", time, "day, week, month, quarter or year", not dated)
+        return column, [Entry("time", time, "day, week, month, quarter or year", not dated)]
     return refused
+
+
+def _looks_dated(series: pl.Series) -> bool:
+    spelt = series.drop_nulls().head(20)
+    return spelt.dtype.is_temporal() or spelt.cast(pl.String).str.contains(_DATE).all()
 
 
 def _period(days: pl.Series) -> str:
@@ -117,42 +117,62 @@ def _period(days: pl.Series) -> str:
     return "month" if span > 150 or monthly else "week" if span > 28 else "day"
 
 
-def _weight(pool: Pool) -> Entry | None:
+def propose_weight(pool: Pool) -> list[Entry]:
     def weighs(c: Candidate, pattern: str) -> bool:
-        return c.named(pattern) and c.numbers is not None and (c.numbers >= 0).all()
+        return c.named(pattern) and c.within(0, math.inf)
 
     if column := pool.take(lambda c: weighs(c, "(case|sample|sampling|survey|row|obs)weights?")):
-        return Entry("weight", column.name, "relative case weights")
-    if column := pool.take(lambda c: weighs(c, "weights?|wt|wgt|w")):
-        return Entry("weight", column.name, "use this if it weights the cases", True, off=True)
-    return None
+        return [Entry("weight", column.name, "relative case weights")]
+    # A weight may as well be a body's or a car's, and then the target.
+    for column in pool.find(lambda c: weighs(c, "weights?|wt|wgt|w")):
+        return [Entry("weight", column.name, "use this if it weights the cases", True, off=True)]
+    return []
 
 
-def _identity(pool: Pool, stacked: bool, folded: bool) -> list[Entry]:
-    def is_id(c: Candidate) -> bool:
-        named = c.mentions("id|uuid|key|idx") or c.named("row(index|number|num|id)?|case")
-        return named and not (c.fractional or c.is_vector) and c.distinct > pool.rows / 500
+def take_frequency(pool: Pool, has_id: bool) -> tuple[Candidate | None, list[Entry]]:
+    """A count, where the rows are those of a table of counts and not single cases."""
+    counts = pool.find(lambda c: c.named(_FREQUENCY) and c.within(0, math.inf) and not c.fractional)
+    if not counts or counts[0].distinct < 2:
+        return None, []
+    column = counts[0]
+    others = pool.find(lambda c: c is not column)
+    named = [c for c in others if c.is_output or c.mentions(names.SCORED)]
+    # Beside predictions of a quantity, the count may be that quantity.
+    if not (named and any(0 < len(c.keys) <= 10 and c not in named for c in others)):
+        return None, []
+    if any(evidence.calibrated(column.values, c.values) for c in named):
+        return None, []
+    measured = any(c not in named and c.distinct > max(30, pool.rows / 2) for c in others)
+    grouped = evidence.count_distinct(*(c.codes for c in others[:50])) == pool.rows
+    if has_id or measured or not (grouped or column.mentions("freq")):
+        comment = "use this if each row stands for that many cases"
+        return None, [Entry("frequency", column.name, comment, unsure=True, off=True)]
+    pool.claim([column])
+    return column, [Entry("frequency", column.name, "each row stands for this many cases", True)]
 
-    ids = sorted(pool.find(is_id), key=lambda c: -c.distinct)
-    ids = [c for c in ids if c.distinct > 20 or stacked or c.distinct == pool.rows]
-    pool.claim(ids)
-    if ids and (stacked or folded or ids[0].distinct == pool.rows):
-        return [Entry("id", ids[0].name, "identifies a case")]
-    comment = "it repeats, so its rows are taken not to be independent"
-    return [Entry("cluster", column.name, comment, unsure=True) for column in ids[:1]]
 
-
-def propose_segments(pool: Pool) -> list[Entry]:
+def propose_segments(pool: Pool, target: Candidate, decisions: list[Candidate]) -> list[Entry]:
     """Columns with a few values that each have several rows. Words come before numbers."""
+    known = evidence.crossed(target.codes, *(c.codes for c in decisions))
 
     def is_segment(c: Candidate) -> bool:
         most = min(30 if c.numbers is None else 10, max(pool.rows // 5, 2))
-        derived = (is_output(c) and c.numbers is not None) or c.mentions("correct|error|warn")
-        return 2 <= c.distinct <= most and not (c.fractional or derived)
+        derived = (c.is_output and c.numbers is not None) or c.mentions(f"{names.RESIDUAL}|warn")
+        return not (c.fractional or c.is_vector or derived) and 2 <= c.distinct <= most
 
-    found = sorted(pool.find(is_segment), key=lambda c: c.numbers is not None)
-    if not found:
-        return []
-    names, more = [c.name for c in found[:_MOST_SEGMENTS]], found[_MOST_SEGMENTS:]
-    comment = f"also possible: {', '.join(c.name for c in more[:8])}" if more else ""
-    return [Entry("segments", names, comment or "each is reported on by group")]
+    def tells_the_outcome(c: Candidate) -> bool:
+        if not target.keys or pool.rows < 10 * evidence.count_distinct(known):
+            return evidence.cuts(c.codes, target.values)
+        return evidence.determines(known, c.codes) or evidence.determines(c.codes, target.codes)
+
+    found: list[Candidate] = []
+    for column in sorted(pool.find(is_segment), key=lambda c: c.numbers is not None):
+        if len(found) == _MOST_SEGMENTS:
+            pool.leave([column], "could be another segment")
+        elif tells_the_outcome(column):
+            pool.leave([column], "tied to the outcome, so no segment")
+        else:
+            found.append(column)
+    pool.claim(found)
+    spelt = [c.name for c in found]
+    return [Entry("segments", spelt, "each is reported on by group")] if found else []

@@ -2,16 +2,20 @@
 
 import json
 import re
+import textwrap
 from dataclasses import dataclass
 
-Value = str | list[str] | dict[str, "Value"] | None
+Value = str | list[str] | dict[str, "Value"]
+
+# No key accepts it, so `build` stops at its line. An empty value would pass for an absent key.
+TO_DO = "TO DO"
 
 
 @dataclass(frozen=True)
 class Entry:
     """One key. With `off`, it is commented out.
 
-    A value of None is left for the user to fill in; the other keys are tried with `stand_in`.
+    While a question is open, the other keys can be tried if it has a `stand_in`.
     """
 
     key: str
@@ -21,27 +25,59 @@ class Entry:
     off: bool = False
     stand_in: str | None = None
 
+    def columns(self) -> list[str]:
+        """The names of the entry's columns."""
+        if self.key in ("data", "task", "event", "classes", "score_type", "score_direction"):
+            return []
+        if isinstance(self.value, dict) and self.key in ("time", "split"):
+            return _leaves(self.value["column"])
+        return _leaves(self.value)
+
     def lines(self) -> list[str]:
-        mark = "TO DO: " if self.value is None else "CHECK: " if self.unsure else ""
-        comment = " ".join(filter(str.isprintable, f"{mark}{self.comment}".split()))
+        mark = "TO DO: " if self.value == TO_DO else "CHECK: " if self.unsure else ""
+        comment = _printable(f"{mark}{self.comment}")
         lines = [f"{self.key}: {flow(self.value)}".rstrip()]
         if len(lines[0]) > 100 and isinstance(self.value, dict):
             lines = [f"{self.key}:", *(f"  {flow(k)}: {flow(v)}" for k, v in self.value.items())]
         lines = [f"# {line}" for line in lines] if self.off else lines
-        if comment and len(lines[0]) + len(comment) > 94:
-            return [f"# {comment}", *lines]
+        if comment and (len(lines[0]) + len(comment) > 94 or self.value == TO_DO):
+            return [*commented(comment), *lines]
         return [f"{lines[0]}  # {comment}" if comment else lines[0], *lines[1:]]
+
+
+def _leaves(value: Value) -> list[str]:
+    if isinstance(value, dict):
+        return [leaf for inner in value.values() for leaf in _leaves(inner)]
+    return value if isinstance(value, list) else [value]
+
+
+def question(key: str, text: str, stand_in: str | None = None) -> Entry:
+    return Entry(key, TO_DO, text, stand_in=stand_in)
+
+
+def commented(text: str, indent: str = "") -> list[str]:
+    """The text as comment lines."""
+    return textwrap.wrap(
+        _printable(text),
+        100,
+        initial_indent="# ",
+        subsequent_indent=f"# {indent}",
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _printable(text: str) -> str:
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
 
 
 def flow(value: Value) -> str:
     """YAML on one line, with quotes only where a name needs them."""
-    if value is None:
-        return ""
     if isinstance(value, list):
         return f"[{', '.join(map(flow, value))}]"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{flow(k)}: {flow(v)}" for k, v in value.items()) + "}"
-    if re.fullmatch(r"[\w./][\w./=-]*", value) and value != "null":
+    if value == TO_DO or (re.fullmatch(r"[\w./][\w./=-]*", value) and value != "null"):
         return value
     quoted = json.dumps(value, ensure_ascii=False)
     return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in quoted)

@@ -1,101 +1,214 @@
-"""Which column is the outcome."""
+"""Which column is the outcome: one that the models predict, and did not make or use."""
 
-import math
+from collections.abc import Iterator
+from enum import IntEnum
+from functools import cache
 
-import polars as pl
+import numpy as np
 
-from evalreport.read.table import count
+from evalreport.errors import listed
+from evalreport.starter import evidence, names
 from evalreport.starter.columns import Candidate, Pool
+from evalreport.starter.distributions import Distribution
+from evalreport.starter.entries import Entry, question
+from evalreport.starter.evidence import Numbers
 
-PREDICTED = r"pred\w*|yhat|hat|fitted|forecast\w*|estimated?|oof|output"
-SCORED = r"prob|probs|proba|probas|probabilit\w+|scores?|logits?|risk|pd|p|propensity|conf\w*"
-# The surest first.
-_NAMES = (
-    r"y?(true|truth|actual|observed|obs)(y|label|class|value)?|groundtruth",
-    r"target|y(test|val|valid)?|outcome",
-    r"labels?|gold|gt",
-)
-_WORDS = "target|true|truth|actuals?|observed|outcome|label|class|response|result"
-
-
-def is_output(candidate: Candidate) -> bool:
-    """Whether the name says that a model made the column."""
-    return candidate.mentions(f"{PREDICTED}|{SCORED}")
+_SURE = r"y?(true|truth|actuals?|observed|obs)(y|labels?|class|value)?|groundtruth|gold(label)?|gt"
+_USUAL = r"target|y(test|val|valid)|outcome"
+# A tool may also give these names to its decisions, and a table to a coordinate.
+_LIKELY = r"y|labels?"
+_HINT = f"{names.OBSERVED}|target|outcome|label"
+_MOST_OUTPUTS = 10
 
 
-def find_target(pool: Pool) -> tuple[Candidate | None, bool]:
-    """The likeliest outcome, and whether its name leaves no doubt."""
-    others = pool.find(lambda c: not c.is_vector)
-    # SAS names its predictions after the target: P_BAD1, or P_price.
-    made = [c.name.lower()[2:] for c in pool.find(lambda c: c.name.startswith("P_"))]
-    for candidate in others:
-        if any(n == candidate.name.lower() + k for n in made for k in ("", *_spellings(candidate))):
-            return candidate, True
-    if named := [c for pattern in _NAMES for c in others if c.named(pattern)]:
-        return named[0], len(named) == 1
-    chances = pool.find(lambda c: c.in_unit_range and c.fractional)
-    if named := [c for c in others if not is_output(c) and _has_columns(c, chances)]:
-        return named[0], False
-    outputs = [c for c in others if is_output(c)]
-    others = [c for c in others if c not in outputs]
-    named = [c for c in others if c.mentions(_WORDS)]
-    # A score goes with two classes, and a predicted number with a quantity.
-    fits = {c: max((_fit(c, output) for output in outputs), default=0) for c in others}
-    if any(fits.values()):
-        return max(fits, key=lambda c: (fits[c] > 0 and c in named, fits[c])), False
-    if named:
-        return named[0], False
-    repeating = [c for c in others if 1 < len(c.classes) < pool.rows]
-    twins = (a for a in repeating for b in repeating if a is not b and shares_classes(a, b))
-    pairs = [c for c in others if len(c.classes) == 2]
-    only = pairs[0] if len(pairs) == 1 else others[0] if len(others) == 2 else None
-    return next(twins, only), False
+class Fit(IntEnum):
+    """How well the models' columns go with a column."""
+
+    NONE = 0
+    TRACKS = 1
+    CALIBRATED = 2
 
 
-def _has_columns(candidate: Candidate, chances: list[Candidate]) -> bool:
-    """Whether each class, a word, has a column of probabilities that is named after it."""
-    return (
-        2 <= len(candidate.classes) <= len(chances)
-        and candidate.numbers is None
-        and not candidate.classes.keys() <= {"0", "1"}
-        and all(any(k in c.name.lower() for c in chances) for k in _spellings(candidate))
-        and min(map(len, candidate.classes)) > 1
-    )
+def find_target(pool: Pool, distributions: list[Distribution]) -> tuple[Candidate | None, Entry]:
+    """The outcome and its entry, or a question where the data supports none or several."""
+    search = _Search(pool, distributions)
+    for found, sure in search.by_strength():
+        if not found:
+            continue
+        best = max(map(search.fit, found))
+        found = [c for c in found if search.fit(c) == best]
+        if not all(c.repeats(found[0]) for c in found[1:]):
+            return None, _ask(f"It could be {listed(c.name for c in found)}.")
+        target = search.in_models_coding(found[0])
+        if sure or not search.outputs:
+            return target, Entry("target", target.name, "the observed outcome")
+        comment = "the predictions go with it; is it the observed outcome?"
+        if best == Fit.NONE:
+            comment = "chosen by its name alone; is it the observed outcome?"
+        return target, Entry("target", target.name, comment, unsure=True)
+    if related := [c.name for c in search.candidates if search.fit(c)]:
+        return None, _ask(f"The predictions go with {listed(related, 4)}, as with any feature.")
+    return None, _ask("If the outcomes are in another file, name it under `outcomes`.")
 
 
-def _spellings(candidate: Candidate) -> list[str]:
-    return [label.lower() for label in candidate.classes.values()]
+def _ask(detail: str) -> Entry:
+    return question("target", f"Which column holds the observed outcome? {detail}")
 
 
-def shares_classes(target: Candidate, other: Candidate) -> bool:
-    """Whether most of the other column's labels are the target's."""
-    shared = other.classes.keys() & target.classes.keys()
-    return len(shared) > len(other.classes) * 0.7
+class _Search:
+    def __init__(self, pool: Pool, distributions: list[Distribution]) -> None:
+        self.pool, self.distributions = pool, distributions
+        self.fit = cache(self._fit)
+        made = [c for d in distributions for c in d.columns]
+        outputs = list(dict.fromkeys([*pool.find(lambda c: c.is_output), *made]))
+        if not any(c.fractional or c.is_vector for c in outputs):
+            unnamed = pool.find(lambda c: c.is_fraction)
+            scores = pool.find(lambda c: c.mentions(names.SCORED) and c.numbers is not None)
+            guessed = scores or (unnamed if len(unnamed) <= _MOST_OUTPUTS else [])
+            outputs += [c for c in guessed if self._may_be_a_score(c, outputs)]
+        # Some tools call their decision `label`, and put its confidence beside it.
+        if len(outputs) == 1:
+            outputs += pool.find(lambda c: c.named("label") and _is_confidence(outputs[0], c))
+        excluded = set(outputs)
+        self.candidates = pool.find(lambda c: c not in excluded and not c.is_vector)
+        self.outputs = [c for c in outputs if not c.mentions(names.RESIDUAL)]
+        self.labels = [c for c in self.outputs if c.keys][:_MOST_OUTPUTS]
+        self.numeric = [c for c in self.outputs if c.numbers is not None][:_MOST_OUTPUTS]
+        self.residuals = pool.find(lambda c: c.mentions(names.RESIDUAL))
+        self.exposures = pool.find(lambda c: c.mentions(names.EXPOSURE))[:1]
+
+    def _may_be_a_score(self, column: Candidate, outputs: list[Candidate]) -> bool:
+        predicted = any(_names(output, column) for output in outputs)
+        return not (predicted or column.mentions(_HINT) or column.named(_LIKELY))
+
+    def by_strength(self) -> Iterator[tuple[list[Candidate], bool]]:
+        """The columns that each kind of evidence supports, and whether it settles the matter."""
+        columns = [c for c in self.candidates if not c.mentions(names.EARLIER)]
+        yield [c for c in columns if c.named(_SURE)], True
+        yield [c for c in columns if c.named(_USUAL) or (c.named("y") and self.fit(c))], True
+        columns = [c for c in columns if not c.mentions(names.RESIDUAL) and not self._decided(c)]
+        yield [c for c in columns if self._lends_its_name(c) and self.fit(c)], True
+        yield [c for c in columns if c.named(_LIKELY) and self.fit(c)], True
+        hinted = [c for c in columns if c.mentions(_HINT) or c.named("class|response|result")]
+        yield [c for c in hinted if self.fit(c)], False
+        fitting = [c for c in columns if self.fit(c) == Fit.CALIBRATED]
+        yield [c for c in fitting if self._has_residual(c)], True
+        yield [c for c in fitting if not self._is_feature(c)], False
+        by_name = [c for c in columns if c.named(_LIKELY) or c.mentions(names.OBSERVED)]
+        # Or they add a `label` at the end, which the data cannot tell from the outcome beside it.
+        last = self.pool.columns[-1]
+        yield [c for c in by_name if self.outputs or not (c is last and c.named("label"))], False
+        varied = [c for c in columns if c.distinct > 1]
+        if len(varied) == 1 and self.fit(varied[0]) and not varied[0].is_fraction:
+            yield varied, False
+
+    def in_models_coding(self, target: Candidate) -> Candidate:
+        """Of the target and its recoded copies, the one whose classes the models use."""
+        if not target.keys:
+            return target
+
+        def uses(column: Candidate) -> float:
+            named = any(d.named_classes(column) for d in self.distributions)
+            return named + max((label.agreement(column) for label in self.labels), default=0)
+
+        return max([target, *(c for c in self.candidates if c.repeats(target))], key=uses)
+
+    def _lends_its_name(self, column: Candidate) -> bool:
+        return any(_names(output, column) for output in self.outputs[: 5 * _MOST_OUTPUTS])
+
+    def _fit(self, column: Candidate) -> Fit:
+        fits = [Fit.NONE]
+        # Words that the models use as classes leave no doubt, and 0 and 1 leave much.
+        worded = column.numbers is None and not column.is_flag and column.distinct > 1
+        for label in self.labels:
+            if label.shares_classes(column) and (worded or label.agreement(column) > 0.2):
+                certain = worded or (column.distinct > 2 and label.agreement(column) > 0.4)
+                fits.append(Fit.CALIBRATED if certain else Fit.TRACKS)
+        for given in self.distributions:
+            classes = given.named_classes(column) if column.distinct <= given.size else None
+            if not classes and len(column.keys) == given.size > 2:
+                classes = given.likeliest_classes(column)
+            elif classes and worded:
+                return Fit.CALIBRATED
+            if classes and column.distinct > 2 and given.tracks(self.pool, column, classes):
+                return Fit.CALIBRATED
+        for outcome, prediction, fit in self._pairs(column):
+            if self.pool.trend(outcome, prediction):
+                fits.append(fit if evidence.calibrated(outcome, prediction) else Fit.TRACKS)
+        return max(fits)
+
+    def _pairs(self, column: Candidate) -> Iterator[tuple[Numbers, Numbers, Fit]]:
+        """The column beside each prediction of its kind, and the best that they can fit."""
+        if len(column.keys) == 2:
+            for key in ["1"] if column.is_flag else column.keys:
+                for chances in self._chances(key):
+                    yield column.indicator(key), chances, Fit.CALIBRATED
+            return
+        for output in self.numeric if column.numbers is not None else ():
+            if output.distinct <= 2 or (output.is_fraction and output.mentions(names.PROBABILITY)):
+                continue
+            # Fractions beside a probability are more likely another model's than outcomes.
+            best = Fit.TRACKS if column.is_fraction else Fit.CALIBRATED
+            totals = [output.values * e.values for e in self.exposures if e is not column]
+            for prediction in (output.values, *totals):
+                if evidence.relative_error(column.values, prediction) < 1.5:
+                    yield column.values, prediction, best
+
+    def _chances(self, key: str) -> Iterator[Numbers]:
+        """Each output, read in each way in which it could be the chance of a class."""
+        scores = [c for c in self.numeric if c.distinct > 2]
+        for score in scores:
+            yield score.values
+            if score.mentions(names.LOGIT):
+                yield evidence.expit(score.values)
+            for label in self.labels if score.within(0.5, 1) else ():
+                yield np.where(label.indicator(key) == 1, score.values, 1 - score.values)
+        for given in self.distributions:
+            if given.size == 2:
+                margin = given.matrix[:, 1] - given.matrix[:, 0]
+                yield evidence.expit(margin) if given.logits else given.matrix[:, 1]
+        if not (scores or self.distributions):
+            yield from (label.indicator(key) for label in self.labels)
+
+    def _decided(self, column: Candidate) -> bool:
+        """Whether the column follows from the predictions, as a decision or a band does."""
+        if not column.keys:
+            return False
+        scores = (c.values for c in self.numeric if c.distinct > 2)
+        return any(evidence.cuts(column.codes, score) for score in scores) or any(
+            given.decides(column) for given in self.distributions
+        )
+
+    def _has_residual(self, column: Candidate) -> bool:
+        return any(
+            evidence.proportional(residual.values, column.values - output.values)
+            for residual in self.residuals
+            for output in self.numeric
+        )
+
+    def _is_feature(self, column: Candidate) -> bool:
+        """What moves a prediction moves its outcome too, but not another of its inputs."""
+        y, p, _ = next(
+            (pair for pair in self._pairs(column) if evidence.calibrated(pair[0], pair[1])),
+            (column.values, column.values, Fit.NONE),
+        )
+        for other in self.candidates[:200]:
+            x = other.indicator(other.keys[0]) if len(other.keys) == 2 else other.values
+            if abs(evidence.correlation(x, p)) < 0.2 or evidence.proportional(x, y - p):
+                continue
+            passed_on = evidence.covariance(x, y) / evidence.covariance(x, p)
+            if passed_on < 0.4 and self.pool.trend(x, y - p):
+                return True
+        return False
 
 
-def agreement(target: Candidate, other: Candidate) -> float:
-    """The share of rows where the two columns have one label."""
-    if target.labels is None or other.labels is None:
-        return 0
-    return count(target.labels == other.labels) / len(target.labels)
+def _is_confidence(score: Candidate, labels: Candidate) -> bool:
+    """Whether the score could be the probability of each row's label, the likeliest class."""
+    return len(labels.keys) > 1 and score.within(1 / labels.distinct, 1)
 
 
-def correlation(first: pl.Series, second: pl.Series) -> float:
-    value = pl.DataFrame({"a": first, "b": second}).select(pl.corr("a", "b")).item()
-    return abs(value) if value is not None and math.isfinite(value) else 0
-
-
-def _fit(target: Candidate, output: Candidate) -> float:
-    """How well a model's column goes with this outcome. Shared labels count for most."""
-    named = bool(target.words) and f" {target.words} " in f" {output.words} "
-    if shares_classes(target, output):
-        return 2 + agreement(target, output) + 2 * named
-    if output.numbers is None:
-        return 0
-    if target.labels is not None and len(target.classes) == 2:
-        events = target.labels == next(iter(target.classes.values()))
-        scored = output.in_unit_range or output.mentions(SCORED)
-        return correlation(events.cast(pl.Float64), output.numbers) + scored + 2 * named
-    if target.numbers is not None and output.mentions(PREDICTED):
-        return correlation(target.numbers, output.numbers) * (1 + target.fractional) + 2 * named
-    return 0
+def _names(output: Candidate, column: Candidate) -> bool:
+    """Whether the output is named after the column, as `P_BAD1` and `price_pred` are."""
+    if output.name[:2] == "P_" and len(column.name) > 1:
+        return output.name[2:].lower().startswith(column.name.lower())
+    return bool(column.words) and f" {column.words} " in f" {output.words} "

@@ -7,18 +7,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evalreport.config import Config, Source, parse_config
-from evalreport.errors import InputError
+from evalreport.errors import InputError, listed
 from evalreport.read import read_cases
 from evalreport.read.survey import survey
-from evalreport.starter.columns import Pool
-from evalreport.starter.context import propose_design, propose_segments
-from evalreport.starter.entries import Entry, flow
-from evalreport.starter.models import propose_models
-from evalreport.starter.target import find_target
+from evalreport.starter.entries import TO_DO, Entry, commented, flow
+from evalreport.starter.left_out import left_out, left_out_lines
+from evalreport.starter.propose import propose
 
 _CONFIG = "config.yaml"
 _SCHEMA = "evalreport.schema.json"
-_DISPENSABLE = ("id", "cluster", "weight", "time", "fold", "split", "segments")
+_DISPENSABLE = ("id", "cluster", "weight", "frequency", "time", "fold", "split", "segments")
 _FOOTER = """
 # To fail the build when a model falls short, add checks:
 # checks:
@@ -45,11 +43,16 @@ def write_starter(data: Path, folder: Path) -> Starter:
     path = folder / _CONFIG
     if os.path.lexists(path):
         raise InputError(f"{path} already exists and is never overwritten; move or rename it first")
-    entries, question = _tried(_proposals(data, folder), folder)
+    table = survey(Source(path=(str(data),)), Path())
+    proposed, pool = propose(table)
+    entries, fault = _tried([_data_entry(data, folder), *proposed], folder)
+    unused = left_out(table, pool, entries)
     task = next((str(entry.value) for entry in entries if entry.key == "task"), "binary")
     lines = [
         f"# Build the report with `evalreport build {_CONFIG}`. Paths are relative to this file.",
         *(line for entry in entries for line in entry.lines()),
+        *commented(f"TO DO: {fault}" if fault else ""),
+        *left_out_lines(unused),
         _FOOTER.format(check=_CHECKS[task]),
     ]
     try:
@@ -60,50 +63,37 @@ def write_starter(data: Path, folder: Path) -> Starter:
             stream.write("\n".join(lines))
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
-    shown = [entry for entry in entries[1:] if entry.value is not None]
-    return Starter(path, tuple(map(_summary, shown)), question)
+    summary = [_summary(entry) for entry in entries[1:]]
+    if unused:
+        summary.append(f"left out: {listed(unused, 5)}; the config says why")
+    questions = [entry.comment for entry in entries if entry.value == TO_DO]
+    return Starter(path, tuple(summary), "\n".join(questions) or fault)
 
 
-def _proposals(data: Path, folder: Path) -> list[Entry]:
-    pool = Pool(survey(Source(path=(str(data),)), Path()))
+def _data_entry(data: Path, folder: Path) -> Entry:
     # Links are resolved, because `..` leaves the folder that a link points to.
     relative = Path(os.path.relpath(data.parent.resolve() / data.name, folder.resolve()))
     far = relative.parts[:3] == ("..",) * 3
-    entries = [Entry("data", (data.absolute() if far else relative).as_posix())]
-    design = propose_design(pool)
-    target, sure = find_target(pool)
-    if target is None:
-        outputs = "score" if pool.find(lambda c: c.in_unit_range) else "prediction"
-        return [
-            *entries,
-            Entry("target", None, "Which column holds the observed outcome?"),
-            Entry(outputs, None, f"Which column holds the model's {outputs}?"),
-            *design,
-        ]
-    pool.claim([target])
-    entries.append(Entry("target", target.name, "the observed outcome", not sure))
-    return [*entries, *propose_models(pool, target), *design, *propose_segments(pool)]
+    return Entry("data", (data.absolute() if far else relative).as_posix())
 
 
 def _tried(entries: list[Entry], folder: Path) -> tuple[list[Entry], str | None]:
-    """The entries with those that the whole table refutes turned off, and any open question."""
-    open_keys = {entry.key: entry.comment for entry in entries if entry.value is None}
-    question = next(iter(open_keys.values()), None)
-    while not open_keys.keys() - {"event"}:
-        settings = {entry.key: entry.value or entry.stand_in for entry in entries if not entry.off}
+    """The entries with those that the whole table refutes turned off, and any other fault."""
+    while all(entry.value != TO_DO or entry.stand_in for entry in entries):
+        settings = {entry.key: entry.stand_in or entry.value for entry in entries if not entry.off}
         try:
             read_cases(parse_config(settings), folder.resolve(), audit=False)
         except InputError as error:
             key = error.key[0] if error.key else None
             if key not in _DISPENSABLE or key not in settings:
-                return entries, question or str(error)
+                return entries, str(error)
             entries = [
                 replace(e, comment=str(error), unsure=True, off=True) if e.key == key else e
                 for e in entries
             ]
         else:
             break
-    return entries, question
+    return entries, None
 
 
 def _summary(entry: Entry) -> str:

@@ -1,0 +1,231 @@
+"""The event, and each classifier's probabilities or score and its decisions."""
+
+import numpy as np
+
+from evalreport.errors import listed
+from evalreport.read.labels import binary_key
+from evalreport.starter import evidence, names
+from evalreport.starter.columns import Candidate, Pool
+from evalreport.starter.distributions import Distribution
+from evalreport.starter.entries import Entry, Value, question
+from evalreport.starter.predictions import Outcome, find_predictions, without_features
+from evalreport.starter.roster import Model, model_entries
+
+# A model, and the columns whose numbers make its decisions.
+Scored = dict[Model, Distribution]
+
+
+def propose_classifiers(
+    pool: Pool, target: Candidate, distributions: list[Distribution], binary: bool
+) -> list[Entry]:
+    matched = _matched(pool, target, distributions, binary)
+    members = [column for given in matched for column in given.columns]
+    pool.leave(members, "the probability of the class that is not the event")
+    binary = binary and all(given.size == 2 for given in matched)
+    scored = {_of_distribution(target, given, matched[given], binary): given for given in matched}
+    labels = pool.find(lambda c: c.shares_classes(target) and not c.mentions(names.RESIDUAL))
+    entries = [Entry("task", "binary" if binary else "multiclass")]
+    confident: dict[Candidate, Model] = {}
+    doubt = ""
+    for given in matched:
+        _leave_confidences(pool, given)
+    if binary:
+        confident = _with_confidence(pool, labels)
+        event = "1" if target.is_flag or "1" in target.keys else next(iter(target.classes))
+        outcome = Outcome(target, target.indicator(event), binary=True)
+        scores, doubt = _scores(pool, outcome, [*members, *confident], labels)
+        entries.append(_event(pool, outcome, [] if matched else scores))
+        # While the event is open, so is the direction of a score.
+        event = binary_key(str(entries[-1].value))
+        outcome = Outcome(target, target.indicator(event), binary=True)
+        for score in scores:
+            alone = Distribution([score], np.column_stack([-score.values, score.values]))
+            scored[_of_score(pool, outcome, score)] = alone
+    _attach_decisions(pool, target, scored, labels)
+    models = sorted(scored, key=lambda model: scored[model].columns[0].position)
+    models += confident.values()
+    deciders, label_doubt = _label_models(pool, target, labels, beside_scores=bool(models))
+    wanted = "score" if binary else "prediction"
+    listing = model_entries([*models, *deciders], wanted, doubt or label_doubt)
+    return [*entries, *listing, *_classes(target, matched)]
+
+
+def _leave_confidences(pool: Pool, given: Distribution) -> None:
+    top = given.matrix.max(axis=1)
+    confidences = pool.find(lambda c: c.is_fraction and evidence.equal(c.values, top))
+    pool.leave(confidences, "the confidence: the largest of the probabilities")
+
+
+def _matched(
+    pool: Pool, target: Candidate, distributions: list[Distribution], binary: bool
+) -> dict[Distribution, list[str]]:
+    """The distributions over the target's classes, each with the class of every position."""
+    matched = {}
+    for given in distributions:
+        classes = given.named_classes(target)
+        # Two columns that do not name their classes are a score and its complement.
+        is_pair = binary and len(given.columns) == 2 and not given.logits
+        if not classes and given.size == len(target.keys) and not is_pair:
+            classes = given.likeliest_classes(target)
+            if not (given.columns[0].is_output or given.tracks(pool, target, classes)):
+                continue
+        if classes:
+            matched[given] = classes
+    for given in sorted(matched, key=lambda d: d.columns[0].mentions(names.PROBABILITY)):
+        if twin := next((d for d in matched if d is not given and given.restates(d)), None):
+            pool.leave(given.columns, f"a copy or the logits of `{twin.columns[0].name}`")
+            del matched[given]
+    return matched
+
+
+def _of_distribution(
+    target: Candidate, given: Distribution, classes: list[str], binary: bool
+) -> Model:
+    columns = dict(zip(classes, (c.name for c in given.columns), strict=False))
+    value: Value = dict(columns)
+    if len(given.columns) == 1:
+        value = given.columns[0].name
+    elif list(columns) == list(columns.values()):
+        value = list(columns)
+    model = Model(given.name, {"probabilities": value})
+    if given.logits:
+        model.keys["score_type"] = "logit"
+    elif binary and target.is_flag and len(given.columns) == 2:
+        return _of_event_column(given, classes)
+    if len(given.columns) > 1 and not given.named_classes(target):
+        model.doubts.append("each column was matched to the class that it rises with")
+    return model
+
+
+def _of_event_column(given: Distribution, classes: list[str]) -> Model:
+    event = given.columns[[binary_key(label) for label in classes].index("1")]
+    return Model(given.name, {"score": event.name})
+
+
+def _classes(target: Candidate, matched: dict[Distribution, list[str]]) -> list[Entry]:
+    for given, classes in matched.items():
+        if len(given.columns) == 1 and not given.named_classes(target):
+            comment = "each position of the lists was matched to the class that it rises with"
+            return [Entry("classes", classes, comment, unsure=True)]
+    return []
+
+
+def _with_confidence(pool: Pool, labels: list[Candidate]) -> dict[Candidate, Model]:
+    """Decisions beside a number that is never below one half, whichever class is predicted."""
+    models = {}
+    fractions = pool.find(lambda c: c.is_fraction and c.is_output)
+    for column in (c for c in fractions if c.within(0.5, 1)):
+        decisions = [c for c in labels if c in pool and (c.is_output or c.named("label"))]
+        folded = (np.maximum(c.values, 1 - c.values) for c in fractions if not c.within(0.5, 1))
+        if not decisions or any(evidence.equal(column.values, values) for values in folded):
+            continue
+        label = min(decisions, key=lambda c: abs(c.position - column.position))
+        # An event's probability that is cut at a high threshold keeps the classes apart.
+        if not evidence.cuts(label.codes, column.values):
+            pool.claim([column, label])
+            models[column] = Model(
+                label.name, {"confidence": column.name, "prediction": label.name}
+            )
+    return models
+
+
+def _scores(
+    pool: Pool, outcome: Outcome, known: list[Candidate], labels: list[Candidate]
+) -> tuple[list[Candidate], str]:
+    """The single scores, and what to check about them. `known` are other models' columns."""
+    found = find_predictions(pool, outcome, known)
+    named = [*known, *(c for c in found if c.is_output)]
+    if not (found or named or any(c.is_output for c in labels)):
+        # With nothing else to choose, the one measurement is the score.
+        measured = pool.find(lambda c: c.numbers is not None and c.distinct > 2)
+        measured = [c for c in measured if c.mentions(names.SCORED)] or measured
+        if len(measured) == 1:
+            pool.claim(measured)
+            return measured, "no other column could be the score"
+
+    def convincing(column: Candidate) -> bool:
+        return column.mentions(names.SCORED) or outcome.error(column) < 1
+
+    return without_features(pool, found, named, convincing)
+
+
+def _event(pool: Pool, outcome: Outcome, scores: list[Candidate]) -> Entry:
+    """`outcome` takes the first class for the event."""
+    target = outcome.column
+    if target.is_flag or {"0", "1"} <= set(target.keys):
+        return Entry("event", target.classes.get("1", "1"), "the class of interest")
+    labels = list(target.classes.values())
+    trends = {pool.trend(outcome.values, score.values) for score in scores} - {0}
+    choices = " or ".join(listed([label]) for label in labels)
+    text = f"Which class of `{target.name}` is the event: {choices}?"
+    if len(trends) == 1:
+        likelier = labels[0] if trends == {1} else labels[-1]
+        if all(score.is_fraction for score in scores):
+            return Entry("event", likelier, f"the class that `{scores[0].name}` rises with", True)
+        text += f" Scores are higher for `{likelier}`; the other needs `score_direction: lower`."
+    return question("event", text, stand_in=labels[0])
+
+
+def _of_score(pool: Pool, outcome: Outcome, score: Candidate) -> Model:
+    model = Model(score.name, {"score": score.name})
+    if pool.trend(outcome.values, score.values) < 0:
+        model.keys["score_direction"] = "lower"
+        model.doubts.append(f"events have lower values of `{score.name}`; is that meant?")
+    elif score.within(0, 1):
+        return model
+    elif score.mentions(names.LOGIT):
+        model.keys["score_type"] = "logit"
+    elif _is_logit(outcome, score):
+        model.keys["score_type"] = "logit"
+        model.doubts.append(f"`{score.name}` fits the outcomes as log odds; or is it a ranking?")
+    return model
+
+
+def _is_logit(outcome: Outcome, score: Candidate) -> bool:
+    chances = evidence.expit(score.values)
+    beats_the_mean = evidence.relative_error(outcome.values, chances) < 1
+    signed = not score.within(0, np.inf) and score.within(-40, 40)
+    return signed and beats_the_mean and evidence.calibrated(outcome.values, chances)
+
+
+def _attach_decisions(
+    pool: Pool, target: Candidate, scored: Scored, labels: list[Candidate]
+) -> None:
+    """Give each model the labels that follow from its numbers."""
+    for model, given in scored.items():
+        free = sorted((c for c in labels if c in pool), key=lambda c: not c.is_output)
+        following = [c for c in free if given.decides(c)]
+        # A rule such as "approve" follows from the score too, the other way round.
+        own = [c for c in following if c.is_output or c.agreement(target) > 0]
+        named = [c for c in free if c.is_output and not c.mentions(names.ALGORITHM)]
+        if not own and len(scored) == len(named) == 1:
+            own = named
+        pool.leave(following, f"follows from `{given.columns[0].name}`")
+        if own:
+            pool.claim(own[:1])
+            model.keys["prediction"] = own[0].name
+    for given in scored.values():
+        coded = [c for c in pool.free if 0 < len(c.keys) <= 100 and given.decides(c)]
+        pool.leave(coded, f"follows from `{given.columns[0].name}`")
+
+
+def _label_models(
+    pool: Pool, target: Candidate, labels: list[Candidate], beside_scores: bool
+) -> tuple[list[Model], str]:
+    """Models that give only labels. Any flag shares a binary target's, so they must agree too."""
+    found: list[Candidate] = []
+    for column in sorted((c for c in labels if c in pool), key=lambda c: not c.is_output):
+        unnamed = not (beside_scores and target.is_flag) and column.agreement(target) > 0.2
+        if twin := next((c for c in found if column.agreement(c) == 1), None):
+            pool.leave([column], f"a copy of `{twin.name}`")
+        elif column.is_output or unnamed or column.named("label|response"):
+            found.append(column)
+    pool.claim(found)
+    found.sort(key=lambda c: c.position)
+    named = [c for c in found if c.is_output]
+    found, doubt = without_features(pool, found, named, lambda c: not target.is_flag)
+    models = [Model(c.name, {"prediction": c.name}) for c in found]
+    for model, column in zip(models, found, strict=True):
+        if column.repeats(target):
+            model.doubts.append(f"`{column.name}` equals the target in every row looked at")
+    return models, doubt

@@ -1,0 +1,180 @@
+"""Columns that give a number for each class: probabilities that sum to 1, or logits."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+
+import numpy as np
+import polars as pl
+from scipy.optimize import linear_sum_assignment
+
+from evalreport.read.labels import binary_key
+from evalreport.starter import evidence, names
+from evalreport.starter.columns import Candidate, Pool
+from evalreport.starter.evidence import Numbers
+
+# What rounding to two decimals can leave of a sum.
+_SLACK = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution:
+    """`matrix` has a column for each class. `columns` are those, or one column of lists."""
+
+    columns: list[Candidate]
+    matrix: Numbers
+    logits: bool = False
+
+    @property
+    def size(self) -> int:
+        return int(self.matrix.shape[1])
+
+    @property
+    def name(self) -> str:
+        return "".join(self._affixes()).strip("._-=:() ") or "model"
+
+    def _affixes(self) -> tuple[str, str]:
+        spelt = [column.name for column in self.columns]
+        before = _shared_start(spelt)
+        after = _shared_start([name[len(before) :][::-1] for name in spelt])
+        return before, after[::-1]
+
+    def named_classes(self, target: Candidate) -> list[str] | None:
+        """Each position's class, where the names or the lists' positions give all the target's."""
+        for labels in self._readings():
+            keys = {_loose(label) for label in labels}
+            spelt = {_loose(label): label for label in target.classes.values()}
+            if spelt and spelt.keys() <= keys and len(keys) == self.size:
+                return [spelt.get(_loose(label), label) for label in labels]
+        return None
+
+    def _readings(self) -> Iterator[list[str]]:
+        """The names without what they share, which may include some letters of the classes."""
+        if len(self.columns) == 1:
+            dtype = self.columns[0].series.dtype
+            if isinstance(dtype, pl.Struct):
+                yield [field.name for field in dtype.fields]
+            yield [str(position) for position in range(self.size)]
+            return
+        before, after = self._affixes()
+        for start in range(len(before), -1, -1):
+            for end in range(len(after), -1, -1):
+                yield [c.name[start : len(c.name) - end] for c in self.columns]
+
+    def likeliest_classes(self, target: Candidate) -> list[str]:
+        """Each position's class, matched so that each rises with its own."""
+        known = ~np.isnan(self.matrix).any(axis=1) & (target.codes >= 0)
+        sums = np.zeros((target.distinct, self.size))
+        matrix = self.matrix[known]
+        np.add.at(sums, target.codes[known], matrix - matrix.mean(axis=0))
+        codes = linear_sum_assignment(sums.T, maximize=True)[1]
+        return [target.classes[target.keys[code]] for code in codes]
+
+    def tracks(self, pool: Pool, target: Candidate, classes: list[str]) -> bool:
+        """Whether the numbers are higher for a row's own class."""
+        observed = np.column_stack([target.indicator(binary_key(label)) for label in classes])
+        centred = self.matrix - [evidence.mean(column) for column in self.matrix.T]
+        return pool.trend(observed.ravel(), centred.ravel()) > 0
+
+    def restates(self, other: "Distribution") -> bool:
+        """Whether these are the other's probabilities again, or their logits."""
+        if self.size != other.size or other.logits:
+            return False
+        if self.logits:
+            return bool((self.matrix.argmax(axis=1) == other.matrix.argmax(axis=1)).all())
+        return evidence.equal(self.matrix.ravel(), other.matrix.ravel())
+
+    def decides(self, labels: Candidate) -> bool:
+        """Whether the labels follow from the numbers."""
+        if self.size == 2:
+            return evidence.cuts(labels.codes, self.matrix[:, 1] - self.matrix[:, 0])
+        known = ~np.isnan(self.matrix).any(axis=1) & (labels.codes >= 0)
+        ranked = np.sort(self.matrix, axis=1)
+        known &= ranked[:, -1] > ranked[:, -2]
+        if known.sum() < evidence.ENOUGH_ROWS or labels.distinct > self.size:
+            return False
+        codes, top = labels.codes[known], self.matrix[known].argmax(axis=1)
+        return evidence.determines(top, codes) and evidence.determines(codes, top)
+
+
+def _shared_start(texts: list[str]) -> str:
+    first, last = min(texts), max(texts)
+    return "".join(
+        a for a, _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, last, strict=False))
+    )
+
+
+def _loose(label: str) -> str:
+    """Tools drop or replace the punctuation of a class that they put in a name."""
+    key = binary_key(label)
+    return re.sub(r"[\s._-]", "", key) if re.search(r"[^\W\d_]", key) else key
+
+
+def find_distributions(pool: Pool) -> list[Distribution]:
+    found = [*_lists(pool), *_logits(pool)]
+    # A flag among the features is no class's probability.
+    loose = pool.find(lambda c: c.within(0, 1) and (c.fractional or c.is_output or c.within(0, 0)))
+    # One model's columns stand together, or begin alike, or end alike.
+    for order in (lambda c: c.position, lambda c: c.name, lambda c: c.name[::-1]):
+        for run in _runs(sorted(loose, key=order)):
+            found.append(_of_columns(sorted(run, key=lambda c: c.position)))
+            members = set(run)
+            loose = [column for column in loose if column not in members]
+    return sorted(found, key=lambda distribution: distribution.columns[0].position)
+
+
+def _of_columns(columns: list[Candidate], logits: bool = False) -> Distribution:
+    return Distribution(columns, np.column_stack([c.values for c in columns]), logits)
+
+
+def _gap(total: Numbers) -> float:
+    """How far the rows' sums are from 1."""
+    return float(np.fmax.reduce(np.abs(total - 1)))
+
+
+def _runs(columns: list[Candidate]) -> Iterator[list[Candidate]]:
+    """Neighbours that sum to 1 in every row."""
+    start = 0
+    while start < len(columns):
+        total, end, least = columns[start].values, 0, _SLACK
+        for last in range(start + 1, len(columns)):
+            total = total + columns[last].values
+            if not np.fmax.reduce(total) <= 1 + _SLACK:
+                break
+            if (gap := _gap(total)) <= least and _belongs(columns[last], columns[start]):
+                end, least, whole = last + 1, gap, total
+        first = columns[start]
+        # A small constant before the run, such as a penalty, is not part of it.
+        if end and _belongs(first, columns[end - 1]) and _gap(whole - first.values) >= least:
+            yield columns[start:end]
+            start = end
+        else:
+            start += 1
+
+
+def _belongs(column: Candidate, other: Candidate) -> bool:
+    """Zeros fit any sum, so such a column must be named like the others."""
+    return not column.within(0, 0) or column.name[:2] == other.name[:2]
+
+
+def _logits(pool: Pool) -> Iterator[Distribution]:
+    families = defaultdict(list)
+    for column in pool.find(lambda c: c.fractional and c.mentions(names.LOGIT)):
+        families[re.sub(r"[^\W_]+$", "", column.name)].append(column)
+    for columns in families.values():
+        # Two models' logits rise together, and two classes' do not.
+        if len(columns) > 1 and evidence.correlation(columns[0].values, columns[1].values) < 0.3:
+            yield _of_columns(columns, logits=True)
+
+
+def _lists(pool: Pool) -> Iterator[Distribution]:
+    for column in pool.find(lambda c: c.is_vector):
+        matrix = column.matrix
+        if matrix is None:
+            continue
+        if not (matrix < 0).any() and _gap(matrix.sum(axis=1)) <= _SLACK:
+            yield Distribution([column], matrix)
+        elif column.mentions(names.LOGIT) or column.named("predictions?|outputs?"):
+            yield Distribution([column], matrix, logits=True)
