@@ -100,7 +100,7 @@ def _leave_restatements(
     pool: Pool, prediction: Candidate, others: list[Candidate], outcome: Outcome
 ) -> None:
     bounds = _bounds(prediction, others, outcome)
-    pool.leave(bounds, f"a bound or a quantile around `{prediction.name}`")
+    pool.leave(bounds, "a bound or a quantile around a prediction")
     for column in others:
         if column in pool and (relation := _relation(column, prediction, outcome)):
             pool.leave([column], f"{relation} `{prediction.name}`")

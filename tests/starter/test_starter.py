@@ -53,7 +53,7 @@ def test_the_config_fits_the_schema_beside_it(tmp_path):
         ("SAS Enterprise Miner", "max(p, 1 - p), of `EM_EVENTPROBABILITY`: EM_PROBABILITY"),
         ("labels, and a copy in capitals", "a copy of the target `gold`: upper"),
         ("broom", "the residual of `.fitted`: .resid, .std.resid"),
-        ("Nixtla", "a bound or a quantile around `CES`: CES-lo-90, CES-hi-90"),
+        ("Nixtla", "a bound or a quantile around a prediction: CES-lo-90, CES-hi-90"),
         ("tidymodels, tuned", "follows from `.config`: trees"),
         ("a feature on the target's scale", "CHECK: add `asking` if a model made it"),
     ],
