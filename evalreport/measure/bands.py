@@ -1,6 +1,5 @@
 """Cut predictions into bands of equal weight: for calibration, gains and stability."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,10 +8,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from evalreport.measure.cells import add_up, product_name
-from evalreport.measure.intervals import MIN_UNITS, normal_quantile, t_quantile, wilson
-from evalreport.measure.places import WHOLE, Division
+from evalreport.measure.dependence import Dependence, Series
+from evalreport.measure.intervals import MIN_UNITS, Sampling, t_quantile, wilson
+from evalreport.measure.places import Division
+from evalreport.measure.repeats import copies
 from evalreport.measure.tally import Ordered, Tally
-from evalreport.measure.work import SPAN, Floats, columns_of, spans, weights_of
+from evalreport.measure.work import DESIGN, SPAN, Floats, columns_of, spans, weights_of
+from evalreport.metrics import regression
 
 BANDS = 10
 
@@ -59,7 +61,7 @@ def band_table(
     `tested` says that `predicted` is on the outcome's own scale, so that the two should agree.
     """
     bands = bands or Bands.of(rows, predicted)
-    table = columns_of(rows, ["w", "cluster"], y=outcome, p=predicted, band=bands.codes(predicted))
+    table = columns_of(rows, DESIGN, y=outcome, p=predicted, band=bands.codes(predicted))
     is_rate = outcome.dtype == pl.Boolean
     p = pl.col("p").cast(pl.Float64)
     # An amount is taken less its prediction, which keeps large targets from cancelling.
@@ -71,7 +73,10 @@ def band_table(
     terms = {name: (term, "sum") for name, term in summed.items()}
     terms |= {"highest": (p, "max"), "lowest": (-p, "max")}
     pairs = [("y", "y"), ("y", "weight"), ("weight", "weight")] if level else []
-    sums = add_up(table, [Division("band", bands.count, 0)], terms, pairs)
+    division = Division("band", bands.count, 0)
+    sums = add_up(table, [division], terms, pairs)
+    if level:
+        sums |= _design(table, division, tested)
     sums = {name: values[sums["n"] > 0][::-1] for name, values in sums.items()}
     weight, mean = sums["weight"], sums["y"] / sums["weight"]
     expected = sums["predicted"] / weight
@@ -91,72 +96,48 @@ def band_table(
             yy, yw, ww = (sums[product_name(a, b)] for a, b in pairs)
             variance = np.maximum(yy - 2 * mean * yw + mean * mean * ww, 0) / weight**2
             test = _rate_test if is_rate else _amount_test
-            low, high, p_value = test(mean, expected, variance, weight**2 / ww, level)
+            times, units = sums["copies"], weight**2 / ww / sums["copies"]
+            noise = Sampling(
+                variance * times * sums["factor"],
+                units,
+                units,
+                "cluster" in rows.columns,
+                dependence=sums["factor"],
+                dependence_df=sums["df"],
+            )
+            low, high, p_value = test(mean, expected, noise, level)
             found |= {"low": low, "high": high} | ({"p_value": p_value} if tested else {})
     return pl.DataFrame(found)
 
 
-def _rate_test(
-    rate: Floats, expected: Floats, variance: Floats, units: Floats, level: float
-) -> tuple[Floats, ...]:
-    """Wilson's interval, and twice the smaller binomial tail, on the effective number of cases."""
-    from scipy.special import betainc
+def _design(table: pl.DataFrame, division: Division, tested: bool) -> dict[str, Floats]:
+    """What repeats and dependence in time do to the variance of each band's mean."""
+    found = Dependence.none(division.size)
+    if "day" in table.columns:
+        error = table["y"].cast(pl.Float64) - (table["p"] if tested else 0)
+        found = Series(table, [division]).dependence(error.to_numpy())
+    return {"copies": copies(table, [division]), "factor": found.factor, "df": found.df}
 
-    usable = (variance > 0) & (units >= MIN_UNITS)
-    trials = np.where(usable, rate * (1 - rate) / variance, units)
+
+def _rate_test(rate: Floats, expected: Floats, noise: Sampling, level: float) -> tuple[Floats, ...]:
+    """Wilson's interval, and twice the smaller binomial tail, on the effective number of cases."""
+    from scipy.special import betainc, ndtri
+
+    usable = (noise.variance > 0) & (noise.units >= MIN_UNITS)
+    trials = np.where(usable, rate * (1 - rate) / noise.variance, noise.units / noise.dependence)
     hits, misses, expected = rate * trials, (1 - rate) * trials, expected.clip(0, 1)
     at_least = np.where(hits > 0, betainc(hits, misses + 1, expected), 1)
     at_most = np.where(misses > 0, betainc(misses, hits + 1, 1 - expected), 1)
-    low, high = wilson(rate, trials, normal_quantile(level))
-    return low.clip(0), high.clip(None, 1), np.minimum(2 * np.minimum(at_least, at_most), 1)
+    df = noise.df(exact=True)
+    low, high = wilson(rate, trials, t_quantile(level, df))
+    z = ndtri(np.minimum(at_least, at_most).clip(1e-300, 0.5))
+    return low.clip(0), high.clip(None, 1), noise.p_value(z, df)
 
 
 def _amount_test(
-    gap: Floats, expected: Floats, variance: Floats, units: Floats, level: float
+    gap: Floats, expected: Floats, noise: Sampling, level: float
 ) -> tuple[Floats, ...]:
-    from scipy.special import stdtr
-
-    se = np.where((units >= 3) & (variance > 0), np.sqrt(variance * units / (units - 1)), np.nan)
-    reach = t_quantile(level, units - 1) * se
-    return expected + gap - reach, expected + gap + reach, 2 * stdtr(units - 1, -np.abs(gap / se))
-
-
-def stability(
-    base: pl.DataFrame, rows: pl.DataFrame, column: str, division: Division = WHOLE
-) -> Iterator[tuple[int, float, float]]:
-    """For each group of `division` that has rows: its code, its PSI against `base`, and p.
-
-    Numbers are cut at the deciles of `base`; classes are their own bands.
-    """
-    from scipy.special import chdtrc
-
-    bands = Bands.of(base, base[column]) if base[column].dtype.is_float() else None
-
-    def counts(table: pl.DataFrame, by: Division) -> Floats:
-        """Each group's effective number of cases in each band."""
-        band = (bands.codes(table[column]) if bands else table[column].cast(pl.UInt32)).to_numpy()
-        w = weights_of(table)
-        group = by.codes(table).astype(np.int64)
-        found = np.bincount(group * width + band, w, by.size * width).reshape(-1, width)
-        if w is None:
-            return found.astype(np.float64)
-        with np.errstate(all="ignore"):
-            per_weight: Floats = found.sum(1) / np.bincount(group, w * w, by.size)
-        return np.asarray(found * np.nan_to_num(per_weight)[:, None])
-
-    highest = max(
-        table.select(pl.col(column).cast(pl.Float64).max()).item() for table in (base, rows)
-    )
-    width = bands.count if bands else int(highest) + 1
-    [before] = counts(base, WHOLE)
-    for code, now in enumerate(counts(rows, division)):
-        seen = before + now > 0
-        if not now.any():
-            continue
-        both = np.stack([before[seen], now[seen]])
-        # An empty band counts as half a case, which keeps the logarithm finite.
-        shares = np.where(both > 0, both, 0.5) / both.sum(axis=1, keepdims=True)
-        psi = ((shares[1] - shares[0]) * np.log(shares[1] / shares[0])).sum()
-        expected = np.outer(both.sum(axis=1), both.sum(axis=0)) / both.sum()
-        chi2 = ((both - expected) ** 2 / expected).sum()
-        yield code, float(psi), float(chdtrc(max(seen.sum() - 1, 1), chi2))
+    usable = (noise.units >= 3) & (noise.variance > 0)
+    se = np.where(usable, noise.se(regression.BIAS), np.nan)
+    below, above = noise.reaches(level, noise.df()) * se
+    return expected + gap - below, expected + gap + above, noise.p_value(gap / se, noise.df())

@@ -14,7 +14,7 @@ from evalreport.measure.pairing import same_cases
 from evalreport.measure.places import WHOLE, Division
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject, summarised
-from evalreport.measure.work import Floats, columns_of
+from evalreport.measure.work import DESIGN, Floats, columns_of
 from evalreport.metrics.multiclass import uniform_rase
 
 
@@ -54,7 +54,7 @@ Constant = tuple[pl.DataFrame, pl.DataFrame, dict[tuple[str, str], float]]
 
 
 def _shared(rows: pl.DataFrame) -> pl.DataFrame:
-    return columns_of(rows, ["y", "w", "cluster"])
+    return columns_of(rows, ["y", *DESIGN])
 
 
 def _mean(rows: pl.DataFrame) -> float:

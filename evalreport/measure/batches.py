@@ -122,6 +122,13 @@ class Batch:
         return self.take(self.table["w"]) if "w" in self.table.columns else None
 
     @cached_property
+    def unit_w(self) -> Floats | None:
+        """Weights whose squares add up as those of the cases that the rows stand for."""
+        if self.w is None or "f" not in self.table.columns:
+            return self.w
+        return np.asarray(self.w / np.sqrt(self.take(self.table["f"])))
+
+    @cached_property
     def unit_starts(self) -> Ints | None:
         """Where each cluster of each group begins, or None when the rows are independent."""
         if "cluster" not in self.table.columns:
@@ -148,7 +155,8 @@ class Batch:
     def by_unit(self, values: Floats, span: slice) -> Floats:
         """A span's values, a column for each metric, weighted and summed within each unit."""
         values = values.reshape(len(values), -1)
-        values = values if self.w is None else values * self.w[span, None]
+        w = self.unit_w if self.unit_starts is None else self.w
+        values = values if w is None else values * w[span, None]
         return values if self.unit_starts is None else np.add.reduceat(values, self._units(span))
 
     def add_squares(self, sums: Floats, by_unit: Floats, span: slice) -> None:

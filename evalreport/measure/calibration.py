@@ -35,9 +35,11 @@ def estimate_bins(batch: Batch, rows: pl.DataFrame, metrics: Sequence[Metric], p
         return np.where(bins[span] == band, error(span), 0.0)
 
     def sums(span: slice) -> list[Floats]:
-        weighted = error(span) if batch.w is None else error(span) * batch.w[span]
+        weighted = of_unit = error(span)
+        if batch.w is not None and batch.unit_w is not None:
+            weighted, of_unit = weighted * batch.w[span], weighted * batch.unit_w[span]
         at = cell[span].astype(np.intp)
-        return [np.bincount(at, terms, cells) for terms in (weighted, weighted * weighted)]
+        return [np.bincount(at, terms, cells) for terms in (weighted, of_unit * of_unit)]
 
     gaps, noise = np.sum(by_span(len(batch), sums), axis=0)
     gap = np.abs(gaps).reshape(-1, width).sum(axis=1)

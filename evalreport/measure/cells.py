@@ -17,6 +17,7 @@ from evalreport.measure.work import (
     Floats,
     Ints,
     columns_of,
+    frequencies_of,
     parallel,
     reduce_runs,
     run,
@@ -26,13 +27,14 @@ from evalreport.measure.work import (
 
 MAX_CELLS = 4096
 _ROWS_AT_ONCE = 1 << 18
+_WEIGHTS = {"sum": "w", "count": "f"}
 _BYTES = pl.when(cs.boolean()).then(pl.lit(1, pl.UInt8)).otherwise(pl.lit(0, pl.UInt8)).name.keep()
 """Booleans as bytes. `to_numpy` would unpack their bits more slowly, and hold the GIL meanwhile."""
 
 Terms = Mapping[str, tuple[pl.Expr, str]]
 """Each term's expression over a row, and how it is combined: `sum`, `count` or `max`.
 
-A sum is weighted by the column `w`, if the rows have one.
+A sum is weighted by the column `w`, and a count by `f`, if the rows have them.
 """
 
 
@@ -88,7 +90,7 @@ class _Filler:
         clustered: bool,
     ) -> None:
         named = (name for term, _ in terms.values() for name in term.meta.root_names())
-        self.rows = columns_of(rows, ["y", "w", *named])
+        self.rows = columns_of(rows, ["y", "w", "f", *named])
         self.codes = [(d.size, d.codes(rows)) for d in bundle if d.size > 1]
         self.kind = np.min_scalar_type(prod(d.size for d in bundle))
         self.columns = [term.alias(name) for name, (term, _) in terms.items()]
@@ -112,15 +114,15 @@ class _Filler:
             cell = cell * size + code[chosen].astype(self.kind)
         if self.scattered:
             at = cell.astype(np.intp)
-            counts = np.bincount(at)
+            counts = np.bincount(at, frequencies_of(part))
             sums = [np.bincount(at, values) for values in self._values(part).values()]
             return np.flatnonzero(counts), np.array([counts, *sums])[:, counts > 0]
         if self.order is None and self.codes:
             by_cell = np.argsort(cell, kind="stable")
             part, cell = part[by_cell.astype(np.uint32)], cell.take(by_cell)
         starts = within = run_starts(cell)
-        values = self._values(part)
-        found = [np.diff(starts, append=len(cell))]
+        values, f = self._values(part), frequencies_of(part)
+        found = [np.diff(starts, append=len(cell)) if f is None else reduce_runs(f, starts)]
         with np.errstate(all="ignore"):
             found += [reduce_runs(values[name], starts, how) for name, how in self.hows.items()]
             if self.units is not None:
@@ -128,7 +130,11 @@ class _Filler:
                 values = {name: reduce_runs(v, units - span.start) for name, v in values.items()}
                 within = np.searchsorted(units - span.start, starts)
             for factors in self.products:
-                found.append(reduce_runs(reduce(mul, (values[name] for name in factors)), within))
+                product = reduce(mul, (values[name] for name in factors))
+                if f is not None and self.units is None:
+                    # Each of the row's cases is a unit of its own, with its share of the weight.
+                    product = product / f ** (len(factors) - 1)
+                found.append(reduce_runs(product, within))
         return cell[starts], np.array(found)
 
     def _values(self, part: pl.DataFrame) -> dict[str, Floats]:
@@ -140,7 +146,7 @@ class _Filler:
         for name, how in self.hows.items():
             term = terms[name].to_numpy()
             values[name] = term.view(np.bool_) if term.dtype == np.uint8 else term
-            if how == "sum" and "w" in part.columns:
+            if (weight := _WEIGHTS.get(how, "")) in part.columns:
                 with np.errstate(all="ignore"):
-                    values[name] = values[name] * part["w"].to_numpy()
+                    values[name] = values[name] * part[weight].to_numpy()
         return values

@@ -93,7 +93,7 @@ class _Outcomes:
         """The sums over independent units of the products of their outcomes, by group and class."""
         batch, starts = self.batch, self.batch.unit_starts
         if starts is None:
-            squares = self.add(None if batch.w is None else batch.w**2)
+            squares = self.add(None if batch.unit_w is None else batch.unit_w**2)
             return lambda a, b: squares[_KINDS.index(a)] * (a == b)
         unit = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(batch)))
         kind, cell = np.divmod(np.concatenate([self.own, self.other]), self.cells)

@@ -7,14 +7,13 @@ get Clopper and Pearson's or Garwood's interval, and many events get the large-s
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from math import inf
 from typing import Self
 
 import numpy as np
 import polars as pl
 
 from evalreport.measure.delta import Extra
-from evalreport.measure.intervals import MIN_UNITS, Sampling
+from evalreport.measure.intervals import MIN_TRIALS, MIN_UNITS, Sampling
 from evalreport.measure.plan import Plan
 from evalreport.measure.tails import lean
 from evalreport.measure.work import Floats
@@ -48,8 +47,9 @@ class Events:
         rest = np.where(zeros > 0, weight - observed, 0).clip(0)
         rarer, cases = np.where(observed < rest, [observed, totals["n"] - zeros], [rest, zeros])
         own = noise.variance * weight / (observed * rest)
-        prior = np.where(np.isclose(noise.units, totals["n"]), _ALIKE, _VARIED)
-        size = _size(own, weight / noise.units, rarer, cases, prior)
+        prior = np.where(np.isclose(noise.units * noise.copies, totals["n"]), _ALIKE, _VARIED)
+        usual = weight / noise.units * noise.dependence
+        size = _size(own, usual, rarer, cases / noise.copies, prior)
         return cls(observed / size, totals["expected"] / size, rest / size, size, noise)
 
     @classmethod
@@ -65,7 +65,7 @@ class Events:
         # The sizes of claims are known only as well as the table's largest ones allow.
         skew = np.sum(np.abs(skew[whole]) * seen**1.5) / seen.sum() ** 1.5
         noise = replace(noise, lean=np.array([[0.0], [0.0 if counts else lean(skew)]]))
-        cases = totals["n"] - totals["zero_targets"]
+        cases = (totals["n"] - totals["zero_targets"]) / noise.copies
         prior = _ALIKE if counts else _VARIED
         size = _size(noise.variance / observed, usual, observed, cases, prior)
         return cls(observed / size, expected / size, None, size, noise)
@@ -121,7 +121,7 @@ def exact(
     """Where observed over expected, or bias, rests on events; and its ends and p-value there."""
     ratio, expected = plan.task.by_key["observed_expected"], totals["expected"]
     applies = (expected > 0) & (noise.units >= MIN_UNITS)
-    variance = totals[Extra.VARIANCE.of(ratio)] * expected**2
+    variance = totals[Extra.VARIANCE.of(ratio)] * expected**2 * noise.factor
     noise = replace(noise, variance=variance)
     if plan.task.name == "binary":
         events = Events.of_rates(totals, noise)
@@ -130,22 +130,23 @@ def exact(
         if not applies.any():
             return applies, np.zeros((3, 1))
         whole = slice(np.searchsorted(totals["place"], plan.divisions[0].size))
-        skew = totals[Extra.SKEW.of(ratio)]
+        skew = totals[Extra.SKEW.of(ratio)] * np.sqrt(noise.copies)
         events = Events.of_amounts(totals, noise, skew, whole, _holds_counts(rows))
     ends = np.array(events.ends(plan.level))
     ends = ends / expected if metric is ratio else (expected - ends[::-1]) / totals["weight"]
     return applies, np.array([*ends, events.p_value()])
 
 
-def cases_behind(totals: Mapping[str, Floats], plan: Plan) -> Floats:
-    """The number of rare cases that make up most of a loss, or infinity where none are rare."""
+def scarce(totals: Mapping[str, Floats], noise: Sampling, plan: Plan) -> Floats:
+    """Where a loss is mostly made up of rare cases, and they are too few for an interval."""
     if plan.task.name == "multiclass":
-        return np.array([inf])
-    n, zeros = totals["n"], totals["zero_targets"]
+        return noise.scarce
+    n, zeros = totals["n"] / noise.copies, totals["zero_targets"] / noise.copies
     if plan.task.name == "regression":
-        return np.where(_mostly_zero(totals), n - zeros, inf)
+        return np.asarray(_mostly_zero(totals) & (n - zeros < MIN_UNITS))
     stated = n * totals["expected"] / totals["weight"]
-    return np.asarray(np.maximum(np.minimum(zeros, n - zeros), np.minimum(stated, n - stated)))
+    rare = np.maximum(np.minimum(zeros, n - zeros), np.minimum(stated, n - stated))
+    return np.asarray(rare < MIN_TRIALS)
 
 
 def _mostly_zero(totals: Mapping[str, Floats]) -> Floats:
@@ -161,11 +162,9 @@ def _holds_counts(rows: pl.DataFrame) -> bool:
     If all are 0, predictions below 1 are taken for rates of events.
     """
     y = pl.col("y")
-    exposure = pl.col("w") if "w" in rows.columns else pl.lit(1.0)
-    if "f" in rows.columns:
-        exposure = exposure / pl.col("f")
-    one = (y == 1) | (y * exposure).is_close(1)
-    share = rows.select(one.filter(y != 0).mean()).item()
-    return bool(
-        rows.select(pl.col("prediction").mean()).item() < 1 if share is None else share >= 0.5
-    )
+    w, f = (pl.col(name) if name in rows.columns else pl.lit(1.0) for name in ("w", "f"))
+    one = (y == 1) | (y * w / f).is_close(1)
+    ones, events, stated = rows.select(
+        ones=(one * f).sum(), events=((y != 0) * f).sum(), stated=pl.col("prediction").mean()
+    ).row(0)
+    return bool(2 * ones >= events if events else stated < 1)

@@ -49,17 +49,22 @@ def differences(
         tested: tuple[Floats, ...] = (np.full(len(places), np.nan),) * 4
         if a.noise and b.noise:
             variance = a.noise.variance[here] + b.noise.variance[there]
+            df = np.minimum(a.noise.dependence_df[here], b.noise.dependence_df[there])
+            if paired and a.paired is not None and a.paired_df is not None:
+                variance, df = a.paired, a.paired_df
             noise = Sampling(
-                a.paired if paired and a.paired is not None else variance,
+                variance,
                 np.minimum(a.noise.units[here], b.noise.units[there]),
                 np.minimum(a.noise.trials[here], b.noise.trials[there]),
                 a.noise.clustered,
+                copies=a.noise.copies[here],
+                dependence_df=df,
             )
             with np.errstate(all="ignore"):
                 reaches = _widest(a, here, b, there) if a.metric.basis == "bins" else None
                 tested = _test(a.metric, gap, noise, reaches, level)
                 if paired and a.metric.key in ("accuracy", "misclassification_rate"):
-                    tested = (*tested[:3], _mcnemar(gap, noise, n, tested[3]))
+                    tested = (*tested[:3], _mcnemar(gap, noise, n / noise.copies, tested[3]))
         yield Difference(a.metric, places, n, gap, *tested)
 
 
@@ -79,7 +84,7 @@ def _test(
 
     se, z = noise.se(metric), normal_quantile(level)
     # DeLong's test refers to the normal distribution.
-    df = noise.units - 1 + (inf if metric.basis == "ranks" and not noise.clustered else 0)
+    df = noise.df(exact=metric.basis == "ranks")
     quantile = t_quantile(level, df)
     width = metric.bounds[1] - metric.bounds[0]
     # The first row is the spread below the difference, and the second that above it.
@@ -105,5 +110,5 @@ def _mcnemar(gap: Floats, noise: Sampling, n: Floats, otherwise: Floats) -> Floa
     lead = np.round(np.abs(gap) * n)
     fewer = np.round((noise.variance * n * n + lead * lead / n - lead) / 2).clip(0)
     exact = np.minimum(2 * betainc(np.maximum(fewer + lead, 1), fewer + 1, 0.5), 1)
-    plain = (np.abs(noise.units - n) < 1e-3) & (not noise.clustered)
+    plain = (np.abs(noise.units - n) < 1e-3) & np.isinf(noise.df(exact=True))
     return np.where(plain, exact, otherwise)

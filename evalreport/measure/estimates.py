@@ -9,9 +9,9 @@ import polars as pl
 
 from evalreport.measure import counts
 from evalreport.measure.delta import Extra
+from evalreport.measure.dependence import Dependence
 from evalreport.measure.fits import Part, estimate_fits
 from evalreport.measure.intervals import (
-    MIN_TRIALS,
     MIN_UNITS,
     NO_SPREAD,
     TOO_FEW,
@@ -21,6 +21,8 @@ from evalreport.measure.intervals import (
     interval,
 )
 from evalreport.measure.plan import Plan
+from evalreport.measure.repeats import copies
+from evalreport.measure.signals import Widening, widenings
 from evalreport.measure.subjects import Subject
 from evalreport.measure.sums import estimate_sums
 from evalreport.measure.tails import leans
@@ -37,6 +39,9 @@ class Estimate:
     `paired` is the variance of the difference from the first model of the set. `p_ideal` tests
     that the metric has its ideal value, wherever it has one and an interval. `totals` are those
     that the metric's formulas name, and `weight` is each place's total weight.
+
+    With dependence in time, `paired_df` limits the degrees of freedom of `paired`. At a period,
+    `neighbours` is the correlation between the estimates of one period and the next.
     """
 
     metric: Metric
@@ -53,18 +58,36 @@ class Estimate:
     p_ideal: Floats | None = None
     totals: Mapping[str, Floats] = field(default_factory=dict)
     weight: Floats | None = None
+    paired_df: Floats | None = None
+    neighbours: Floats | None = None
+
+    @property
+    def widened(self) -> Floats:
+        """Where the interval allows for errors that follow each other in time."""
+        return (
+            np.zeros(len(self.places), np.bool_)
+            if self.noise is None
+            else self.noise.dependence > 1
+        )
 
 
 def estimate(subjects: Sequence[Subject], plan: Plan) -> list[list[Estimate]]:
     """For each model, its estimates in the plan's order. All must hold the same cases."""
     summed = tuple(metric for metric in plan.metrics if metric.basis == "sums")
     all_sums, all_fits = estimate_sums(subjects, summed, plan), estimate_fits(subjects, plan)
+    repeated = copies(subjects[0].rows, plan.divisions)
     found = []
-    for subject, sums, fits in zip(subjects, all_sums, all_fits, strict=True):
+    models = zip(subjects, all_sums, all_fits, widenings(subjects, plan), strict=True)
+    for subject, sums, fits, widening in models:
         filled = np.flatnonzero(sums["n"])
         columns = {name: values[filled] for name, values in sums.items()}
+        sums["copies"] = repeated
         parts = [Part(subject.able(summed), columns | {"place": filled.astype(np.float64)}), *fits]
-        done = {e.metric: e for part in parts for e in _evaluate(part, sums, subject.rows, plan)}
+        done = {
+            e.metric: e
+            for part in parts
+            for e in _evaluate(part, sums, widening, subject.rows, plan)
+        }
         found.append(
             [
                 done.get(metric) or _undefined(metric, subject, sums["n"], plan)
@@ -82,7 +105,11 @@ def _columns(metric: Metric) -> tuple[pl.Expr, pl.Expr]:
 
 
 def _evaluate(
-    part: Part, sums: dict[str, Floats], rows: pl.DataFrame, plan: Plan
+    part: Part,
+    sums: dict[str, Floats],
+    widening: tuple[Widening, Widening],
+    rows: pl.DataFrame,
+    plan: Plan,
 ) -> Iterator[Estimate]:
     if not part.metrics:
         return
@@ -98,13 +125,23 @@ def _evaluate(
         own = {name: columns[name] for name in metric.totals}
         found = replace(found, totals=own, weight=sums["weight"][places])
         if Extra.VARIANCE.of(metric) in columns:
-            units = sums["units"][places]
-            noise = Sampling(
-                columns[Extra.VARIANCE.of(metric)],
-                units,
-                columns.get(Extra.TRIALS.of(metric), units),
-                "cluster" in rows.columns,
+            units, times = sums["units"][places], sums["copies"][places]
+            alone, beside = (
+                of[metric].at(places) if metric in of else Dependence.none(len(places))
+                for of in widening
             )
+            noise = Sampling(
+                columns[Extra.VARIANCE.of(metric)] * times * alone.factor,
+                units / times,
+                columns.get(Extra.TRIALS.of(metric), units) / times,
+                "cluster" in rows.columns,
+                copies=times,
+                dependence=alone.factor,
+                dependence_df=alone.df,
+            )
+            found = replace(found, neighbours=alone.neighbours)
+            if (paired := columns.get(Extra.PAIRED.of(metric))) is not None:
+                found = replace(found, paired=paired * times * beside.factor, paired_df=beside.df)
             with np.errstate(all="ignore"):
                 found = _with_interval(found, noise, columns, rows, plan)
         yield found
@@ -115,9 +152,10 @@ def _with_interval(
 ) -> Estimate:
     metric, value = found.metric, found.value
     if metric.basis == "sums" and metric.scale in ("log", "linear"):
-        noise = replace(noise, scarce=counts.cases_behind(columns, plan) < MIN_TRIALS)
+        noise = replace(noise, scarce=counts.scarce(columns, noise, plan))
     if (skew := columns.get(Extra.SKEW.of(metric))) is not None:
-        noise = replace(noise, lean=leans(metric, skew, noise.variance, noise.units, columns))
+        skew, units = (skew * np.sqrt(noise.copies)).clip(-1, 1), noise.units / noise.dependence
+        noise = replace(noise, lean=leans(metric, skew, noise.variance, units, columns))
     se, low, high = interval(metric, value, noise, columns, plan.level)
     p_ideal = None
     if metric.ideal is not None:
@@ -134,7 +172,6 @@ def _with_interval(
         low=np.where(bare, np.nan, low),
         high=np.where(bare, np.nan, high),
         noise=noise,
-        paired=columns.get(Extra.PAIRED.of(metric)),
         p_ideal=None if p_ideal is None else np.where(bare, np.nan, p_ideal),
     )
 

@@ -25,7 +25,10 @@ class Sampling:
 
     `units` is the effective number of independent cases, and `trials` the number of those that the
     metric rests on, such as the rarer class. `lean` allows for heavy tails: see `tails`.
-    `scarce` marks a loss that is mostly made up of too few rare cases.
+    `scarce` marks a loss that is mostly made up of too few rare cases. The variance already holds
+    two factors: `copies`, for repeats of the same cases, and `dependence`, for errors that follow
+    each other in time. The latter is 1 where there is no sign of that, and is estimated with
+    `dependence_df` degrees of freedom.
     """
 
     variance: Floats
@@ -34,6 +37,14 @@ class Sampling:
     clustered: bool
     lean: Floats = field(default_factory=lambda: np.zeros((2, 1)))
     scarce: Floats = field(default_factory=lambda: np.zeros(1, np.bool_))
+    copies: Floats = field(default_factory=lambda: np.ones(1))
+    dependence: Floats = field(default_factory=lambda: np.ones(1))
+    dependence_df: Floats = field(default_factory=lambda: np.full(1, inf))
+
+    @property
+    def factor(self) -> Floats:
+        """The variance over what it would be if all the rows, or clusters, were independent."""
+        return np.asarray(self.copies * self.dependence)
 
     def se(self, metric: Metric) -> Floats:
         """DeLong's and Wilson's methods need no further allowance for independent rows."""
@@ -46,7 +57,8 @@ class Sampling:
 
     def df(self, exact: bool = False) -> Floats:
         """The degrees of freedom. An `exact` method on independent rows estimates no variance."""
-        return np.asarray(self.units - 1 + (inf if exact and not self.clustered else 0))
+        df = self.units - 1 + (inf if exact and not self.clustered else 0)
+        return np.asarray(np.minimum(df, self.dependence_df))
 
     def reaches(self, level: float, df: Floats) -> Floats:
         """How many standard errors an interval reaches below the value, and above it."""
@@ -94,26 +106,27 @@ def interval(
     floor, ceiling = metric.bounds
     width = ceiling - floor
     se, z = noise.se(metric), normal_quantile(level)
-    share = (value - floor) / width
+    share, cases = (value - floor) / width, noise.trials / noise.dependence
     if metric.scale == "wilson":
         q = t_quantile(level, noise.df(exact=True))
-        trials = np.where(se > 0, share * (1 - share) / se**2, noise.trials)
+        trials = np.where(se > 0, share * (1 - share) / se**2, cases)
         # Weights and clusters can cost precision, but a small sample cannot show that they add any.
-        trials = np.where(noise.enough, trials, np.fmin(trials, noise.trials))
+        trials = np.where(noise.enough, trials, np.fmin(trials, cases))
         low, high = wilson(share, trials, q)
     else:
         below, above = noise.reaches(level, noise.df())
         if (bins := extras.get(Extra.GAPS.of(metric))) is not None:
-            low, high = sum_of_gaps(bins[:, 0], bins[:, 1], se, above)
+            low, high = sum_of_gaps(bins[:, 0], bins[:, 1] * noise.factor[:, None], se, above)
         else:
-            optimism = extras.get(Extra.OPTIMISM.of(metric), 0.0)
+            optimism = extras.get(Extra.OPTIMISM.of(metric), 0.0) * noise.copies ** (2 / 3)
             low, high = (end - optimism for end in _ends(metric, value, below * se, above * se))
-            low = np.where(value <= extras.get(Extra.CHANCE.of(metric), -inf), floor, low)
+            chance = extras.get(Extra.CHANCE.of(metric), -inf) * np.sqrt(noise.factor)
+            low = np.where(value <= chance, floor, low)
         low, high = (np.where(noise.enough & (se > 0), end, np.nan) for end in (low, high))
         if width < inf:
             # A perfect or constant sample shows no spread, yet the next case could differ.
             flat = is_flat(metric, se) | (share == 0) | (share == 1)
-            ends = wilson(share, noise.trials, z)
+            ends = wilson(share, cases, z)
             low, high = (
                 np.where(flat, floor + width * end, found)
                 for end, found in zip(ends, (low, high), strict=True)

@@ -50,7 +50,9 @@ def rank(
     names = {name for metric in metrics for name in metric.totals}
     names |= {name for formula in formulas for name in parameters(formula)}
     totals = steps.sizes | combine(steps, steps.sizes, _terms(frozenset(names), batch.single))
-    totals["weight_squares"] = batch.sizes.astype(np.float64) if w is None else batch.total(w * w)
+    totals["weight_squares"] = (
+        batch.weight if batch.unit_w is None else batch.total(batch.unit_w**2)
+    )
     if steps.slots is None:
         return Fit(totals)
     events, others = batch.effective(is_event), batch.effective(~is_event)

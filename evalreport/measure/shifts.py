@@ -6,8 +6,8 @@ from typing import Any
 import polars as pl
 
 from evalreport.cases import MISSING_GROUP, Cases, Grouping
-from evalreport.measure.bands import stability
 from evalreport.measure.plan import Plan
+from evalreport.measure.stability import stability
 from evalreport.measure.subjects import Subject
 
 

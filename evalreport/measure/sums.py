@@ -13,7 +13,7 @@ from evalreport.measure.delta import Extra, Gradient
 from evalreport.measure.places import Division
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
-from evalreport.measure.work import Floats, columns_of
+from evalreport.measure.work import DESIGN, Floats, columns_of
 from evalreport.metrics import Metric, regression
 from evalreport.metrics.declare import Total, bind, parameters
 
@@ -92,9 +92,7 @@ class _Pass:
             for column in parameters(self.declared[name].term)
             if column not in _SHARED
         }
-        table = columns_of(
-            rows, ["y", "w", "cluster", *(d.column or "y" for d in divisions)], **own
-        )
+        table = columns_of(rows, ["y", *DESIGN, *(d.column or "y" for d in divisions)], **own)
         centre = None
         if centres is not None:
             column = divisions[0].column

@@ -43,7 +43,7 @@ def leans(
 
 def _towards(skew: Floats, times: float = 1.0) -> Floats:
     # A sample with a skewness near 1 holds a huge value already, and its variance shows it.
-    limited = np.minimum(lean(times * skew), 1 / np.abs(skew))
+    limited = np.minimum(lean(times * skew), 1.5 / np.abs(skew))
     return np.where([skew < 0, skew > 0], limited, 0.0)
 
 

@@ -16,6 +16,9 @@ Ints = NDArray[Any]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+DESIGN = ("w", "f", "cluster", "repeat", "day")
+"""The columns that say how much the rows count, and how they hang together."""
+
 SPAN = 1 << 17
 """This many numbers fit the processor's cache."""
 
@@ -141,3 +144,16 @@ def columns_of(rows: pl.DataFrame, names: Iterable[str], **more: pl.Series) -> p
 def weights_of(rows: pl.DataFrame) -> Floats | None:
     """The rows' weights, if they have any."""
     return rows["w"].to_numpy() if "w" in rows.columns else None
+
+
+def frequencies_of(rows: pl.DataFrame) -> Floats | None:
+    """How many cases each row stands for, if any stands for several. `w` includes this."""
+    return rows["f"].to_numpy() if "f" in rows.columns else None
+
+
+def squared_weights_of(rows: pl.DataFrame) -> Floats | None:
+    """For each row, the sum of the squared weights of the cases that it stands for."""
+    w, f = weights_of(rows), frequencies_of(rows)
+    if w is None:
+        return None
+    return w * w if f is None else w * w / f

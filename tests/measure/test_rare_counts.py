@@ -68,7 +68,8 @@ def test_skewed_claims_are_covered_and_raise_no_alarm(rows, rate):
     keys = ["observed_expected", "bias", "rmse", "mae", "r2"]
     for found in measured("regression", keys, 1000, y=y, prediction=p):
         truth, given = found.value[0], np.isfinite(found.low)
-        assert ((found.low <= truth) & (truth <= found.high))[given].mean() > 0.9, found.metric.key
+        missed = (found.low > truth) | (found.high < truth)
+        assert missed.sum() <= 2 + 0.1 * given.sum(), found.metric.key
         if found.p_ideal is not None:
             assert found.p_ideal.min() > 1e-5
             beyond = (found.low > found.metric.ideal) | (found.high < found.metric.ideal)

@@ -10,7 +10,7 @@ from evalreport.measure.calibration import forecast
 from evalreport.measure.exhibits.binary import curve
 from evalreport.measure.exhibits.request import Request
 from evalreport.measure.tally import Tally
-from evalreport.measure.work import columns_of, weights_of
+from evalreport.measure.work import columns_of, frequencies_of, weights_of
 
 MATRIX_CLASSES = 15
 CURVE_CLASSES = 10
@@ -20,7 +20,7 @@ CONFUSIONS = 20
 def exhibits(request: Request) -> Iterator[tuple[str, pl.DataFrame]]:
     rows = request.subject.rows
     yield "confusion", _confusion(rows, request.classes)
-    sizes = np.bincount(rows["y"].to_numpy(), minlength=len(request.classes))
+    sizes = np.bincount(rows["y"].to_numpy(), frequencies_of(rows), len(request.classes))
     yield "classes", pl.DataFrame({"class": request.classes, "n": sizes})
     if not request.subject.has("probability"):
         return

@@ -59,7 +59,8 @@ def _middles(edges: Floats) -> Floats:
 
 def _near_zero(rows: pl.DataFrame) -> pl.DataFrame:
     """The part of MAPE that comes from targets below a tenth of the median's size."""
-    limit = rows.select(pl.col("y").abs().median()).item() / 10
+    f = pl.col("f") if "f" in rows.columns else None
+    limit = rows.select(regression.median(pl.col("y").abs(), f)).item() / 10
     small = pl.col("y").abs() < limit
     error = bind(regression.TOTALS["relative_error"].term)
     summed = {"all": error, "rest": pl.when(small).then(0).otherwise(error), "weight": ~small}

@@ -1,0 +1,246 @@
+"""How far errors that follow each other in time widen the variance of a mean, at each place.
+
+A *signal* is a number for each row, such as its error, whose mean moves as some metrics do. Its
+daily totals are tested for dependence. Without clear evidence the factor is exactly 1.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import ceil
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from evalreport.measure.clusters import cluster_effects
+from evalreport.measure.dates import Dates, block_means, cut_at_breaks, without_trend
+from evalreport.measure.places import WHOLE, Division
+from evalreport.measure.repeats import copies
+from evalreport.measure.variogram import LIKELY, SURE, Covariance, Daily, between_snapshots
+from evalreport.measure.work import Floats, Ints, run_starts, squared_weights_of, weights_of
+
+_MOST_CELLS = 1 << 20
+_START = np.zeros(1, np.intp)
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+"""Multiplying by this scatters whole numbers evenly over 64 bits."""
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """For each place: the `factor` on its variance, and the degrees of freedom that this leaves.
+
+    Where places are periods, `neighbours` is the correlation of one's estimate with the next one's.
+    Taken to the power of their distance, it gives a long run of periods its right variance.
+    """
+
+    factor: Floats
+    df: Floats
+    neighbours: Floats
+
+    @classmethod
+    def none(cls, places: int) -> Self:
+        return cls(np.ones(places), np.full(places, np.inf), np.zeros(places))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(*np.hstack([list(vars(part).values()) for part in parts]))
+
+    @classmethod
+    def widest(cls, some: Sequence[Self]) -> Self:
+        fields = np.array([list(vars(one).values()) for one in some])
+        return cls(*np.take_along_axis(fields, fields[:, :1].argmax(0)[None], 0)[0])
+
+    @property
+    def found(self) -> bool:
+        return bool((self.factor > 1).any())
+
+    def diluted(self, share: Floats | float) -> Self:
+        """For a variance of which only this share is widened."""
+        factor = 1 + (self.factor - 1) * share
+        kept = share * self.factor / factor
+        with np.errstate(divide="ignore"):
+            return type(self)(factor, self.df / kept**2, self.neighbours * kept)
+
+    def at(self, places: Ints) -> Self:
+        return type(self)(*(values[places] for values in vars(self).values()))
+
+
+class Series:
+    """Some rows in time, in which any signal's dependence can be measured."""
+
+    def __init__(self, rows: pl.DataFrame, divisions: Sequence[Division]) -> None:
+        self.places = sum(division.size for division in divisions)
+        self.divisions, self.rows = divisions, rows
+        self.is_dated = "day" in rows.columns and rows["day"].null_count() < rows.height
+        if self.is_dated:
+            self.rows = rows.drop_nulls("day") if rows["day"].has_nulls() else rows
+            self.kept = (
+                rows["day"].is_not_null().to_numpy() if self.rows is not rows else slice(None)
+            )
+            self.dates = Dates.of(self.rows)
+            self.whole = _Grid(self.rows, WHOLE, self.dates)
+            self.grids = [self._grid(division) for division in divisions]
+
+    def _grid(self, division: Division) -> "_Grid | _Periods":
+        if division.size == 1:
+            return self.whole
+        if periods := _Periods.of(self.rows, division, self.whole):
+            return periods
+        times = ceil(division.size * self.dates.count / _MOST_CELLS)
+        return _Grid(self.rows, division, self.dates.coarser(times) if times > 1 else self.dates)
+
+    def dependence(self, signal: Floats, suspected: bool = False) -> Dependence:
+        """It takes less evidence where dependence is `suspected`, because another signal has it."""
+        if not self.is_dated or not np.isfinite(mean := signal.mean()):
+            return Dependence.none(self.places)
+        signal = signal[self.kept] - mean
+        with np.errstate(all="ignore"):
+            sums = self.whole.add_up(signal)
+            starts = self.dates.starts
+            if self.whole.daily(sums, starts).evidence.max() > LIKELY:
+                starts = cut_at_breaks(sums.totals[0], self.whole.weights[0], starts, suspected)
+            overall, model = self.whole.dependence(sums, starts, suspected)
+            parts = []
+            for division, grid in zip(self.divisions, self.grids, strict=True):
+                if isinstance(grid, _Periods):
+                    part = grid.dependence(model, starts)
+                elif grid is self.whole:
+                    part = overall
+                else:
+                    own = starts if grid.dates is self.dates else grid.dates.starts
+                    part, _ = grid.dependence(grid.add_up(signal), own, overall.found)
+                parts.append(self._beyond_clusters(part, division, signal))
+        return Dependence.joined(parts)
+
+    def _beyond_clusters(self, found: Dependence, division: Division, signal: Floats) -> Dependence:
+        """The variance that clusters give is already wider, and dependence adds to that."""
+        if "cluster" not in self.rows.columns or not found.found:
+            return found
+        [effect], _ = cluster_effects(self.rows, division, [signal])
+        return found.diluted(1 / effect)
+
+
+@dataclass(frozen=True)
+class _Sums:
+    """A signal x summed by place and date: w x, w² x, w² x², and w x with clusters flipped."""
+
+    totals: Floats
+    cross: Floats
+    squares: Floats
+    flipped: Floats | None
+
+
+class _Grid:
+    """The rows of one division, in cells by place and date."""
+
+    def __init__(self, rows: pl.DataFrame, division: Division, dates: Dates) -> None:
+        self.dates, self.shape = dates, (division.size, dates.count)
+        self.cell = dates.position
+        if division.size > 1:
+            self.cell = division.codes(rows).astype(np.intp) * dates.count + dates.position
+        self.w, self.squared_w = weights_of(rows), squared_weights_of(rows)
+        self.copies = copies(rows, [division])[:, None]
+        self.weights = self._sum(self.w)
+        self.squared_weights = self.copies * self._sum(self.squared_w)
+        self.flips = None
+        if "cluster" in rows.columns:
+            scrambled = rows["cluster"].to_numpy().astype(np.uint64) ** 2 * _GOLDEN
+            self.flips = np.where(scrambled >> 63, 1.0, -1.0) * (1 if self.w is None else self.w)
+
+    def _sum(self, values: Floats | None) -> Floats:
+        sums = np.bincount(self.cell, values, self.shape[0] * self.shape[1])
+        return sums.reshape(self.shape).astype(np.float64, copy=False)
+
+    @cached_property
+    def _flipped_weights(self) -> Floats:
+        return self._sum(self.flips)
+
+    def add_up(self, signal: Floats) -> _Sums:
+        if self.w is None or self.squared_w is None:
+            totals = cross = self._sum(signal)
+            squares = self._sum(signal * signal)
+        else:
+            totals, weighted = self._sum(signal * self.w), signal * self.squared_w
+            cross, squares = self._sum(weighted), self._sum(signal * weighted)
+        flipped = None if self.flips is None else self._sum(signal * self.flips)
+        return _Sums(totals, cross * self.copies, squares * self.copies, flipped)
+
+    def daily(self, sums: _Sums, starts: Ints) -> Daily:
+        mean = block_means(sums.totals, self.weights, starts)
+        noise = sums.squares - mean * (2 * sums.cross - mean * self.squared_weights)
+        varies = noise > 1e-12 * sums.squares
+        totals = without_trend(sums.totals - mean * self.weights, self.weights, starts) * varies
+        flipped = None
+        if sums.flipped is not None:
+            flipped = np.where(varies, sums.flipped - mean * self._flipped_weights, 0)
+        return Daily(self.weights, self.squared_weights, totals, noise * varies, flipped, starts)
+
+    def dependence(
+        self, sums: _Sums, starts: Ints, suspected: bool
+    ) -> tuple[Dependence, Covariance]:
+        """A place has its own model if it shows dependence alone, and else that of all together."""
+        daily, size = self.daily(sums, starts), self.shape[0]
+        bar = LIKELY if suspected else SURE
+        if len(self.dates.starts) == self.dates.count and self.flips is None:
+            means, variances = sums.totals / self.weights, daily.noise / self.weights**2
+            model = between_snapshots(means, variances, daily.row_variance, bar)
+        else:
+            model = daily.fit(np.append(np.full(size, SURE), bar))
+            model = model.of_places(np.where(model.found[:-1], np.arange(size), size))
+        if not model.found.any():
+            return Dependence.none(size), model
+        squared = self.squared_weights.sum(1)
+        variance = squared + model.excess(self.weights, _START)[:, 0]
+        # A real shift is in the variance about the place's own mean, and must not be multiplied.
+        factor = variance * daily.row_variance / self.daily(sums, _START).noise.sum(1)
+        return _widened(factor, model, self.weights.sum(1) ** 2 / squared), model
+
+
+@dataclass(frozen=True)
+class _Periods:
+    """A division whose groups follow each other in time. They share the whole table's model."""
+
+    size: int
+    codes: Ints
+    starts: Ints
+    whole: _Grid
+
+    @classmethod
+    def of(cls, rows: pl.DataFrame, division: Division, whole: _Grid) -> Self | None:
+        codes = division.codes(rows)
+        by_date = np.zeros(whole.dates.count, codes.dtype)
+        by_date[whole.dates.position] = codes
+        starts = run_starts(by_date)
+        if len(starts) > len(np.unique(by_date)) or (by_date[whole.dates.position] != codes).any():
+            return None
+        return cls(division.size, by_date[starts], starts, whole)
+
+    def dependence(self, model: Covariance, blocks: Ints) -> Dependence:
+        found = Dependence.none(self.size)
+        if not model.found.any():
+            return found
+        weight, squared, variance = self._by_run(model, self.starts)
+        block_weight, _, block_variance = self._by_run(model, blocks)
+        # The model's unit is the variance about a block's mean. A period's own is about its mean.
+        spread = 1 + (block_variance / block_weight).sum() / weight.sum() - variance / weight**2
+        own = _widened(variance / squared / spread.clip(0.1), model, weight**2 / squared)
+        ratio = max(self._by_run(model, _START)[2].sum() / variance.sum(), 1)
+        found.factor[self.codes], found.df[self.codes] = own.factor, own.df
+        return replace(found, neighbours=np.full(self.size, (ratio - 1) / (ratio + 1)))
+
+    def _by_run(self, model: Covariance, starts: Ints) -> tuple[Floats, Floats, Floats]:
+        """Each run's weight, its squared weights, and the variance of its total."""
+        weights = self.whole.weights
+        squared = np.add.reduceat(self.whole.squared_weights[0], starts)
+        variance = squared + model.excess(weights, starts)[0]
+        return np.add.reduceat(weights[0], starts), squared, variance
+
+
+def _widened(factor: Floats, model: Covariance, units: Floats) -> Dependence:
+    """Both the model and the variance that it multiplies are estimated, from dependent rows."""
+    widened = model.found & (factor > 1) & np.isfinite(factor)
+    correlation = np.clip(np.maximum(model.shock, model.memory * model.decay), 0, 1)
+    doubt = (1 - 1 / factor) ** 2 / model.df + (factor - 1) * correlation / 2 / units
+    df = np.where(widened, np.maximum(1 / doubt, 4), np.inf)
+    return Dependence(np.where(widened, factor, 1), df, np.zeros(len(factor)))
