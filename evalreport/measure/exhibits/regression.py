@@ -5,10 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from evalreport.measure.bands import band_table
+from evalreport.measure.bands import Bands, laid_out, range_terms
 from evalreport.measure.cells import add_up
+from evalreport.measure.estimates import estimate
 from evalreport.measure.exhibits.request import Request
 from evalreport.measure.places import WHOLE
+from evalreport.measure.plan import Plan
+from evalreport.measure.subjects import Subject
 from evalreport.measure.work import Floats, spans, weights_of
 from evalreport.metrics import regression
 from evalreport.metrics.declare import bind
@@ -18,7 +21,7 @@ CELLS = 48
 
 def exhibits(request: Request) -> Iterator[tuple[str, pl.DataFrame]]:
     rows = request.subject.rows
-    yield "bands", band_table(rows, rows["y"], rows["prediction"], True, request.level)
+    yield "bands", _bands(rows, request.level)
     if request.metrics.filter(metric="mape")["value"].count():
         yield "near_zero", _near_zero(rows)
     if not request.featured:
@@ -38,6 +41,26 @@ def exhibits(request: Request) -> Iterator[tuple[str, pl.DataFrame]]:
         yield "densities", pl.DataFrame({"of": name, **cells})
     share = grid.reshape(CELLS, CELLS).sum(axis=0)
     yield "histograms", pl.DataFrame({"of": name, "low": off[:-1], "high": off[1:], "share": share})
+
+
+def _bands(rows: pl.DataFrame, level: float | None) -> pl.DataFrame:
+    """The mean target and prediction of each band, with the interval and test of its bias."""
+    bands, predicted = Bands.of(rows, rows["prediction"]), pl.col("prediction")
+    rows = rows.with_columns(bands.codes(rows["prediction"]))
+    plan = Plan(
+        regression.REGRESSION, (regression.BIAS,), per_class=(), divisions=(bands.division,),
+        named=frozenset(), k=0, beta=1.0, intervals=bool(level), level=level or 0.0,
+    )  # fmt: skip
+    [[bias]] = estimate([Subject("", rows)], plan)
+    terms = {"expected": (predicted, "sum"), **range_terms(predicted)}
+    sums = add_up(rows, plan.divisions, terms)
+    sums = {name: values[bias.places] for name, values in sums.items()}
+    weight = bias.totals["weight"]
+    expected = sums["expected"] / weight
+    found = {"observed": expected - bias.value, "predicted": expected}
+    if bias.p_ideal is not None:
+        found |= {"low": expected - bias.high, "high": expected - bias.low, "p_value": bias.p_ideal}
+    return laid_out(sums, weight, found)
 
 
 def _edges(values: Floats) -> Floats:
