@@ -2,15 +2,16 @@
 
 Each case has a signal, and each model sees it through its own noise. A model states the exact
 probability (or mean) given what it sees, so it is calibrated, and two models with the same noise
-are equally good.
+are equally good. `scenarios.py` arranges such cases in time, clusters, repeats and grades.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy.signal import lfilter
 from scipy.special import expit, ndtr, softmax
 
 Floats = NDArray[Any]
@@ -19,6 +20,7 @@ TASKS = ("binary", "multiclass", "regression")
 CLASS_SHARES = {"w": 0.4, "x": 0.3, "y": 0.2, "z": 0.1}
 WITHIN_CLUSTER = 0.3
 """The correlation of any random draw between two rows of one cluster."""
+CLAIM_RATE = 0.07
 
 
 @dataclass(frozen=True)
@@ -32,19 +34,35 @@ class Model:
 
 @dataclass(frozen=True)
 class World:
-    """`level` moves each row's base rate or scale, which every model knows."""
+    """`level` moves each row's base rate or scale, which every model knows.
+
+    With `day`, a share `daily` of each draw's variance follows the day before's, with the
+    autocorrelation `memory`. That share is common to a day's rows, within each of the `series`.
+    """
 
     random: np.random.Generator
     rows: int
     level: Floats | float = 0.0
     cluster: Floats | None = None
+    day: Floats | None = None
+    daily: float = 1.0
+    memory: float = 0.8
+    series: Floats | int = 0
+    amount: Literal["lognormal", "claims", "heavy"] = "lognormal"
 
     def normal(self) -> Floats:
         own = self.random.normal(size=self.rows)
+        if self.day is not None:
+            own = self.daily**0.5 * self._wandering(self.day) + (1 - self.daily) ** 0.5 * own
         if self.cluster is None:
             return own
         shared = self.random.normal(size=self.cluster.max() + 1)[self.cluster]
         return WITHIN_CLUSTER**0.5 * shared + (1 - WITHIN_CLUSTER) ** 0.5 * own
+
+    def _wandering(self, day: Floats) -> Floats:
+        steps = self.random.normal(size=(np.max(self.series) + 1, day.max() + 1))
+        steps[:, 1:] *= (1 - self.memory**2) ** 0.5
+        return lfilter([1], [1, -self.memory], steps)[self.series, day]
 
     def uniform(self) -> Floats:
         return ndtr(self.normal())
@@ -86,13 +104,22 @@ class World:
     def _regression(self, models: dict[str, Model]) -> tuple[dict[str, Any], Any]:
         """A lognormal target, so errors are skewed and grow with the prediction."""
         signal, centre = self.normal(), 3.0 + self.level
-        columns = {"target": np.exp(centre + 0.3 * signal + 0.2 * self.normal())}
+        columns = {"target": np.exp(centre + 0.3 * signal + 0.2 * self.normal()) * self._luck()}
         for name, m in models.items():
             trust = 1 / (1 + m.noise**2)
             seen = trust * (signal + m.noise * self.normal())
             unseen = 0.3**2 * (1 - trust) + 0.2**2
             columns[name] = np.exp(centre + m.shift / 4 + m.stretch * 0.3 * seen + unseen / 2)
         return columns, list(models)
+
+    def _luck(self) -> Floats | float:
+        """A factor on the target that averages 1, and that no model sees."""
+        if self.amount == "lognormal":
+            return 1.0
+        size = np.exp(self.normal() - 0.5)
+        if self.amount == "heavy":
+            return size
+        return size * self.random.poisson(CLAIM_RATE, self.rows) / CLAIM_RATE
 
 
 def markdown(header: list[str], rows: list[list[str]]) -> str:
