@@ -114,7 +114,7 @@ class _Reader:
         """What is needed of the whole main table; the rows that the config asks for; the table
         with their targets, row for row; and which of them have a target."""
         config, roles = self.config, self.roles
-        where = Condition(config.where) if config.where else None
+        where = Condition(config.where, config.time) if config.where else None
         named = {column.name for column in where.columns} if where else set()
         where_outcome = where if config.outcomes and named == {config.target} else None
         where = None if where_outcome else where

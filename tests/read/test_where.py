@@ -215,6 +215,11 @@ def test_stored_values_keep_their_meaning(read, values, where, convert):
     assert values(read(getattr(frame, convert)(), where=where))["score"] == [0.2]
 
 
+def test_the_time_column_is_read_by_its_format(read, values):
+    time = {"column": "open", "format": "%d/%m/%Y"}
+    assert values(read(TABLE, time=time, where="open > '2025-01-15'"))["score"] == [0]
+
+
 AMOUNTS = st.sampled_from(["a", "b", "a + b", "a * 2", "coalesce(b, 0)", "abs(a - 9)"])
 TERMS = st.one_of(
     st.builds(
