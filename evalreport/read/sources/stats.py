@@ -34,7 +34,7 @@ def stats_part(content: Content, kind: str, name: str, request: Request) -> Part
             with opened(content) as stream:
                 reader = getattr(pyreadstat, f"read_{kind}")
                 return reader(stream, output_format="polars", **options)
-        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError) as error:
+        except Exception as error:  # Damage shows as any kind of error, such as an IndexError.
             raise InputError(
                 f"cannot read {name} as a file of {PRODUCTS[kind]}: {error}", request.key
             ) from None
