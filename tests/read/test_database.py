@@ -32,6 +32,12 @@ def test_sqlite_is_only_read(read, fault, sqlite, query):
     assert read(data=sqlite("select * from t")).read == 2002
 
 
+def test_a_variable_in_the_path_of_a_file(read, sqlite, tmp_path, monkeypatch):
+    (tmp_path / "my scores.db").rename(tmp_path / "a%20b#@c.db")
+    monkeypatch.setenv("NAME", str(tmp_path / "a%20b#"))
+    assert read(data={"uri": "sqlite:///${NAME}@c.db", "query": "select * from t"}).read == 2002
+
+
 def test_faults(fault, sqlite, tmp_path):
     assert "no such table: u" in fault(data=sqlite("select * from u"))
     assert "no rows" in fault(data=sqlite("select * from t where 0"))

@@ -73,7 +73,8 @@ def _expanded(text: str, key: ConfigKey, *, address: bool = False) -> str:
         before, after = text[: match.start()], text[match.end() :]
         if address and re.search(r"[?&][^=&]+=[^&]*$", before):  # The value of an option.
             return quote(os.environ[match[1]], safe="")
-        if address and "://" in before and re.match(r"[^?]*@", after):  # The user or password.
+        in_login = re.search(r"://[^/]*$", before) and re.match(r"[^/?]*@", after)
+        if address and in_login:
             return quote(os.environ[match[1]], safe=":")
         return os.environ[match[1]]
 
@@ -97,6 +98,8 @@ def _address(uri: str, base: Path, key: ConfigKey) -> "URL":
         )
     if url.get_backend_name() != "sqlite":
         return url
+    if uri.startswith("sqlite:///"):  # A variable in a file's path is no part of the URL's syntax.
+        url = url.set(database=_expanded(sqlalchemy.make_url(uri).database or "", key))
     path = base / (url.database or "").removeprefix("file:")
     if not path.is_file():
         raise InputError(f"no SQLite file `{url.database}`; paths are relative to the config", key)
