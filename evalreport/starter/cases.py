@@ -37,7 +37,7 @@ def take_ids(pool: Pool) -> list[Candidate]:
 
 def propose_cases(
     pool: Pool,
-    target: Candidate,
+    outcomes: Codes,
     ids: list[Candidate],
     time: Candidate | None,
     parts: list[Candidate],
@@ -47,7 +47,7 @@ def propose_cases(
     few.sort(key=lambda c: (not c.named(names.MODEL_NAME), c.numbers is not None))
     repeated: list[Candidate] = []
     for key in _keys(pool, ids, time):
-        case = _repeated_cases(key, parts, target)
+        case = _repeated_cases(key, parts, outcomes, named=key[0] in ids)
         if case is None:
             continue
         if entries := _stacked(pool, case, few, time, parts):
@@ -58,7 +58,7 @@ def propose_cases(
         if key[0] in ids and not key[1:]:
             repeated += key
     unique = bool(ids) and ids[0].distinct == pool.rows
-    entries = [] if repeated else _stacked_without_id(pool, target, few, unique)
+    entries = [] if repeated else _stacked_without_id(pool, outcomes, few, unique)
     # A repeated id is a cluster by itself, and `build` warns of those that no fold explains.
     if not entries and (unique or (repeated and (parts or ids[0].named(_ROW)))):
         return [Entry("id", ids[0].name, "identifies a case"), *_cluster(ids[1:], pool)]
@@ -77,15 +77,19 @@ def _keys(pool: Pool, ids: list[Candidate], time: Candidate | None) -> Iterator[
 
 
 def _repeated_cases(
-    key: list[Candidate], parts: list[Candidate], target: Candidate
+    key: list[Candidate], parts: list[Candidate], outcomes: Codes, named: bool
 ) -> Codes | None:
-    """Each row's case, if cases have several rows that agree on the outcome beyond chance."""
-    chance = float(((np.bincount(target.codes + 1) / len(target.codes)) ** 2).sum())
+    """Each row's case, if cases have several rows that agree on the outcome.
+
+    Unless the key is named as an id, they must agree more than chance would have them.
+    """
+    chance = float(((np.bincount(outcomes + 1) / len(outcomes)) ** 2).sum())
     # The rows may be numbered within each fold.
     for columns in (key, [*key, *parts]):
         case = evidence.crossed(*(c.codes for c in columns))
         repeats = len(case) - evidence.count_distinct(case)
-        if chance**repeats < 0.01 and evidence.determines(case, target.codes):
+        telling = repeats > 0 if named else chance**repeats < 0.01
+        if telling and evidence.determines(case, outcomes):
             return case
     return None
 
@@ -144,7 +148,8 @@ def _tellers(case: Codes, few: list[Candidate], parts: list[Codes]) -> list[Cand
             break
         tellers.append(best)
     # A few duplicated rows are for `build` to point out.
-    return tellers if places(tellers, parts) >= 0.98 * len(case) else []
+    untold = len(case) - places(tellers, parts)
+    return tellers if untold <= 0.05 * (len(case) - places([], [])) else []
 
 
 def _is_repeat(column: Candidate) -> bool:
@@ -175,7 +180,7 @@ def _is_balanced(column: Candidate, least: float) -> bool:
 
 
 def _stacked_without_id(
-    pool: Pool, target: Candidate, few: list[Candidate], unique_id: bool
+    pool: Pool, outcomes: Codes, few: list[Candidate], unique_id: bool
 ) -> list[Entry]:
     """Columns whose values each hold the same outcomes, or that only a name gives away."""
     entries: dict[str, Entry] = {}
@@ -184,7 +189,7 @@ def _stacked_without_id(
         named = column.named(names.MODEL_NAME) or _is_repeat(column)
         if not _is_balanced(column, 0.7) or any(column.repeats(c) for c in alike):
             continue
-        same = _holds_the_same_outcomes(column, target, in_order=not named)
+        same = _holds_the_same_outcomes(column, outcomes, in_order=not named)
         if not (same or (named and not unique_id)):
             continue
         alike.append(column)
@@ -200,10 +205,10 @@ def _stacked_without_id(
     return list(entries.values())
 
 
-def _holds_the_same_outcomes(column: Candidate, target: Candidate, in_order: bool) -> bool:
-    if not _is_balanced(column, 1):
+def _holds_the_same_outcomes(column: Candidate, outcomes: Codes, in_order: bool) -> bool:
+    if outcomes.max() < 0 or not _is_balanced(column, 1):
         return False
-    outcomes = target.codes[np.argsort(column.codes, kind="stable")].reshape(column.distinct, -1)
+    outcomes = outcomes[np.argsort(column.codes, kind="stable")].reshape(column.distinct, -1)
     if not in_order:
         outcomes = np.sort(outcomes, axis=1)
     elif np.count_nonzero(np.diff(outcomes[0])) < evidence.ENOUGH_ROWS / 2:

@@ -133,20 +133,29 @@ def _scores(
     pool: Pool, outcome: Outcome, known: list[Candidate], labels: list[Candidate]
 ) -> tuple[list[Candidate], str]:
     """The single scores, and what to check about them. `known` are other models' columns."""
+    for label in pool.find(lambda c: c.is_output and len(c.keys) == 2 and c not in labels):
+        sure = pool.find(lambda c: c.is_fraction and c.within(0.5, 1))
+        sure = [c for c in sure if not evidence.cuts(label.codes, c.values)]
+        pool.leave(sure, f"the confidence in `{label.name}`, whose labels are not the target's")
     found = find_predictions(pool, outcome, known)
     named = [*known, *(c for c in found if c.is_output)]
-    if not (found or named or any(c.is_output for c in labels)):
-        # With nothing else to choose, the one measurement is the score.
-        measured = pool.find(lambda c: c.numbers is not None and c.distinct > 2)
-        measured = [c for c in measured if c.mentions(names.SCORED)] or measured
-        if len(measured) == 1:
-            pool.claim(measured)
-            return measured, "no other column could be the score"
+    if not (found or known) and (last := _last_resort(pool, labels)):
+        pool.claim([last])
+        return [last], "no other column could be the score"
 
     def convincing(column: Candidate) -> bool:
         return column.mentions(names.SCORED) or outcome.error(column) < 1
 
     return without_features(pool, found, named, convincing)
+
+
+def _last_resort(pool: Pool, labels: list[Candidate]) -> Candidate | None:
+    """The numbers that the decisions follow from or, without decisions, the only numbers."""
+    measured = pool.find(lambda c: c.numbers is not None and c.distinct > 2)
+    if decisions := [c for c in labels if c.is_output]:
+        measured = [c for c in measured if evidence.cuts(decisions[0].codes, c.values)]
+    measured = [c for c in measured if c.mentions(names.SCORED)] or measured
+    return measured[0] if len(measured) == 1 else None
 
 
 def _event(pool: Pool, outcome: Outcome, scores: list[Candidate]) -> Entry:

@@ -56,9 +56,14 @@ class Candidate:
         """Whether the name says that a model made the column."""
         if self.mentions(names.OBSERVED) or self.named(names.MODEL_NAME):
             return False
-        if self.mentions(f"{names.PREDICTED}|{names.ALGORITHM}") or self.name[0] == "$":
+        if self.mentions(f"{names.PREDICTED}|{names.ALGORITHM}"):
             return True
-        return self.name[:2] == "P_" or (self.mentions(names.SCORED) and self.is_fraction)
+        # The marks of SAS and SPSS Modeler, and mlr3's word.
+        if self.name.startswith(("P_", "$")):
+            return True
+        if self.name == "response" and "truth" in self.table.fields:
+            return True
+        return self.mentions(names.SCORED) and self.is_fraction
 
     @cached_property
     def is_vector(self) -> bool:

@@ -132,7 +132,7 @@ def propose_weight(pool: Pool) -> list[Entry]:
 def take_frequency(pool: Pool, has_id: bool) -> tuple[Candidate | None, list[Entry]]:
     """A count, where the rows are those of a table of counts and not single cases."""
     counts = pool.find(lambda c: c.named(_FREQUENCY) and c.within(0, math.inf) and not c.fractional)
-    if not counts or counts[0].distinct < 2:
+    if not counts or counts[0].distinct < 2 or counts[0].within(0, 0):
         return None, []
     column = counts[0]
     others = pool.find(lambda c: c is not column)
@@ -157,7 +157,7 @@ def propose_segments(pool: Pool, target: Candidate, decisions: list[Candidate]) 
 
     def is_segment(c: Candidate) -> bool:
         most = min(30 if c.numbers is None else 10, max(pool.rows // 5, 2))
-        derived = (c.is_output and c.numbers is not None) or c.mentions(f"{names.RESIDUAL}|warn")
+        derived = c.mentions(f"{names.PREDICTED}|{names.RESIDUAL}|warn")
         return not (c.fractional or c.is_vector or derived) and 2 <= c.distinct <= most
 
     def tells_the_outcome(c: Candidate) -> bool:

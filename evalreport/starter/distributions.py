@@ -136,22 +136,39 @@ def _gap(total: Numbers) -> float:
 
 def _runs(columns: list[Candidate]) -> Iterator[list[Candidate]]:
     """Neighbours that sum to 1 in every row."""
-    start = 0
-    while start < len(columns):
-        total, end, least = columns[start].values, 0, _SLACK
-        for last in range(start + 1, len(columns)):
-            total = total + columns[last].values
-            if not np.fmax.reduce(total) <= 1 + _SLACK:
-                break
-            if (gap := _gap(total)) <= least and _belongs(columns[last], columns[start]):
-                end, least, whole = last + 1, gap, total
-        first = columns[start]
-        # A small constant before the run, such as a penalty, is not part of it.
-        if end and _belongs(first, columns[end - 1]) and _gap(whole - first.values) >= least:
-            yield columns[start:end]
-            start = end
-        else:
-            start += 1
+    taken = 0
+    for start in _possible_starts(columns):
+        if start >= taken and (run := _run_from(columns, start)):
+            taken = start + len(run)
+            yield run
+
+
+def _possible_starts(columns: list[Candidate]) -> Iterator[int]:
+    """Where the means come to 1 before one of the first rows passes it. It spares wide tables."""
+    if not columns:
+        return
+    means = np.cumsum([0, *(np.nan_to_num(evidence.mean(c.values)) for c in columns)])
+    heads = np.nan_to_num([c.values[:50] for c in columns])
+    sums = np.cumsum([np.zeros_like(heads[0]), *heads], axis=0)
+    for start, end in enumerate(np.searchsorted(means, means + 1 - _SLACK)):
+        if end < len(means) and (sums[end] - sums[start]).max() <= 1 + _SLACK:
+            yield start
+
+
+def _run_from(columns: list[Candidate], start: int) -> list[Candidate]:
+    first = columns[start]
+    total = best = first.values
+    end, least = start, _SLACK
+    for last in range(start + 1, len(columns)):
+        total = total + columns[last].values
+        if not np.fmax.reduce(total) <= 1 + _SLACK:
+            break
+        if _gap(total) <= least and _belongs(columns[last], first):
+            end, least, best = last + 1, _gap(total), total
+    # A small number before the run, such as a penalty, is not part of it.
+    if _gap(best - first.values) < least or not _belongs(first, columns[end - 1]):
+        return []
+    return columns[start:end]
 
 
 def _belongs(column: Candidate, other: Candidate) -> bool:

@@ -37,8 +37,8 @@ def _reason(pool: Pool, column: Candidate) -> str:
     if column.is_vector:
         return "lists that are no probabilities of the classes"
     if column.numbers is None:
-        return "no prediction of the target, and too varied for a segment"
-    return "numbers that are no prediction of the target"
+        return "neither the target's labels nor a segment"
+    return "numbers with no sign of being a prediction"
 
 
 def left_out_lines(unused: dict[str, tuple[int, str]]) -> list[str]:

@@ -1,6 +1,6 @@
 """The task, and the entries for the columns that hold what the models said."""
 
-from evalreport.starter import evidence, names
+from evalreport.starter import evidence
 from evalreport.starter.classifiers import propose_classifiers
 from evalreport.starter.columns import Candidate, Pool
 from evalreport.starter.distributions import Distribution
@@ -17,10 +17,10 @@ def propose_models(pool: Pool, target: Candidate, distributions: list[Distributi
         return propose_classifiers(pool, target, distributions, binary=len(target.keys) in (1, 2))
     if any(d.size > 2 and 0 < len(target.keys) <= d.size for d in distributions):
         return propose_classifiers(pool, target, distributions, binary=False)
-    # A third value, such as -1 for "unknown", does not make a probability a regression.
-    if target.distinct == 3 and pool.find(
-        lambda c: c.is_fraction and c.mentions(names.PROBABILITY)
-    ):
+    # A stray value, such as -1 for "unknown", does not make a probability a regression.
+    keys = set(target.keys)
+    strays = {"0", "1"} < keys and "2" not in keys and len(keys) <= 4
+    if strays and pool.find(lambda c: c.is_fraction and c.is_output):
         return propose_classifiers(pool, target, distributions, binary=True)
     outputs = pool.find(lambda c: c.is_output and c.numbers is not None)
     labels = outputs or pool.find(lambda c: c.agreement(target) > 0.2)

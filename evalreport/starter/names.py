@@ -26,4 +26,4 @@ MODEL_NAME = (
     r"models?(name|id|version|type)?|algo(rithm)?|(learner|estimator|classifier)(id|name)?"
     r"|wflowid|config|variable|method"
 )
-EXPOSURE = r"exposure|expo|offset|at risk|(person|policy|car) ?years?|pyears"
+EXPOSURE = r"exposure|expo|offset|trials|at risk|(person|policy|car) ?years?|pyears"

@@ -142,11 +142,18 @@ def _bounds(forecast: Candidate, others: list[Candidate], outcome: Outcome) -> l
         one_sided += [c for c in others if c.mentions(names.QUANTILE)]
     if named := [c for c in one_sided if c.mentions(f"{names.BOUND}|{names.QUANTILE}")]:
         return named
-    close = [
-        [c for c in side if evidence.correlation(c.values, forecast.values) > 0.9]
-        for side in sides.values()
-    ]
-    return [*close[0], *close[1]] if all(close) and not outcome.binary else []
+    if outcome.binary:
+        return []
+    pairs = [[c for c in sides[up] if _could_bound(c, forecast, outcome, up)] for up in sides]
+    return [*pairs[0], *pairs[1]] if all(pairs) else []
+
+
+def _could_bound(column: Candidate, forecast: Candidate, outcome: Outcome, upper: bool) -> bool:
+    """One that is named as a prediction may be a biased model, unless it bounds the target too."""
+    if not outcome.on_scale(column) or evidence.correlation(column.values, forecast.values) < 0.9:
+        return False
+    x, y = evidence.complete(column.values, outcome.values)
+    return not column.is_output or bool(((x > y) == upper).mean() > 0.8)
 
 
 def without_features(

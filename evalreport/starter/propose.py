@@ -33,8 +33,10 @@ def propose(table: Table) -> tuple[list[Entry], Pool]:
     design = [context.propose_split(split, target)] if split else []
     design += [Entry("fold", fold.name, "the cross-validation fold")] if fold else []
     design += periods
+    parts = [c for c in (fold, split) if c]
     if target is None:
-        return [outcome, _ask_for_the_model(pool), *design, *weights, *counts], pool
+        cases = propose_cases(pool, np.full(pool.rows, -1), ids, time, parts)
+        return [outcome, _ask_for_the_model(pool), *cases, *design, *weights, *counts], pool
 
     pool.claim([target])
     before = pool.free
@@ -46,7 +48,7 @@ def propose(table: Table) -> tuple[list[Entry], Pool]:
     for entry in [*weights, *counts]:
         if entry.value not in {target.name, *said} and not (weighted and entry.key == "weight"):
             design.append(entry)
-    cases = propose_cases(pool, target, ids, time, [c for c in (fold, split) if c])
+    cases = propose_cases(pool, target.codes, ids, time, parts)
     segments = context.propose_segments(pool, target, decisions)
     return [outcome, *models, *cases, *design, *segments], pool
 

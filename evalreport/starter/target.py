@@ -1,5 +1,6 @@
 """Which column is the outcome: one that the models predict, and did not make or use."""
 
+import re
 from collections.abc import Iterator
 from enum import IntEnum
 from functools import cache
@@ -93,14 +94,15 @@ class _Search:
         yield [c for c in hinted if self.fit(c)], False
         fitting = [c for c in columns if self.fit(c) == Fit.CALIBRATED]
         yield [c for c in fitting if self._has_residual(c)], True
-        yield [c for c in fitting if not self._is_feature(c)], False
+        yield [c for c in fitting if not (self._is_feature(c) or self._is_a_rival(c))], False
         by_name = [c for c in columns if c.named(_LIKELY) or c.mentions(names.OBSERVED)]
         # Or they add a `label` at the end, which the data cannot tell from the outcome beside it.
         last = self.pool.columns[-1]
         yield [c for c in by_name if self.outputs or not (c is last and c.named("label"))], False
         varied = [c for c in columns if c.distinct > 1]
-        if len(varied) == 1 and self.fit(varied[0]) and not varied[0].is_fraction:
-            yield varied, False
+        if len(varied) == 1 and not (varied[0].is_fraction or self._is_a_rival(varied[0])):
+            too_short_to_tell = self.pool.rows < 50 and next(self._pairs(varied[0]), None)
+            yield (varied if self.fit(varied[0]) or too_short_to_tell else []), False
 
     def in_models_coding(self, target: Candidate) -> Candidate:
         """Of the target and its recoded copies, the one whose classes the models use."""
@@ -186,6 +188,12 @@ class _Search:
             for output in self.numeric
         )
 
+    def _is_a_rival(self, column: Candidate) -> bool:
+        """Among columns that are named after their models, one more is likely one more model."""
+        by_algorithm = all(c.mentions(names.ALGORITHM) for c in self.outputs)
+        among = any(c.position < column.position for c in self.outputs)
+        return column.fractional and by_algorithm and among
+
     def _is_feature(self, column: Candidate) -> bool:
         """What moves a prediction moves its outcome too, but not another of its inputs."""
         y, p, _ = next(
@@ -211,4 +219,5 @@ def _names(output: Candidate, column: Candidate) -> bool:
     """Whether the output is named after the column, as `P_BAD1` and `price_pred` are."""
     if output.name[:2] == "P_" and len(column.name) > 1:
         return output.name[2:].lower().startswith(column.name.lower())
-    return bool(column.words) and f" {column.words} " in f" {output.words} "
+    stem = re.sub(r"^(is|has) | flag$", "", column.words)
+    return bool(stem) and f" {stem} " in f" {output.words} "

@@ -160,6 +160,14 @@ LAYOUTS = {
         {"y": Y, "margin": logit(P)},
         BINARY | {"target": "y", "score": "margin", "score_type": "logit"},
     ),
+    "the score that the decisions follow from": (
+        FEATURES | {"y_test": Y, "decision_function": logit(P) / 5, "y_pred": SAID},
+        BINARY | {"target": "y_test", "score": "decision_function", "prediction": "y_pred"},
+    ),
+    "a few rows": (
+        {"churn": [0, 1, 1, 0, 1], "prob": [0.1, 0.8, 0.6, 0.4, 0.3]},
+        BINARY | {"target": "churn", "score": "prob"},
+    ),
     "a scorecard": (
         FEATURES | {"target": Y, "score": (600 - 20 * logit(P)).round()},
         BINARY | {"target": "target", "score": "score", "score_direction": "lower"},
@@ -248,6 +256,10 @@ LAYOUTS = {
         {"image": thrice([f"{i}.png" for i in ROW]), "seed": np.repeat([1, 7, 42], N)}
         | {"label": thrice(Y), "prob": STACK},
         BINARY | {"target": "label", "score": "prob", "repeat": "seed", "id": "image"},
+    ),
+    "seeds without an id": (
+        {"seed": np.repeat([2, 4, 8], N), "y": thrice(Y), "p": STACK},
+        BINARY | {"target": "y", "score": "p", "repeat": "seed"},
     ),
     "stacked without an id": (
         {"depth": np.repeat([2, 4, 8], N), "y": thrice(Y), "p": STACK},
@@ -357,6 +369,10 @@ LAYOUTS = {
         {"y": PRICE, "a": FIT - 5 - YEARS, "b": FIT, "c": FIT + 5 + YEARS},
         REGRESSION | {"target": "y", "prediction": "b"},
     ),
+    "biased models are no bounds": (
+        {"y": PRICE, "pred_a": FIT - 2, "pred_b": FIT, "pred_c": FIT + 2},
+        REGRESSION | {"target": "y", "models": ["pred_a", "pred_b", "pred_c"]},
+    ),
     "a rate and its exposure": (
         {"ClaimNb": CLAIMS, "duration": YEARS, "pred": RATE, "y": CLAIMS},
         REGRESSION | {"target": "y", "prediction": "pred", "exposure": "duration"},
@@ -381,6 +397,15 @@ LAYOUTS = {
     "two columns that could be the outcome": (
         {"a": PRICE, "b": OTHER, "pred": FIT},
         NO_QUANTITY,
+    ),
+    "no outcome beside forecasters": ({"AutoARIMA": FIT, "CES": OTHER}, NO_QUANTITY),
+    "a confidence in other labels": (
+        {"target": Y, "pred_label": [f"LABEL_{k}" for k in SAID], "score": SURE},
+        BINARY | {"target": "target", "score": "TO DO"},
+    ),
+    "no outcome of stacked models": (
+        {"id": thrice(ROW), "depth": np.repeat([2, 4, 8], N), "prob": STACK},
+        NO_TARGET | {"model_column": "depth", "id": "id"},
     ),
     "no prediction": (FEATURES | {"target": Y}, BINARY | {"target": "target", "score": "TO DO"}),
 }
