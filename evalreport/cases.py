@@ -75,6 +75,8 @@ class Notice:
     text: str
     model: str | None = None
     kind: str = ""
+    clause: str = ""
+    """What the verdict says of it, if it should."""
 
 
 @dataclass(frozen=True)

@@ -149,6 +149,14 @@ class Config(Outputs):
         named = (*self.metrics, *(check.metric for check in self.checks), self.primary_metric)
         return {key for key in named if key}
 
+    @property
+    def all_segments(self) -> tuple[Segment, ...]:
+        """With the split's column if several are evaluated, since pooling hides one's drift."""
+        if self.split is None or len(self.split.evaluate) < 2:
+            return self.segments
+        splits = Segment(column=(self.split.column,))
+        return self.segments if splits in self.segments else (*self.segments, splits)
+
     @field_validator("time", mode="before", json_schema_input_type=str | Time)
     @classmethod
     def _time_column(cls, given: Any) -> Any:

@@ -8,20 +8,22 @@ from evalreport.config import Check
 from evalreport.judge import summary
 from evalreport.judge.calibration import find_calibration
 from evalreport.judge.checks import run_checks, validate_checks
+from evalreport.judge.classes import find_class_regressions, find_weak_classes
 from evalreport.judge.comparison import find_comparisons
 from evalreport.judge.details import (
     find_idle_checks,
     find_misleading_mape,
     find_one_outcome,
-    find_weak_classes,
 )
 from evalreport.judge.drift import find_drift
 from evalreport.judge.gaps import find_gaps
+from evalreport.judge.reference import find_against_reference
+from evalreport.judge.review import focus_of
 from evalreport.judge.runs import find_in_history
 from evalreport.judge.segments import find_segments
 from evalreport.judge.skill import find_skill
 from evalreport.judge.statements import Finder, Statement
-from evalreport.judge.verdict import focus_of, verdict
+from evalreport.judge.verdict import verdict
 from evalreport.results import Results
 from evalreport.results.runs import Past
 
@@ -30,9 +32,11 @@ __all__ = ["judge", "validate_checks"]
 FINDERS: tuple[Finder, ...] = (
     find_one_outcome,
     find_comparisons,
+    find_class_regressions,
     find_skill,
     find_calibration,
     find_segments,
+    find_against_reference,
     find_drift,
     find_gaps,
     find_weak_classes,
@@ -47,7 +51,9 @@ def judge(
     past: Past | None,
 ) -> Results:
     """The results with their findings, checks and verdict filled in."""
-    found = [Statement("data", n.severity, n.model, n.text, "data", n.kind) for n in notices]
+    found = [
+        Statement("data", n.severity, n.model, n.text, "data", n.kind, n.clause) for n in notices
+    ]
     found += [statement for find in FINDERS for statement in find(results)]
     found += find_in_history(results, past) if past else ()
     found += find_idle_checks(results, checks)

@@ -1,171 +1,162 @@
 """Are the predictions too high, too low, or too extreme?"""
 
-from collections.abc import Callable, Iterator
-from math import log
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from evalreport.judge.statements import ALPHA, Statement, critical, quoted, rows_of, typical_error
+from evalreport.judge.materiality import Yardstick, leaning
+from evalreport.judge.statements import ALPHA, Statement, critical, rows_of
 from evalreport.results import Results
-from evalreport.results.numbers import decimals_for, fixed, percent
+from evalreport.results.numbers import fixed, joined, percent, short
 from evalreport.results.results import Row
 
-_ODDS = 0.1
-"""A gap in log odds below this, about a tenth of a small rate, is too small to matter."""
 _SLOPE = 0.85
-_PART_OF_ERROR = 0.1
-_BAND = 10
-"""The fewest rows by which a band is judged."""
-_ON_AVERAGE = {
-    "binary": "It predicts {} on average where {} occur",
-    "multiclass": "It gives its top class {} on average, and is right {} of the time",
-    "regression": "It predicts {} on average where {} is observed",
-}
+_BAND_ROWS = 10
+_IN_A_BAND = 3
+_OF_A_CLASS = 1.5
+"""These many times the gap that matters overall."""
+
+
+class _Fault(NamedTuple):
+    kind: str
+    text: str
+    brief: str
 
 
 def find_calibration(results: Results) -> Iterator[Statement]:
-    z = critical(ALPHA["calibration"], len(results.models))
+    alpha = ALPHA["calibration"] / len(results.models)
     for model in results.models:
-        bands = [b for b in rows_of(results, "bands", model=model) if b["predicted"] is not None]
-        if not bands:
+        levels = [row for row in rows_of(results, "levels", model=model) if row["class"] is None]
+        if not levels or None in (levels[0]["predicted"], levels[0]["observed"]):
             continue
-        predicted, observed = (
-            sum(b[key] * b["share"] for b in bands) for key in ("predicted", "observed")
-        )
-        means = predicted, observed
-        finders = _FINDERS[results.study.task]
-        faults = [fault for find in finders for fault in find(results, model, bands, *means, z)]
-        faults = faults or list(_worst_band(results, model, bands))
+        level, yardstick = levels[0], Yardstick.of(results, model)
+        bands = [b for b in rows_of(results, "bands", model=model) if b["predicted"] is not None]
+        slope = results.overall(model, "calibration_slope")
+        faults = [*_spread(slope, level, bands, alpha), *_level(results, level, yardstick, alpha)]
+        faults = faults or list(_worst_band(bands, yardstick, alpha))
+        shifted = shifted_classes(results, model)
         if faults:
             kind, _, brief = faults[0]
-            text = " ".join(text for _, text, _ in faults)
+            text = " ".join(fault.text for fault in faults)
             clause = f"it {kind}" if kind.endswith("predicts") else f"it is {kind}"
             yield Statement(
                 "calibration", "warning", model, text, "calibration", kind, clause, brief
             )
-        else:
-            said, seen = _pair(results, *means)
-            text = _ON_AVERAGE[results.study.task].format(said, seen)
-            tested = any(band["p_value"] is not None and band["n"] >= _BAND for band in bands)
-            text += "; no miscalibration is shown that would matter." if tested else "."
-            yield Statement("calibration", "note", model, text, "calibration", brief=said)
+        elif not shifted:
+            kind, ending = _all_clear(results, level, slope, yardstick)
+            text = f"It {_on_average(results, level, yardstick)}.{ending}"
+            brief = yardstick.shown(level["predicted"], level["observed"])[0]
+            yield Statement("calibration", "note", model, text, "calibration", kind, brief=brief)
+        if shifted:
+            yield _of_classes(model, shifted)
 
 
-Faults = Iterator[tuple[str, str, str]]
-"""The kind of each fault, its sentence, and its figure in brief."""
+def _on_average(results: Results, level: Row, yardstick: Yardstick) -> str:
+    if results.study.task != "multiclass":
+        return yardstick.predicts(level["predicted"], level["observed"])
+    said, seen = yardstick.shown(level["predicted"], level["observed"])
+    return f"gives its top class {said} on average, and is right {seen} of the time"
 
 
-def _pair(results: Results, predicted: float, observed: float) -> tuple[str, str]:
-    if results.study.task != "regression":
-        return percent(predicted), percent(observed)
-    decimals = decimals_for([predicted, observed], 3)
-    decimals = max(decimals, min(decimals_for([predicted - observed], 1), decimals + 2))
-    return fixed(predicted, decimals), fixed(observed, decimals)
-
-
-def odds_gap(a: float, b: float) -> float:
-    """How far apart two rates are in log odds."""
-    a, b = (min(max(rate, 1e-9), 1 - 1e-9) for rate in (a, b))
-    return abs(log(a / (1 - a)) - log(b / (1 - b)))
-
-
-def _clear(row: Row | None, ideal: float, z: float) -> bool:
-    return bool(row and row["low"] is not None and abs(row["value"] - ideal) > z * row["se"])
-
-
-def _level(
-    results: Results, model: str, bands: list[Row], predicted: float, observed: float, z: float
-) -> Faults:
-    row = results.overall(model, "observed_expected")
-    # Under the hypothesis, too few events would not come with so small a standard error.
-    if (
-        row
-        and _clear(row, 1, z / min(row["value"] or 1, 1) ** 0.5)
-        and odds_gap(predicted, observed) >= _ODDS
-    ):
-        kind = "under-predicts" if observed > predicted else "over-predicts"
-        text = f"It predicts {percent(predicted)} on average where {percent(observed)} occur."
-        yield kind, text, f"predicts {percent(predicted)}"
-
-
-def _spread(
-    results: Results, model: str, bands: list[Row], predicted: float, observed: float, z: float
-) -> Faults:
-    row = results.overall(model, "calibration_slope")
-    if row and _clear(row, 1, z) and row["value"] > 0 and not _SLOPE < row["value"] < 1 / _SLOPE:
-        kind = "overconfident" if row["value"] < 1 else "underconfident"
-        slope = fixed(row["value"], 2)
-        # The band that shows it best: furthest from the mean, and off in the telling direction.
-        band = max(
-            bands,
-            key=lambda b: (
-                (b["predicted"] - b["observed"]) * (b["predicted"] - predicted) * (1 - row["value"])
-            ),
+def _all_clear(
+    results: Results, level: Row, slope: Row | None, yardstick: Yardstick
+) -> tuple[str, str]:
+    """The kind and the words. Finding nothing shows soundness only if the intervals are narrow."""
+    if level["low"] is None or level["high"] is None:
+        return "untested", " That is not tested."
+    predicted = level["predicted"]
+    if any(abs(yardstick.gap(predicted, level[end])) >= 1 for end in ("low", "high")):
+        low, high = yardstick.shown(level["low"], level["high"])
+        return "open", (
+            " The data cannot tell whether the gap matters: what is observed could be anywhere "
+            f"from {low} to {high} in the long run."
         )
-        yield (
-            kind,
-            f"It is {kind}: in one decile it predicts {percent(band['predicted'])} where "
-            f"{percent(band['observed'])} occur, and its calibration slope is {slope}, not 1.",
-            f"slope {slope}",
-        )
+    text = " Overall, the interval rules out a gap between the two that would matter"
+    if slope is None or slope["low"] is None:
+        return "level", f"{text}."
+    ends = f"{fixed(slope['low'], 2)} to {fixed(slope['high'], 2)}"
+    if slope["low"] > _SLOPE and slope["high"] < 1 / _SLOPE:
+        return "sound", f"{text}, and the calibration slope is near enough to 1 ({ends})."
+    return (
+        "level only",
+        f"{text}, but cannot tell whether the calibration slope is near enough to 1 ({ends}).",
+    )
 
 
-def _top_label(
-    results: Results, model: str, bands: list[Row], predicted: float, observed: float, z: float
-) -> Faults:
-    row = results.overall(model, "accuracy")
-    if not row or row["low"] is None:
-        return
-    # A model that is always right has no spread, so the spread that it claims stands in.
-    se = row["se"] or (predicted * (1 - predicted) / row["n"]) ** 0.5
-    if abs(predicted - observed) > max(z * se, 0.02) and row["n"] >= _BAND:
-        kind = "overconfident" if predicted > observed else "underconfident"
-        yield (
-            kind,
-            f"It is {kind}: it gives its top class {percent(predicted)} on average, and is right "
-            f"{percent(observed)} of the time.",
-            f"{percent(predicted)} against {percent(observed)}",
-        )
-
-
-def _bias(
-    results: Results, model: str, bands: list[Row], predicted: float, observed: float, z: float
-) -> Faults:
-    row = results.overall(model, "bias")
-    if not row or abs(row["value"]) <= _PART_OF_ERROR * typical_error(results, model):
-        return
+def _level(results: Results, level: Row, yardstick: Yardstick, alpha: float) -> Iterator[_Fault]:
+    gap = yardstick.gap(level["predicted"], level["observed"])
     # An error that is the same in every case has no spread, and needs no test.
-    if _clear(row, 0, z) or (row["se"] == 0 and row["n"] >= 10):
-        kind = "over-predicts" if row["value"] > 0 else "under-predicts"
-        said, seen = _pair(results, predicted, observed)
-        bias = quoted(results.task.by_key["bias"], row)
-        text = f"It systematically {kind}: it predicts {said} on average where {seen} is observed"
-        yield kind, f"{text}, a bias of {bias}.", f"predicts {said}"
+    bias = results.overall(level["model"], "bias")
+    constant = bias is not None and bias["se"] == 0 and bias["n"] >= _BAND_ROWS
+    if abs(gap) < 1 or not (constant or _shown(level, alpha)):
+        return
+    said, seen = yardstick.shown(level["predicted"], level["observed"])
+    told = _on_average(results, level, yardstick)
+    if results.study.task == "multiclass":
+        kind = "overconfident" if gap > 0 else "underconfident"
+        yield _Fault(kind, f"It is {kind}: it {told}.", f"{said} against {seen}")
+        return
+    if results.study.task == "regression" and yardstick.has_ratio and level["observed"]:
+        off = percent(abs(level["predicted"] / level["observed"] - 1))
+        told += f", which is {off} too {'high' if gap > 0 else 'low'}"
+    yield _Fault(leaning(gap), f"It {leaning(gap)}: it {told}.", f"predicts {said}")
 
 
-def _worst_band(results: Results, model: str, bands: list[Row]) -> Faults:
+def _shown(row: Row, alpha: float) -> bool:
+    return row["p_value"] is not None and bool(row["p_value"] < alpha)
+
+
+def _spread(slope: Row | None, level: Row, bands: list[Row], alpha: float) -> Iterator[_Fault]:
+    if slope is None or slope["low"] is None or slope["value"] <= 0:
+        return
+    value = slope["value"]
+    if _SLOPE < value < 1 / _SLOPE or abs(value - 1) <= critical(alpha) * slope["se"]:
+        return
+    kind = "overconfident" if value < 1 else "underconfident"
+
+    def telling(band: Row) -> float:
+        """Far from the mean, and off in the direction that the slope implies."""
+        outward = band["predicted"] - level["predicted"]
+        return float((band["predicted"] - band["observed"]) * outward * (1 - value))
+
+    band = max(bands, key=telling)
+    text = (
+        f"It is {kind}: in one decile it predicts {percent(band['predicted'])} where "
+        f"{percent(band['observed'])} occur, and its calibration slope is {fixed(value, 2)}, not 1."
+    )
+    yield _Fault(kind, text, f"slope {fixed(value, 2)}")
+
+
+def _worst_band(bands: list[Row], yardstick: Yardstick, alpha: float) -> Iterator[_Fault]:
     """A band that is clearly off although the whole is not."""
-    alpha = ALPHA["calibration"] / len(bands) / len(results.models)
-    error = typical_error(results, model)
 
-    def large(band: Row) -> bool:
-        gap = abs(band["predicted"] - band["observed"])
-        if results.study.task == "regression":
-            return bool(gap >= 3 * _PART_OF_ERROR * error)
-        return bool(gap >= 0.01 and odds_gap(band["predicted"], band["observed"]) >= 3 * _ODDS)
+    def size(band: Row) -> float:
+        return abs(yardstick.gap(band["predicted"], band["observed"]))
 
-    off = [
-        b for b in bands if b["p_value"] is not None and b["p_value"] < alpha and b["n"] >= _BAND
-    ]
-    if off := list(filter(large, off)):
+    tested = (b for b in bands if b["n"] >= _BAND_ROWS and _shown(b, alpha / len(bands)))
+    if off := [band for band in tested if size(band) >= _IN_A_BAND]:
         band = max(off, key=lambda b: abs(b["predicted"] - b["observed"]))
-        said, seen = _pair(results, band["predicted"], band["observed"])
-        yield (
-            "miscalibrated",
+        said, seen = yardstick.shown(band["predicted"], band["observed"])
+        text = (
             f"It is miscalibrated in {len(off)} of {len(bands)} bands: in the worst, it predicts "
-            f"{said} where {seen} is observed.",
-            f"{said} against {seen}",
+            f"{said} where {seen} is observed."
         )
+        yield _Fault("miscalibrated", text, f"{said} against {seen}")
 
 
-_FINDERS: dict[
-    str, tuple[Callable[[Results, str, list[Row], float, float, float], Faults], ...]
-] = {"binary": (_spread, _level), "multiclass": (_top_label,), "regression": (_bias,)}
+def shifted_classes(results: Results, model: str) -> list[Row]:
+    """The classes whose probability is too high or too low, the furthest off first."""
+    yardstick, rows = Yardstick(of_rates=True), rows_of(results, "levels", model=model)
+    alpha = ALPHA["calibration"] / len(results.models) / max(len(results.study.classes), 1)
+    tested = [row for row in rows if row["class"] is not None and _shown(row, alpha)]
+    gaps = [row | {"gap": yardstick.gap(row["predicted"], row["observed"])} for row in tested]
+    return sorted((r for r in gaps if abs(r["gap"]) >= _OF_A_CLASS), key=lambda r: -abs(r["gap"]))
+
+
+def _of_classes(model: str, shifted: list[Row]) -> Statement:
+    first, names = shifted[0], [short(row["class"]) for row in shifted]
+    told = Yardstick(of_rates=True).predicts(first["predicted"], first["observed"])
+    text = f"It {leaning(first['gap'])} the class {names[0]}: it {told}."
+    text += f" It is also off for {joined(names[1:], 3)}." if names[1:] else ""
+    clause, kind = f"it {leaning(first['gap'])} the class {names[0]}", f"class {names[0]}"
+    brief = f"predicts {percent(first['predicted'])}"
+    return Statement("calibration", "warning", model, text, "calibration", kind, clause, brief)

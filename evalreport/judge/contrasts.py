@@ -1,78 +1,45 @@
-"""Set some groups of a grouping against all of its other groups."""
+"""Read and word the contrast of some groups with the others."""
 
-from dataclasses import dataclass
-from typing import Self
-
-import numpy as np
-import polars as pl
-
-from evalreport.cases import MISSING_GROUP
-from evalreport.judge.statements import with_sizes
-from evalreport.results import Results
+from evalreport.judge.materiality import Least, Yardstick
+from evalreport.metrics import Metric
+from evalreport.results.numbers import decimals_of, in_text, show
+from evalreport.results.results import Row
 
 
-@dataclass(frozen=True)
-class Contrast:
-    """A run of groups, its value, the value of the rest, and the z of their difference."""
-
-    groups: list[str]
-    value: float
-    rest: float
-    z: float
-    lowest: float
-    """The mean lower end of the run's intervals."""
+def is_worse(metric: Metric, row: Row, least: Least) -> bool:
+    """Whether the groups are worse than the rest by enough to matter."""
+    if row["value"] is None or row["rest"] is None:
+        return False
+    return metric.merit(row["rest"]) - metric.merit(row["value"]) >= least.of(metric, row["rest"])
 
 
-@dataclass(frozen=True)
-class Series:
-    """One metric of one model, over the groups of one grouping."""
-
-    rows: pl.DataFrame
-
-    @classmethod
-    def of(cls, results: Results, grouped: pl.DataFrame, by: str) -> Self:
-        rows = with_sizes(results, grouped.filter(by=by)).filter(~pl.col("immature"))
-        if by == results.study.time:
-            rows = rows.filter(pl.col("group") != MISSING_GROUP)
-        return cls(rows.drop_nulls(["value", "se"]))
-
-    def __len__(self) -> int:
-        return self.rows.height
-
-    def contrasts(self, starts: np.ndarray, stops: np.ndarray, bar: float) -> list[Contrast]:
-        """The runs from each start to its stop whose |z| passes the bar, the largest first."""
-        if len(self) < 2 or not len(starts):
-            return []
-        n, value, se = (self.rows[name].to_numpy().astype(float) for name in ("n", "value", "se"))
-        # A small group that happens to look steady is as noisy, per case, as the others.
-        variance = np.maximum(se**2, np.average(se**2 * n, weights=n) / n)
-        low = self.rows["low"].fill_null(-1e9).to_numpy()
-        sums = np.cumsum([n, n * value, n * n * variance, n * low], axis=1)
-        sums = np.hstack([np.zeros((4, 1)), sums])
-        inside = sums[:, stops] - sums[:, starts]
-        outside = sums[:, -1:] - inside
-        with np.errstate(all="ignore"):
-            means = inside[1] / inside[0], outside[1] / outside[0]
-            noise = inside[2] / inside[0] ** 2 + outside[2] / outside[0] ** 2
-            z = np.nan_to_num((means[0] - means[1]) / np.sqrt(noise), posinf=0, neginf=0)
-        judged = (stops - starts > 2) | ~self.rows["too_small"].to_numpy()[starts]
-        passed = np.flatnonzero((np.abs(z) > bar) & judged & (inside[0] >= 30) & (outside[0] >= 30))
-        names = self.rows["group"].to_list()
-        return [
-            Contrast(
-                names[starts[i] : stops[i]],
-                means[0][i],
-                means[1][i],
-                z[i],
-                inside[3, i] / inside[0, i],
-            )
-            for i in passed[np.argsort(-np.abs(z[passed]), kind="stable")]
-        ]
+def against_the_rest(metric: Metric, row: Row, others: str) -> str:
+    """Both figures, and what the second one is. `others` names the other groups."""
+    decimals = decimals_of(metric, [row["value"], row["rest"]])
+    value, rest = (show(metric, row[key], decimals) for key in ("value", "rest"))
+    pooled = metric.basis == "sums"
+    rest = f"{rest} in {others}" if pooled else f"an average of {rest} within {others}"
+    return f"{in_text(metric)} is {value}, against {rest}"
 
 
-def grouped_metrics(results: Results, keys: set[str]) -> dict[tuple[str, str], pl.DataFrame]:
-    """The groups' rows of these metrics, by model and metric."""
-    rows = results.metrics.filter(
-        pl.col("by").is_not_null(), pl.col("class").is_null(), pl.col("metric").is_in(keys)
+def gaps(yardstick: Yardstick, row: Row) -> tuple[float, float]:
+    """How far off the predictions are in the groups, and in the rest."""
+    own, rest = (
+        yardstick.gap(row[f"{side}predicted"], row[f"{side}observed"]) for side in ("", "rest_")
     )
-    return rows.partition_by("model", "metric", as_dict=True)
+    return own, rest
+
+
+def is_further_off(yardstick: Yardstick, row: Row, least: float) -> bool:
+    """Whether the predictions are this far off in the groups, and not about as far in the rest."""
+    if None in (row["predicted"], row["observed"], row["rest_predicted"], row["rest_observed"]):
+        return False
+    own, rest = gaps(yardstick, row)
+    beyond = own - rest if own > 0 else rest - own
+    return abs(own) >= least and beyond >= least / 2
+
+
+def off_level(yardstick: Yardstick, row: Row, others: str) -> str:
+    said, seen = yardstick.shown(row["rest_predicted"], row["rest_observed"])
+    told = yardstick.predicts(row["predicted"], row["observed"])
+    return f"it {told}, and in {others} {said} against {seen}"

@@ -1,4 +1,4 @@
-"""Findings that belong to one kind of model: absent or weak classes, and a misleading MAPE."""
+"""Findings about the set-up: a single class, a misleading MAPE, a check that cannot fail."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,11 +6,8 @@ import polars as pl
 
 from evalreport.config import Check
 from evalreport.judge.statements import Statement, rows_of
-from evalreport.results import Results, Severity
-from evalreport.results.numbers import amount, joined, percent, place, plural, short
-
-_ENOUGH = 30
-"""A class of this many cases that is never caught is worth a warning."""
+from evalreport.results import Results
+from evalreport.results.numbers import amount, percent, place, plural
 
 
 def find_one_outcome(results: Results) -> Iterator[Statement]:
@@ -26,44 +23,6 @@ def find_one_outcome(results: Results) -> Iterator[Statement]:
         clause = f"every case has {place(study.target, seen.pop())}"
         text = f"E{clause[1:]}, so these data cannot show whether a model tells the classes apart."
         yield Statement("data", "warning", None, text, "data", "one class", clause)
-
-
-def find_weak_classes(results: Results) -> Iterator[Statement]:
-    recalls = results.metrics.filter(
-        pl.col("by").is_null(),
-        pl.col("class").is_not_null(),
-        pl.col("value") < 1,
-        metric="sensitivity",
-    ).sort(pl.col("high").fill_null(pl.col("value")), maintain_order=True)
-    confusions = results.tables["confusion"].filter(
-        pl.col("observed") != pl.col("predicted"), pl.col("count") > 0
-    )
-    shown = 3 if len(results.study.classes) > 4 else len(results.study.classes) // 2
-    for model in results.models:
-        weakest = recalls.filter(model=model).head(shown).sort("value").to_dicts()
-        commonest = confusions.filter(model=model).sort(
-            "count", descending=True, maintain_order=True
-        )
-        sentences = []
-        if weakest:
-            named = joined(f"{short(r['class'])} ({percent(r['value'])} caught)" for r in weakest)
-            sentences.append(f"The weakest {'classes are' if weakest[1:] else 'class is'} {named}.")
-        if commonest.height:
-            named = joined(
-                f"{short(r['observed'])} taken for {short(r['predicted'])} "
-                f"({percent(r['share'])} of its cases)"
-                for r in commonest.head(2).to_dicts()
-            )
-            noun = "confusions are" if commonest.height > 1 else "confusion is"
-            sentences.append(f"The commonest {noun} {named}.")
-        if sentences:
-            text = " ".join(sentences)
-            sizes = dict(results.table("classes", model=model).select("class", "n").rows())
-            never = recalls.filter(model=model, value=0)["class"]
-            missed = [short(name) for name in never if sizes[name] >= _ENOUGH]
-            clause = f"it never catches {joined(missed, 3, 'other classes')}"
-            severity: Severity = "warning" if missed else "note"
-            yield Statement("weak_class", severity, model, text, "classes", text, clause)
 
 
 def find_misleading_mape(results: Results) -> Iterator[Statement]:

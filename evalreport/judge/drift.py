@@ -1,199 +1,208 @@
-"""What changed over time, or against the reference split?"""
+"""What changed over time?"""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from evalreport.cases import MISSING_GROUP
-from evalreport.judge.calibration import odds_gap
-from evalreport.judge.contrasts import Contrast, Series, grouped_metrics
-from evalreport.judge.statements import (
-    ALPHA,
-    Place,
-    Statement,
-    critical,
-    leaning,
-    level_of,
-    matters,
-    rows_of,
-    strength,
-)
+from evalreport.judge.contrasts import against_the_rest, gaps, is_further_off, is_worse, off_level
+from evalreport.judge.materiality import OVER_TIME, RATE_ODDS, Yardstick, leaning, odds_gap
+from evalreport.judge.statements import ALPHA, Statement, Where, strength
 from evalreport.metrics import Metric
+from evalreport.metrics.data import PSI
 from evalreport.results import Results
-from evalreport.results.numbers import amount, in_text, joined, percent, show
+from evalreport.results.numbers import amount, in_text, joined, percent, place, plural, show
+from evalreport.results.results import Row
 
-PSI = 0.1
-"""A smaller shift in a distribution is too small to matter."""
-_RATE_ODDS = 0.15
-_EVERY_RUN = 60
-_MOST_RUNS = 3
+_OFF_IN_A_PERIOD = 1.5
+"""This many times the gap that matters overall."""
 
 
 def find_drift(results: Results) -> Iterator[Statement]:
-    yield from _against_reference(results)
-    if results.study.time:
-        yield from _over_time(results, results.study.time)
-    yield from _shifts(results)
+    found = list(_shifts(results))
+    if time := results.study.time:
+        found = [*_event_rate(results, time), *_models(results, time), *found]
+        if not any(statement.evidence == "time" for statement in found):
+            found += _no_drift(results, time)
+    yield from found
 
 
-def _periods(names: Sequence[str]) -> str:
-    return f"in {names[0]}" if len(names) == 1 else f"from {names[0]} to {names[-1]}"
+@dataclass(frozen=True)
+class _Run:
+    """Periods in a row, their contrast with the others, and words for those others."""
+
+    periods: list[str]
+    row: Row
+    others: str
+
+    @property
+    def when(self) -> str:
+        return _when(self.periods)
 
 
-def _changes(series: Series, tests: int) -> Iterator[Contrast]:
-    """The run of periods that differs most from the others beyond doubt, then that of the rest.
+def _when(periods: Sequence[str]) -> str:
+    return f"in {periods[0]}" if len(periods) == 1 else f"from {periods[0]} to {periods[-1]}"
 
-    Every run after the first period is tried; with many periods, single ones and runs to the end.
-    """
-    for _ in range(_MOST_RUNS):
-        size = len(series)
-        later = np.arange(1, size)
-        starts, stops = np.tile(later, 2), np.concatenate([later + 1, np.full(len(later), size)])
-        if size <= _EVERY_RUN:
-            starts, stops = (ends + 1 for ends in np.triu_indices(size, 1))
-        found = series.contrasts(starts, stops, critical(ALPHA["drift"], tests * len(starts)))
-        if not found:
-            return
-        yield found[0]
-        series = Series(series.rows.filter(~pl.col("group").is_in(found[0].groups)))
+
+def _runs(results: Results, model: str, key: str, tests: int) -> list[_Run]:
+    """The runs that differ beyond doubt. Each was set against what the earlier ones left."""
+    runs: list[_Run] = []
+    small = set(results.table("groups", model=model, too_small=True)["group"])
+    needs_both_classes = key in results.task.strength
+    others = "the other periods"
+    for rows in results.table("changes", model=model, metric=key).partition_by("run"):
+        row, periods = rows.row(0, named=True), rows["group"].to_list()
+        if row["p_value"] >= ALPHA["drift"] / tests:
+            break
+        if not (needs_both_classes and len(periods) < 3 and small.intersection(periods)):
+            runs.append(_Run(periods, row, others))
+        others = "the periods that do not stand out"
+    return runs
 
 
 def _said(
-    time: str, model: str | None, runs: list[Contrast], kind: str, metric: Metric, what: str
+    time: str,
+    model: str | None,
+    runs: list[_Run],
+    kind: str,
+    what: str,
+    told: str,
+    briefs: list[str],
 ) -> Statement:
-    """The clearest run, and the others that lie on its side of the rest."""
-    first, *others = (run for run in runs if (run.z > 0) == (runs[0].z > 0))
-    clause, brief = f"{what} {_periods(first.groups)}", show(metric, first.value)
-    text = f"{clause[0].upper()}{clause[1:]}: {in_text(metric) + ' is ' if model else ''}"
-    text += f"{brief}, against {show(metric, first.rest)} in the other periods."
-    if others:
-        text += (
-            f" Also {joined(f'{_periods(r.groups)} ({show(metric, r.value)})' for r in others)}."
-        )
-    places: dict[Place, str] = {(time, p): text for run in (first, *others) for p in run.groups}
-    return Statement("drift", "warning", model, text, "time", kind, clause, brief, places)
+    """The clearest run, then the others in brief."""
+    clause = f"{what} {runs[0].when}"
+    text = f"{clause[0].upper()}{clause[1:]}: {told}."
+    if also := [f"{run.when} ({brief})" for run, brief in zip(runs, briefs, strict=True)][1:]:
+        text += f" Also {joined(also)}."
+    places: dict[Where, str] = {(time, period): text for run in runs for period in run.periods}
+    return Statement("drift", "warning", model, text, "time", kind, clause, briefs[0], places)
 
 
-def _over_time(results: Results, time: str) -> Iterator[Statement]:
-    champion = results.study.champion
-    level, _ = level_of(results, champion)
-    grouped = grouped_metrics(results, {*results.task.strength, "prevalence", level.key})
+def _by_side(runs: list[_Run], rising: list[bool]) -> Iterator[tuple[bool, list[_Run]]]:
+    for side in dict.fromkeys(rising):
+        yield side, [run for run, rises in zip(runs, rising, strict=True) if rises == side]
 
-    def changes(model: str, key: str) -> Iterator[Contrast]:
-        if (model, key) in grouped:
-            tests = 1 if key == "prevalence" else len(results.models)
-            yield from _changes(Series.of(results, grouped[model, key], time), tests)
 
-    runs = [r for r in changes(champion, "prevalence") if odds_gap(r.value, r.rest) >= _RATE_ODDS]
-    if runs:
-        what = f"the event rate is {'higher' if runs[0].z > 0 else 'lower'}"
-        yield _said(time, None, runs, "rate", results.task.by_key["prevalence"], what)
+def _event_rate(results: Results, time: str) -> Iterator[Statement]:
+    runs = _runs(results, results.study.champion, "prevalence", 1)
+    runs = [run for run in runs if abs(odds_gap(run.row["value"], run.row["rest"])) >= RATE_ODDS]
+    for higher, same in _by_side(runs, [run.row["value"] > run.row["rest"] for run in runs]):
+        rates = [percent(run.row["value"]) for run in same]
+        told = f"{rates[0]}, against {percent(same[0].row['rest'])} in {same[0].others}"
+        what = f"the event rate is {'higher' if higher else 'lower'}"
+        yield _said(time, None, same, "rate", what, told, rates)
+
+
+def _models(results: Results, time: str) -> Iterator[Statement]:
     for model in results.models:
         if metric := strength(results, model):
-            runs = [
-                run
-                for run in changes(model, metric.key)
-                if metric.merit(run.value) < metric.merit(run.rest)
-                and matters(metric, run.value, run.rest, 0.03, 0.1)
-            ]
-            if runs:
-                what = "it ranks worse" if metric.key.startswith("auc") else "it performs worse"
-                yield _said(time, model, runs, "strength", metric, what)
-        _, least = level_of(results, model)
-        runs = [
-            run
-            for run in changes(model, level.key)
-            if level.merit(run.rest) - level.merit(run.value) >= least
-            # Noise alone raises ECE in a small period, and the lower end allows for that.
-            and (level.ideal is not None or run.lowest > run.rest)
-        ]
-        if runs:
-            how = (
-                "is less well calibrated" if level.ideal is None else leaning(level, runs[0].value)
-            )
-            yield _said(time, model, runs, "level", level, f"it {how}")
+            what = "it ranks worse" if metric.key.startswith("auc") else "it performs worse"
+            yield from _worse(results, time, model, metric, "strength", what)
+        level = results.task.by_key[results.task.level]
+        if level.ideal is None:
+            yield from _worse(results, time, model, level, "level", "it is less well calibrated")
+        else:
+            yield from _off_level(results, time, model)
+
+
+def _worse(
+    results: Results, time: str, model: str, metric: Metric, kind: str, what: str
+) -> Iterator[Statement]:
+    runs = _runs(results, model, metric.key, len(results.models))
+    runs = [run for run in runs if is_worse(metric, run.row, OVER_TIME)]
+    if metric.basis == "bins":
+        # Noise alone raises ECE in a small period, and the lower end allows for that.
+        runs = [run for run in runs if run.row["lowest"] > run.row["rest"]]
+    if runs:
+        told = against_the_rest(metric, runs[0].row, runs[0].others)
+        if metric.basis != "sums" and len(runs[0].periods) > 1:
+            told = told.replace(" is ", " averages ", 1)
+        briefs = [show(metric, run.row["value"]) for run in runs]
+        yield _said(time, model, runs, kind, what, told, briefs)
+
+
+def _off_level(results: Results, time: str, model: str) -> Iterator[Statement]:
+    runs = _runs(results, model, results.task.level, len(results.models))
+    if not runs:
+        return
+    yardstick = Yardstick.of(results, model)
+    runs = [run for run in runs if is_further_off(yardstick, run.row, _OFF_IN_A_PERIOD)]
+    for over, same in _by_side(runs, [gaps(yardstick, run.row)[0] > 0 for run in runs]):
+        pairs = (yardstick.shown(run.row["predicted"], run.row["observed"]) for run in same)
+        briefs = [" against ".join(pair) for pair in pairs]
+        told = off_level(yardstick, same[0].row, same[0].others)
+        yield _said(time, model, same, "level", f"it {leaning(over)}", told, briefs)
+
+
+def _no_drift(results: Results, time: str) -> Iterator[Statement]:
+    """What was tested, and in how many periods the interval rules out a fall that matters."""
+    model = results.study.champion
+    metric = strength(results, model)
+    groups = results.table("groups", model=model, by=time).filter(pl.col("group") != MISSING_GROUP)
+    if metric is None or results.study.confidence_level is None or groups.height < 2:
+        return
+    rows = results.table("contrasts", by=time, metric=metric.key).drop_nulls(
+        ["low", "high", "rest"]
+    )
+    rows = rows.join(groups.filter(~pl.col("too_small")), "group", "semi")
+    unsure = {
+        row["group"]
+        for row in rows.iter_rows(named=True)
+        if max(-metric.merit(row["low"]), -metric.merit(row["high"]))
+        >= OVER_TIME.of(metric, row["rest"])
+    }
+    judged, every = rows["group"].n_unique(), plural(groups.height, "period")
+    if not judged:
+        text = (
+            f"The data cannot tell whether anything has drifted: none of the {every} can be judged."
+        )
+    else:
+        covered = f"any of the {every}"
+        if judged < groups.height:
+            covered = f"{judged:,} of {every}; the rest cannot be judged"
+        fall = f"a loss in {in_text(metric)} that would matter"
+        clear = judged - len(unsure)
+        if not unsure:
+            ending = f"In each, the interval rules out {fall}"
+        elif clear:
+            ending = f"In {plural(clear, 'period')}, the interval rules out {fall}"
+            ending += f"; in {len(unsure):,} the data cannot tell"
+        else:
+            ending = f"The data cannot tell whether a single period has {fall}"
+        text = f"No drift is shown in {covered}. {ending}."
+    yield Statement("drift", "note", None, text, "time", "none")
 
 
 def _shifts(results: Results) -> Iterator[Statement]:
     """Distributions that moved, by the population stability index."""
-    table = results.tables["stability"]
+    study, table = results.study, results.tables["stability"]
     moved = table.filter(
         pl.col("psi") >= PSI,
         pl.col("p_value") < ALPHA["drift"] / max(table.height, 1),
-        (pl.col("of") == "score") | (pl.col("model") == results.study.champion),
+        (pl.col("of") == "score") | (pl.col("model") == study.champion),
+        pl.col("group").ne_missing(MISSING_GROUP),
     )
-    whole = moved.filter(pl.col("by").is_null())
-    periods = moved.filter(pl.col("group") != MISSING_GROUP)
     base = "the reference split" if table["by"].null_count() else "the earliest periods"
-    for rows in (*whole.partition_by("model", "of"), *periods.partition_by("model", "of")):
+    for rows in moved.partition_by("model", "of", "by"):
         first, names = rows.row(0, named=True), rows["group"].drop_nulls().to_list()
-        own = first["of"] == "score"
+        own, in_time = first["of"] == "score", first["by"] == study.time and bool(names)
         what = "its predictions" if own else "the outcomes"
-        when = f" in {joined(names)}" if names else ""
+        shown = names if in_time else [place(first["by"], name) for name in names]
+        when = f" in {joined(shown)}" if names else ""
+        psi = amount(max(rows["psi"]), 2)
         text = (
             f"The distribution of {what} has shifted{when}: PSI against {base} "
-            f"{'reaches' if len(names) > 1 else 'is'} {amount(max(rows['psi']), 2)}."
+            f"{'reaches' if len(names) > 1 else 'is'} {psi}."
         )
         yield Statement(
             "drift",
             "warning",
             first["model"] if own else None,
             text,
-            "time" if names else "reference",
+            "time" if in_time else "reference",
             first["of"],
-            f"{what} have shifted",
-            amount(max(rows["psi"]), 2),
+            f"{what} have shifted{when}",
+            psi,
             {(first["by"], name): text for name in names},
         )
-
-
-def _against_reference(results: Results) -> Iterator[Statement]:
-    alpha = 2 * ALPHA["overfit"] / len(results.models)
-    for model in results.study.models:
-        if model.tuned:
-            text = (
-                f"The threshold was {model.rule} on the very rows that it is measured on, so the "
-                "decision metrics are optimistic. A `split` with a `reference` avoids that."
-            )
-            yield Statement("overfit", "note", model.name, text, "decisions", "tuned")
-        before = {r["metric"]: r for r in rows_of(results, "reference", model=model.name, by=None)}
-        keys = (results.study.primary_metric, *results.task.strength)
-        row = next(
-            (before[k] for k in keys if k in before and before[k]["difference"] is not None), None
-        )
-        if row is not None:
-            metric, now = results.task.by_key[row["metric"]], row["value"] + row["difference"]
-            text = (
-                f"{metric.title} is {show(metric, now)} here, against {show(metric, row['value'])} "
-                "on the reference split"
-            )
-            brief = f"{show(metric, now)} against {show(metric, row['value'])}"
-            fell = metric.merit(now) < metric.merit(row["value"])
-            fell = fell and matters(metric, now, row["value"], 0.02, 0.05)
-            if fell and row["p_value"] is not None and row["p_value"] < alpha:
-                text += ": it is overfitted, or these cases differ from those it was built on."
-                clause = "it does worse than on the reference split"
-                yield Statement(
-                    "overfit", "warning", model.name, text, "reference", "", clause, brief
-                )
-            else:
-                doubt = "is not tested" if row["p_value"] is None else "chance could explain"
-                ending = f"a gap that {doubt}" if fell else "no sign of overfitting"
-                yield Statement(
-                    "overfit",
-                    "note",
-                    model.name,
-                    f"{text}: {ending}.",
-                    "reference",
-                    ending,
-                    brief=brief,
-                )
-        rate = before.get("prevalence") if model.name == results.study.champion else None
-        if rate and rate["p_value"] is not None and rate["p_value"] < ALPHA["drift"]:
-            now = rate["value"] + rate["difference"]
-            if odds_gap(now, rate["value"]) >= _RATE_ODDS:
-                text = f"The event rate is {percent(now)}, against {percent(rate['value'])} in "
-                text += "the reference split."
-                clause = "the event rate differs from the reference split's"
-                yield Statement("drift", "warning", None, text, "reference", "rate", clause)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from evalreport.judge.statements import Statement
+from evalreport.judge.statements import Statement, Where
 from evalreport.results import Results, Severity
 from evalreport.results.numbers import count, joined, place, plural
 
@@ -22,7 +22,7 @@ def _periods(results: Results) -> Iterator[Statement]:
     periods = results.table("groups", model=results.study.champion, by=time)
 
     def said(rows: pl.DataFrame, severity: Severity, text: str, clause: str = "") -> Statement:
-        places: dict[tuple[str | None, str | None], str] = {(time, p): text for p in rows["group"]}
+        places: dict[Where, str] = {(time, p): text for p in rows["group"]}
         return Statement("data", severity, None, text, "time", text, clause, places=places)
 
     def left_out(rows: pl.DataFrame) -> str:
@@ -61,7 +61,7 @@ def _unscored(results: Results, model: str) -> Iterator[Statement]:
     overall = groups.row(0, named=True)
     if overall["cases"] > 2 * overall["n"]:
         return
-    own: dict[tuple[str | None, str | None], str] = {}
+    own: dict[Where, str] = {}
     for row in groups.filter(mostly, pl.col("by").is_not_null()).iter_rows(named=True):
         rows = max(row["rows"], row["unscored"])
         scored = count(rows - row["unscored"]) if rows > row["unscored"] else "none"

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from datetime import date
 
-from evalreport.judge.statements import ALPHA, Statement, critical, matters, strength
+from evalreport.judge.materiality import OVER_TIME
+from evalreport.judge.statements import ALPHA, Statement, critical, strength
 from evalreport.metrics import Metric
 from evalreport.metrics.data import SCORED_SHARE
 from evalreport.results import Place, Results
@@ -98,7 +99,7 @@ def _decline(results: Results, past: Past, model: str, metric: Metric) -> Iterat
         before, share = (run.values(key).get(whole) for key in (metric.key, SCORED_SHARE.key))
         if before is None or before["low"] is None or (share and share["value"] < _MOSTLY_SCORED):
             continue
-        if matters(metric, now["value"], before["value"], 0.03, 0.1):
+        if abs(now["value"] - before["value"]) >= OVER_TIME.of(metric, before["value"]):
             better.append((z(before), len(past.runs) - i, run.created[:10], before["value"]))
     tests = len(past.runs) * len(results.models)
     if not better or max(better)[0] < critical(ALPHA["drift"], tests, 1):

@@ -1,65 +1,37 @@
-"""In which groups is a model worse than elsewhere?"""
+"""In which groups or folds is a model worse than in the others?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from statistics import mean, stdev
 
-import numpy as np
 import polars as pl
 
-from evalreport.cases import CROSS
-from evalreport.judge.contrasts import Contrast, Series, grouped_metrics
-from evalreport.judge.statements import (
-    ALPHA,
-    Place,
-    Statement,
-    critical,
-    leaning,
-    level_of,
-    matters,
-    strength,
-    widest_first,
-)
+from evalreport.cases import CROSS, MISSING_GROUP
+from evalreport.judge.contrasts import against_the_rest, gaps, is_further_off, is_worse, off_level
+from evalreport.judge.materiality import WEAK_GROUP, Yardstick, leaning
+from evalreport.judge.statements import ALPHA, Statement, Where, strength, widest_first, with_sizes
 from evalreport.metrics import Metric
 from evalreport.results import Results
-from evalreport.results.numbers import in_text, joined, place, plural, show
+from evalreport.results.numbers import joined, place, plural, show
+from evalreport.results.results import Row
+
+_OFF_IN_A_GROUP = 2
+"""This many times the gap that matters overall."""
+_BEYOND_REFITTING = 5
+"""A broken fold lies this many of the other folds' SDs from them."""
 
 
 def find_segments(results: Results) -> Iterator[Statement]:
     segments = [by for by in results.study.segments if not _circular(results, by)]
-    sizes = results.tables["groups"].filter(pl.col("by").is_in(segments))
-    if sizes.is_empty():
-        return
-    tests = sizes.filter(~pl.col("too_small")).height
-    grouped = grouped_metrics(results, {*results.task.strength, "rse", "observed_expected", "bias"})
-
-    def outliers(model: str, key: str, bar: float) -> Iterator[tuple[str, Contrast]]:
-        for by in segments if (model, key) in grouped else ():
-            series = Series.of(results, grouped[model, key], by)
-            each = np.arange(len(series))
-            yield from ((by, found) for found in series.contrasts(each, each + 1, bar))
-
     for model in results.models:
         if metric := strength(results, model):
-            bar = critical(ALPHA["weak_segment"], tests, 1)
-            weak = [
-                (by, found)
-                for by, found in outliers(model, metric.key, bar)
-                if metric.merit(found.value) < metric.merit(found.rest)
-                and matters(metric, found.value, found.rest, 0.04, 0.2)
-            ]
-            if (model, "rse") in grouped:
-                # Larger errors are no weakness in a group whose targets vary that much more.
-                high = [
-                    (by, c.groups)
-                    for by, c in outliers(model, "rse", bar)
-                    if c.value > 1.1 * c.rest
-                ]
-                weak = [(by, found) for by, found in weak if (by, found.groups) in high]
-            yield from _weak(model, metric, weak)
-        level, least = level_of(results, model)
-        if level.ideal is not None:
-            found = list(outliers(model, level.key, critical(ALPHA["calibration"], tests)))
-            yield from _off_level(model, level, found, 1.5 * least)
-    yield from _too_small(sizes.filter("too_small", model=results.study.champion))
+            weak = _weak_groups(results, model, metric, segments, ALPHA["weak_segment"])
+            yield from _weak(model, metric, weak, "segments", "the other groups")
+            yield from _weak(
+                model, metric, broken_folds(results, model), "folds", "the other folds"
+            )
+        yield from _off_level(results, model, segments)
+    sizes = results.table("groups", model=results.study.champion, too_small=True)
+    yield from _too_small(sizes.filter(pl.col("by").is_in(segments), pl.col("n") > 0))
 
 
 def _circular(results: Results, by: str) -> bool:
@@ -68,33 +40,91 @@ def _circular(results: Results, by: str) -> bool:
     return not {results.study.target, *results.models}.isdisjoint(columns)
 
 
-def _weak(model: str, metric: Metric, weak: list[tuple[str, Contrast]]) -> Iterator[Statement]:
-    weak = widest_first(weak, lambda e: (e[0], e[1].groups[0], e[1].value - e[1].rest))
-    own: dict[Place, str] = {
-        (by, found.groups[0]): f"It is weak in {place(by, found.groups[0])}: {in_text(metric)} is "
-        f"{show(metric, found.value)} there, against {show(metric, found.rest)} elsewhere."
-        for by, found in weak
+def _contrasts(results: Results, model: str, key: str, groupings: Sequence[str]) -> pl.DataFrame:
+    return results.table("contrasts", model=model, metric=key).filter(pl.col("by").is_in(groupings))
+
+
+def _weak_groups(
+    results: Results, model: str, metric: Metric, groupings: Sequence[str], alpha: float
+) -> list[Row]:
+    rows = with_sizes(results, _contrasts(results, model, metric.key, groupings))
+    rows = rows.filter(~pl.col("too_small"))
+    # The test is one-sided.
+    shown = pl.col("p_value") / 2 < alpha / max(rows.height * len(results.models), 1)
+    rows = rows.filter(shown)
+    relative = _contrasts(results, model, "rse", groupings)
+    if relative.height:
+        # Larger errors are no weakness in a group whose targets vary that much more.
+        higher = relative.filter(shown, pl.col("value") > 1.1 * pl.col("rest"))
+        rows = rows.join(higher, ["by", "group"], "semi", maintain_order="left")
+    return [row for row in rows.to_dicts() if is_worse(metric, row, WEAK_GROUP)]
+
+
+def broken_folds(results: Results, model: str) -> list[Row]:
+    """The folds that are weak beyond their own noise, and beyond that of refitting."""
+    fold, metric = results.study.fold, strength(results, model)
+    if fold is None or metric is None:
+        return []
+    weak = _weak_groups(results, model, metric, [fold], ALPHA["broken_fold"])
+    weak = [row for row in weak if row["group"] != MISSING_GROUP]
+    rows = results.metrics.filter(
+        pl.col("class").is_null(), model=model, metric=metric.key, by=fold
+    )
+    values = dict(rows.drop_nulls("value").select("group", "value").rows()) if weak else {}
+
+    def stands_out(row: Row) -> bool:
+        # Of several broken folds, none hides another, as long as most are sound.
+        apart = [w["group"] for w in weak] if 2 * len(weak) < len(values) else [row["group"]]
+        others = [value for group, value in values.items() if group not in apart]
+        spread = stdev(others) if len(others) > 1 else 0
+        return bool(abs(row["value"] - mean(others)) > _BEYOND_REFITTING * spread)
+
+    return list(filter(stands_out, weak))
+
+
+def _weak(
+    model: str, metric: Metric, weak: list[Row], evidence: str, others: str
+) -> Iterator[Statement]:
+    weak = widest_first(weak, lambda row: (row["by"], row["group"], row["value"] - row["rest"]))
+    own: dict[Where, str] = {
+        (row["by"], row["group"]): f"It is weak in {place(row['by'], row['group'])}: "
+        f"{against_the_rest(metric, row, others)}."
+        for row in weak
     }
     if own:
         names = [place(*where) for where in own]
         text = next(iter(own.values()))
         text += f" It is also weak in {joined(names[1:], 3)}." if names[1:] else ""
-        clause, brief = (
-            f"it is weak in {joined(names, 2, 'other groups')}",
-            show(metric, weak[0][1].value),
-        )
-        yield Statement("weak_segment", "warning", model, text, "segments", "", clause, brief, own)
+        clause = f"it is weak in {joined(names, 2, 'other groups')}"
+        brief = show(metric, weak[0]["value"])
+        yield Statement("weak_segment", "warning", model, text, evidence, "", clause, brief, own)
 
 
-def _off_level(
-    model: str, metric: Metric, found: list[tuple[str, Contrast]], least: float
-) -> Iterator[Statement]:
-    """Groups where the predictions are at least this far off, and further than in the others."""
-    own: dict[Place, str] = {
-        (by, c.groups[0]): f"It {leaning(metric, c.value)} in {place(by, c.groups[0])}: "
-        f"{in_text(metric)} is {show(metric, c.value)}, against {show(metric, c.rest)} elsewhere."
-        for by, c in found
-        if metric.merit(c.value) <= min(-least, metric.merit(c.rest) - least / 2)
+def _off_level(results: Results, model: str, segments: Sequence[str]) -> Iterator[Statement]:
+    """Groups where the predictions are off, and further than in the others.
+
+    A group with few events is judged too, since those that were expected are evidence as well.
+    """
+    rows = _contrasts(results, model, results.task.level, segments).drop_nulls("p_ideal")
+    if rows.is_empty():
+        return
+    alpha = ALPHA["calibration"] / rows.height / len(results.models)
+    yardstick = Yardstick.of(results, model)
+
+    def is_off(row: Row) -> bool:
+        if not is_further_off(yardstick, row, _OFF_IN_A_GROUP):
+            return False
+        own, rest = gaps(yardstick, row)
+        # Where the rest are off the same way, any group is; it must then differ from them too.
+        shared = own * rest > 0 and abs(rest) >= 1
+        return not shared or (row["p_value"] is not None and row["p_value"] < alpha)
+
+    off = list(filter(is_off, rows.filter(pl.col("p_ideal") < alpha).to_dicts()))
+    off = widest_first(off, lambda row: (row["by"], row["group"], gaps(yardstick, row)[0]))
+    own: dict[Where, str] = {
+        (row["by"], row["group"]): f"It {leaning(gaps(yardstick, row)[0])} in "
+        f"{place(row['by'], row['group'])}: {off_level(yardstick, row, 'the other groups')}."
+        for row in off
     }
     if own:
         names = [place(*where) for where in own]
@@ -113,5 +143,7 @@ def _too_small(sizes: pl.DataFrame) -> Iterator[Statement]:
 
     if sizes.height:
         names = [told(*row) for row in sizes.select("by", "group", "n", "events").rows()]
-        text = f"Too small to judge: {joined(names, 3)}."
+        # With enough rows and few events, the level of the predictions is still tested.
+        what = " the ranking" if (sizes["n"] >= 30).any() else ""
+        text = f"Too small to judge{what}: {joined(names, 3)}."
         yield Statement("data", "note", None, text, "segments", "too small")

@@ -1,14 +1,14 @@
-"""Does the model know anything? It is set against chance, uniform guessing and a constant."""
+"""Do the scores know anything? They are set against chance, uniform guessing and a constant."""
 
-import re
 from collections.abc import Iterator
 from math import isclose
 
+from evalreport.judge.baselines import SEVERITY, overall_auc, standing_of, unshared_by_folds
+from evalreport.judge.decisions import find_decisions
 from evalreport.judge.statements import Statement, quoted, rows_of
-from evalreport.metrics import Metric
 from evalreport.metrics.multiclass import uniform_rase, worst_rase
-from evalreport.results import ModelInfo, Results, Severity
-from evalreport.results.numbers import amount, in_text, percent, short, show
+from evalreport.results import ModelInfo, Results
+from evalreport.results.numbers import amount, decimals_apart, fixed, in_text, percent, short, show
 from evalreport.results.results import Row
 
 _CONSTANT = {
@@ -16,11 +16,11 @@ _CONSTANT = {
     "multiclass": "always predicting the class frequencies",
     "regression": "always predicting the mean",
 }
-_FOR_ACCURACY = re.compile(r"^(default|given)$|ise (accuracy|misclassification)")
-"""The rules whose decisions are meant to make few errors of either kind."""
-_BLIND = 0.05
-"""Catching fewer of the events is bad news, whatever the threshold was set for."""
-_HIGH_ERROR = 0.25
+_FAINT_AUC = 0.6
+
+LOSS, FAINT, PRECISION = "loss", "faint", "precision"
+"""Kinds of statement: the loss against the constant model's, an AUC that is only just above
+chance, and average precision."""
 
 
 def find_skill(results: Results) -> Iterator[Statement]:
@@ -29,67 +29,59 @@ def find_skill(results: Results) -> Iterator[Statement]:
             row["metric"]: row
             for row in rows_of(results, "baselines", model=model.name, baseline="constant")
         }
-        yield from _chance(results, model.name)
+        yield from _chance(results, model)
         yield from _uniform(results, model.name)
         yield from _constant(results, model.name, constant)
-        yield from _decisions(results, model, constant)
+        yield from find_decisions(results, model, constant)
         yield from _precision(results, model.name, constant)
 
 
-def _standing(results: Results, metric: Metric, row: Row, key: str, bar: float) -> str:
-    """`better` or `worse` than the bar where the interval shows it; else `ahead` or `behind`.
-
-    Without intervals the value alone decides. Equal to the bar is `behind`.
-    """
-    sign = 1 if metric.better == "higher" else -1
-    ahead = sign * (row[key] - bar) > 0 and not isclose(row[key], bar, rel_tol=1e-9)
-    if results.study.confidence_level is None:
-        return "better" if ahead else "behind"
-    if row["low"] is not None and not row["low"] - 1e-12 <= bar <= row["high"] + 1e-12:
-        return "better" if ahead else "worse"
-    return "ahead" if ahead else "behind"
-
-
-_SEVERITY: dict[str, Severity] = {
-    "better": "good",
-    "ahead": "note",
-    "behind": "warning",
-    "worse": "problem",
-}
-
-
-def _chance(results: Results, model: str) -> Iterator[Statement]:
-    row = results.overall(model, "auc") or results.overall(model, "auc_ovr_macro")
-    if row is None:
+def _chance(results: Results, model: ModelInfo) -> Iterator[Statement]:
+    if (row := overall_auc(results, model.name)) is None:
         return
     metric, value = results.task.by_key[row["metric"]], row["value"]
-    standing = _standing(results, metric, row, "value", 0.5)
+    standing = standing_of(results, metric, row, "value", 0.5)
     lead = f"{metric.title} is {quoted(metric, row)}"
     binary = results.study.task == "binary"
     pair = "an event over a non-event" if binary else "a case of a class over any other case"
-    doubt = (
-        f"Check that {short(results.study.classes[0])} is the event, and that a higher score means "
-        "the event."
-        if binary
-        else "Check that the probability columns belong to their classes."
-    )
-    clause = "it is not shown to rank better than chance"
-    if standing == "better":
-        text = f"{lead}, above the 0.5 of chance: it ranks {pair} {percent(value)} of the time."
+    kind, clause = "", "it is not shown to rank better than chance"
+    within = unshared_by_folds(results, row) if standing != "ahead" else None
+    if within is not None:
+        standing, kind = "ahead" if within > 0.5 + 1e-9 else "behind", "pooled"
+        text = (
+            f"{lead} on the pooled folds, but averages {show(metric, within)} within them. Pooling "
+            "also ranks one fit against another, so better than chance is not shown, nor worse."
+        )
+    elif standing == "better":
+        above = "above" if value >= _FAINT_AUC else "only a little above"
+        text = f"{lead}, {above} the 0.5 of chance: it ranks {pair} {percent(value)} of the time."
         clause = f"ranks {pair} {percent(value)} of the time"
+        kind = "" if value >= _FAINT_AUC else FAINT
     elif standing == "ahead":
         text = f"{lead}. That is above 0.5, but better than chance is not yet shown."
     elif isclose(value, 0.5):
         text = f"{lead}: it ranks no better than chance."
+    elif standing == "behind" and row["high"] is not None:
+        text, kind = f"{lead}: it cannot be told from the 0.5 of chance.", "like chance"
     else:
         text = (
-            f"{lead}, below the 0.5 of chance: it ranks {pair} only {percent(value)} of the time. "
+            f"{lead}, below the 0.5 of chance: it ranks {pair} only {percent(value)} of the time."
         )
-        text += doubt
+        text += f" {_if_inverted(results, model)}"
+        kind = "inverted"
         clause = "it ranks the wrong way round" if standing == "worse" else clause
-    brief = show(metric, value)
-    kind = "inverted" if standing == "behind" and not isclose(value, 0.5) else ""
-    yield Statement("chance", _SEVERITY[standing], model, text, "ranking", kind, clause, brief)
+    severity, brief = SEVERITY[standing], show(metric, value)
+    yield Statement("chance", severity, model.name, text, "ranking", kind, clause, brief)
+
+
+def _if_inverted(results: Results, model: ModelInfo) -> str:
+    if results.study.task != "binary":
+        return "Check that the probability columns belong to their classes."
+    other = "lower" if model.score_direction == "higher" else "higher"
+    return (
+        f"Check that {short(results.study.classes[0])} is the event. If a {other} score means the "
+        f"event, set `score_direction: {other}`."
+    )
 
 
 def _uniform(results: Results, model: str) -> Iterator[Statement]:
@@ -97,17 +89,19 @@ def _uniform(results: Results, model: str) -> Iterator[Statement]:
         return
     k, metric = len(results.study.classes), results.task.by_key["rase"]
     bar = uniform_rase(k)
-    standing = _standing(results, metric, row, "value", bar)
+    standing = standing_of(results, metric, row, "value", bar)
     guess = f"{show(metric, bar)} of guessing among {k:,} classes"
     guess = "0.5 of always saying 50%" if k == 2 else guess
     ending = {
         "better": f"below the {guess}, so it beats the uniform baseline",
         "ahead": f"below the {guess}, but it is not yet shown to be better",
-    }.get(standing, f"no better than the {guess}, so it does not beat the uniform baseline")
+        "behind": f"not below the {guess}, so it does not beat the uniform baseline here",
+        "worse": f"above the {guess}, so it does not beat the uniform baseline",
+    }[standing]
     worst = "" if k == 2 else f" The worst possible is {amount(worst_rase(k))}."
     yield Statement(
         "uniform_baseline",
-        _SEVERITY[standing],
+        SEVERITY[standing],
         model,
         f"RASE is {quoted(metric, row)}, {ending}.{worst}",
         "probabilities",
@@ -124,110 +118,70 @@ def _constant(results: Results, model: str, constant: dict[str, Row]) -> Iterato
     if key is None or (row := results.overall(model, key)) is None or not constant[key]["value"]:
         return
     metric, base = results.task.by_key[key], constant[key]
-    standing = _standing(results, metric, base, "difference", 0)
+    standing = standing_of(results, metric, base, "difference", 0)
+    # A few sure predictions that are wrong hardly show in the squared error.
+    sure = results.overall(model, "log_loss")
+    if sure and standing in ("better", "ahead") and "log_loss" in constant:
+        bar, log_loss = constant["log_loss"]["value"], results.task.by_key["log_loss"]
+        if standing_of(results, log_loss, sure, "value", bar) == "worse":
+            metric, row, base, standing = log_loss, sure, constant["log_loss"], "worse"
     rival = _CONSTANT[results.study.task]
     if rate := constant.get("average_precision"):
         rival += f" of {percent(rate['value'])}"
     change = percent(abs(row["value"] / base["value"] - 1))
     rse = results.overall(model, "rse")
-    lead = f"{metric.title} is {show(metric, row['value'])} against {show(metric, base['value'])}"
+    decimals = decimals_apart(metric, row["value"], base["value"])
+    own, other = (show(metric, one["value"], decimals) for one in (row, base))
     ending = {
         "better": f"{change} lower, so it beats that constant model",
         "ahead": f"{change} lower, but it is not yet shown to beat that model",
+        "behind": "on these cases that constant model does at least as well",
         "worse": f"{change} higher, so that constant model does better",
-    }.get(standing, "that constant model does at least as well")
+    }[standing]
     if rse:
         side = "below 1" if standing in ("better", "ahead") else "not below 1"
-        ending += f" (RSE {amount(rse['value'])}, {side})"
-    clause = f"its {in_text(metric)} is no better than that of {_CONSTANT[results.study.task]}"
+        digits = decimals_apart(results.task.by_key["rse"], rse["value"], 1)
+        ending += f" (RSE {fixed(rse['value'], digits)}, {side})"
+    than = "worse than" if standing == "worse" else "no better than"
+    clause = f"its {in_text(metric)} is {than} that of {_CONSTANT[results.study.task]}"
     if standing == "better":
         clause = f"has {change} less {in_text(metric)} than {_CONSTANT[results.study.task]}"
         if rse:
             clause += f", so it accounts for {percent(1 - rse['value'])} of the variance"
     yield Statement(
         "naive_baseline",
-        _SEVERITY[standing],
+        SEVERITY[standing],
         model,
-        f"{lead} for {rival}: {ending}.",
+        f"{metric.title} is {own} against {other} for {rival}: {ending}.",
         "errors" if results.study.task == "regression" else "probabilities",
-        "loss",
+        LOSS,
         clause,
-        show(metric, row["value"]),
+        own,
     )
-
-
-def _decisions(results: Results, model: ModelInfo, constant: dict[str, Row]) -> Iterator[Statement]:
-    row = results.overall(model.name, "misclassification_rate")
-    if model.no_decisions:
-        text = f"There are no decisions to measure: {model.no_decisions}."
-        severity: Severity = "note" if "probability" in model.no_decisions else "warning"
-        yield Statement(
-            "data", severity, model.name, text, "metrics", "no decisions", "it has no threshold"
-        )
-    if row is None or not constant["misclassification_rate"]["value"]:
-        return
-    metric, base = results.task.by_key[row["metric"]], constant["misclassification_rate"]
-    standing = _standing(results, metric, base, "difference", 0)
-    cut, caught = (results.overall(model.name, key) for key in ("threshold", "sensitivity"))
-    at = ""
-    if cut:
-        at = f" at the {'uninformative ' * (model.rule == 'default')}threshold {cut['value']:.4g}"
-    text = (
-        f"{percent(row['value'])} of cases are misclassified{at}, against "
-        f"{percent(base['value'])} for always predicting the majority class"
-    )
-    severity = _SEVERITY[standing]
-    barely = row["value"] > 0.95 * base["value"]
-    blind = caught is not None and caught["value"] < _BLIND
-    if barely and not blind and not _FOR_ACCURACY.search(model.rule):
-        # Whoever sets a threshold is trading one kind of error for the other.
-        text, severity = text + ", which this threshold was not set to beat.", "note"
-    elif barely and (standing in ("behind", "worse") or (caught and caught["value"] < 0.2)):
-        if row["value"] < max(1.1 * base["value"], _HIGH_ERROR):
-            text += f", so an accuracy of {percent(1 - row['value'])} means little."
-        else:
-            text += ", so that rule makes fewer errors."
-        severity = "warning" if cut else max(severity, "warning", key=_SEVERITY_ORDER.index)
-    else:
-        text += ": it is not yet shown to do better." if standing == "ahead" else "."
-    if caught:
-        only = "only " if severity != "good" and 0 < caught["value"] < 0.5 else ""
-        text += f" It catches {only}{percent(caught['value'])} of events."
-    clause = "its decisions do no better than always predicting the majority class"
-    if cut and barely:
-        gain = "little" if row["value"] < base["value"] else "nothing"
-        clause = f"the threshold {cut['value']:.4g} gains {gain} over the majority class"
-    if severity == "good":
-        clause = (
-            f"makes {percent(1 - row['value'] / base['value'])} fewer errors than the majority rule"
-        )
-    brief = f"{percent(row['value'])} wrong"
-    brief += f", {percent(caught['value'])} caught" if caught else ""
-    yield Statement(
-        "naive_baseline", severity, model.name, text, "decisions", "decisions", clause, brief
-    )
-
-
-_SEVERITY_ORDER = list(_SEVERITY.values())
 
 
 def _precision(results: Results, model: str, constant: dict[str, Row]) -> Iterator[Statement]:
     row = results.overall(model, "average_precision")
     if row is None or (rate := constant["average_precision"]["value"]) == 1:
         return
-    metric = results.task.by_key["average_precision"]
-    standing = _standing(results, metric, row, "value", rate)
-    # Chance also scores above the event rate in a small sample, so AUC has to agree.
-    if standing == "better" and (auc := results.overall(model, "auc")):
-        shown = _standing(results, results.task.by_key["auc"], auc, "value", 0.5) == "better"
-        standing = "better" if shown else "ahead"
-    ending = {
+    metric, auc = results.task.by_key["average_precision"], results.overall(model, "auc")
+    if auc and unshared_by_folds(results, auc) is not None:
+        return
+    standing = standing_of(results, metric, row, "value", rate)
+    relation = {
         "better": f"{amount(row['value'] / rate, 2)} times",
         "ahead": "not yet shown to be above",
-    }.get(standing, "no higher than")
+        "behind": "not above",
+        "worse": "below",
+    }[standing]
+    ending = " that chance would score."
+    ranking = auc and standing_of(results, results.task.by_key["auc"], auc, "value", 0.5)
+    if standing == "better" and ranking and ranking != "better":
+        standing, relation = "ahead", "above"
+        ending = ". But chance also scores above that in a small sample, and AUC does not agree."
     text = (
-        f"Average precision is {quoted(metric, row)}, {ending} the event rate of "
-        f"{amount(rate)} that chance would score."
+        f"Average precision is {quoted(metric, row)}, {relation} the event rate of "
+        f"{amount(rate)}{ending}"
     )
-    severity, brief = _SEVERITY[standing], show(metric, row["value"])
-    yield Statement("naive_baseline", severity, model, text, "ranking", "precision", brief=brief)
+    severity, brief = SEVERITY[standing], show(metric, row["value"])
+    yield Statement("naive_baseline", severity, model, text, "ranking", PRECISION, brief=brief)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from math import hypot
 from statistics import NormalDist
 from typing import TypeVar
 
@@ -14,7 +13,8 @@ from evalreport.results import Results, Severity
 from evalreport.results.numbers import decimals_of, show, span
 from evalreport.results.results import Row
 
-Place = tuple[str | None, str | None]
+Where = tuple[str | None, str | None]
+"""A grouping and one of its groups."""
 _Entry = TypeVar("_Entry")
 
 ALPHA = {
@@ -22,6 +22,8 @@ ALPHA = {
     "calibration": 0.003,
     "drift": 0.003,
     "overfit": 0.005,
+    "broken_fold": 0.002,
+    "class_regression": 0.005,
 }
 """The chance of a false alarm that each test may spend in one report, over all models and groups.
 
@@ -50,7 +52,7 @@ class Statement:
     kind: str = ""
     clause: str = ""
     brief: str = ""
-    places: dict[Place, str] = field(default_factory=dict)
+    places: dict[Where, str] = field(default_factory=dict)
 
     @property
     def bad(self) -> bool:
@@ -63,13 +65,6 @@ Finder = Callable[[Results], Iterator[Statement]]
 def critical(alpha: float, tests: int = 1, sides: int = 2) -> float:
     """The z that one of `tests` tests must pass, by Bonferroni."""
     return -NormalDist().inv_cdf(alpha / max(tests, 1) / sides)
-
-
-def matters(metric: Metric, value: float, other: float, points: float, part: float) -> bool:
-    """Whether a gap reaches `points` on a bounded scale, or else this `part` of the other value."""
-    if metric.scale == "log" and metric.better == "lower":
-        return abs(value - other) >= part * abs(other)
-    return abs(value - other) >= points
 
 
 def widest_first(
@@ -106,34 +101,6 @@ def strength(results: Results, model: str) -> Metric | None:
 
 
 def with_sizes(results: Results, frame: pl.DataFrame) -> pl.DataFrame:
-    """Rows about groups, with `too_small` and `immature` beside them."""
-    sizes = results.tables["groups"].select(
-        "model", "by", "group", "too_small", immature=pl.col("immature") | pl.col("overdue")
-    )
+    """Rows about groups, with `too_small` beside them."""
+    sizes = results.tables["groups"].select("model", "by", "group", "too_small")
     return frame.join(sizes, ["model", "by", "group"], maintain_order="left")
-
-
-def typical_error(results: Results, model: str) -> float:
-    """The size of a regression's errors. If `metrics` leaves it out, the histogram shows it."""
-    if results.study.task != "regression":
-        return 0.0
-    if row := results.overall(model, "rmse"):
-        return float(row["value"])
-    bars = rows_of(results, "histograms", model=model)
-    return hypot(*((bar["low"] + bar["high"]) / 2 * bar["share"] ** 0.5 for bar in bars))
-
-
-def level_of(results: Results, model: str) -> tuple[Metric, float]:
-    """The metric of the predictions' level, and the least shift in it that matters."""
-    key, least = {
-        "binary": ("observed_expected", 0.12),
-        "multiclass": ("ece", 0.03),
-        "regression": ("bias", typical_error(results, model) / 5),
-    }[results.study.task]
-    return results.task.by_key[key], least
-
-
-def leaning(metric: Metric, value: float) -> str:
-    """Which way a bias, or a ratio of observed to expected, is off."""
-    over = value > 0 if metric.key == "bias" else value < 1
-    return "over-predicts" if over else "under-predicts"

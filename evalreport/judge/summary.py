@@ -11,12 +11,12 @@ from evalreport.results.numbers import called, in_quotes, joined
 MOST_POINTS = 7
 
 _BAD_FIRST = (
-    "comparison", "segment_regression", "chance", "drift", "calibration", "overfit", "weak_segment",
-    "naive_baseline", "uniform_baseline", "weak_class", "data",
+    "comparison", "segment_regression", "class_regression", "chance", "drift", "calibration",
+    "overfit", "weak_segment", "naive_baseline", "uniform_baseline", "weak_class", "data",
 )  # fmt: skip
 _THEN = (
     "comparison", "chance", "uniform_baseline", "naive_baseline", "weak_class", "data", "overfit",
-    "calibration",
+    "calibration", "drift",
 )  # fmt: skip
 
 
@@ -43,7 +43,7 @@ def ordered(statements: Iterable[Statement], results: Results, focus: str) -> li
 
 def _named(statement: Statement, text: str, results: Results) -> str:
     """With several models, a sentence has to say which one it is about."""
-    if statement.code in ("data", "overfit"):
+    if statement.code in ("data", "overfit", "chance", "naive_baseline"):
         text = in_quotes(text)
     if statement.model is None or len(results.models) == 1 or f"“{statement.model}”" in text:
         return text
@@ -83,23 +83,30 @@ def _unrepeated(statements: Sequence[Statement]) -> Iterator[Statement]:
     """What names its groups tells of the whole too, but a loss everywhere needs no groups."""
     dated = {(s.model, s.kind) for s in statements if s.code == "drift" and s.places}
     losses = {s.model: set(s.places) for s in statements if s.kind == LOCAL_LOSS}
+    shifted = {(s.model, s.kind) for s in statements if s.code == "class_regression"}
     for s in statements:
         told = s.code == "weak_segment" and set(s.places) <= losses.get(s.model, set())
         told |= s.code == "segment_regression" and s.kind != LOCAL_LOSS
         told |= s.code == "drift" and not s.places and (s.model, s.kind) in dated
-        if not (told or (s.code == "comparison" and s.model in losses)):
+        told |= s.code == "calibration" and (s.model, s.kind) in shifted
+        # A loss in some groups begins with the overall result, if that is a plain one.
+        told |= (
+            s.code == "comparison" and s.model in losses and s.kind in ("same", "better", "worse")
+        )
+        if not told:
             yield s
 
 
 def _chosen(merged: Sequence[Statement]) -> list[Statement]:
-    """The first comparison and the first word on the data always stay, and no question crowds."""
+    """The first comparison, the first word on the data and what the history shows always stay,
+    and no question crowds."""
     seen: Counter[tuple[str, bool]] = Counter()
     claims = []
     for s in merged:
         question = (s.code + s.kind * (s.code in ("naive_baseline", "drift")), s.bad)
         turn = seen[question]
         seen[question] += 1
-        sure = turn == 0 and s.code in ("comparison", "data")
+        sure = (turn == 0 and s.code in ("comparison", "data")) or s.evidence == "history"
         claims.append((not sure, not s.bad, turn > 0))
     kept = sorted(range(len(merged)), key=claims.__getitem__)[:MOST_POINTS]
     return [merged[i] for i in sorted(kept)]

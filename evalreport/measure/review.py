@@ -35,16 +35,21 @@ def leaderboard(
         "value", descending=higher, nulls_last=True, maintain_order=True
     )
     best = next(subject for subject in subjects if subject.name == board["model"][0])
+    fold = next((grouping.name for grouping in cases.groupings if grouping.kind == "fold"), None)
     if len(subjects) > 1 and best.name not in comparisons["against"].head(1):
         others = [subject for subject in subjects if subject is not best]
-        _, found = measure_against(best, others, cases.paired, plan.only(primary))
+        narrowed = plan.only(primary, divisions=plan.divisions if fold else (WHOLE,))
+        _, found = measure_against(best, others, cases.paired, narrowed)
         comparisons = comparisons_frame(cases, found, best.name)
     tests = comparisons.filter(whole).select("model", "p_adjusted", gap="difference")
+    p_value = pl.col("p_adjusted")
+    if fold and plan.intervals and tests.height:
+        over_folds = fold_tests(cases, comparisons, fold, plan.level).filter(metric=primary)
+        tests = tests.join(over_folds.select("model", "p_value"), "model", "left")
+        p_value = pl.when(p_value.is_not_null()).then(pl.max_horizontal(p_value, "p_value"))
     return board.join(tests, "model", "left", maintain_order="left").with_columns(
         rank=pl.col("value").rank("min", descending=higher),
-        like_best=pl.when(pl.col("model") != best.name).then(
-            pl.col("p_adjusted") >= 1 - plan.level
-        ),
+        like_best=pl.when(pl.col("model") != best.name).then(p_value >= 1 - plan.level),
     )
 
 
@@ -75,7 +80,7 @@ def _over_folds(frame: pl.DataFrame, fold: str, column: str) -> pl.DataFrame:
     return (
         rows.drop_nulls(column)
         .group_by("model", "metric", maintain_order=True)
-        .agg(values=column, size=pl.col("n").sum() / pl.len())
+        .agg(values=column, se="se", size=pl.col("n").sum() / pl.len())
         .with_columns(folds=values.len(), mean=values.mean(), sd=values.std())
     )
 
@@ -85,22 +90,32 @@ def fold_summary(metrics: pl.DataFrame, fold: str) -> pl.DataFrame:
     return _over_folds(metrics.filter(pl.col("class").is_null()), fold, "value")
 
 
-def fold_tests(comparisons: pl.DataFrame, fold: str, distinct: int, level: float) -> pl.DataFrame:
-    """Nadeau and Bengio's t test: the variance grows by the ratio of test to training size."""
-    from scipy.special import stdtr
+def fold_tests(cases: Cases, comparisons: pl.DataFrame, fold: str, level: float) -> pl.DataFrame:
+    """Nadeau and Bengio's t test: the variance grows by the ratio of test to training size.
+
+    `p_agreement` is from Cochran's Q, of whether the folds differ by more than their own noise.
+    """
+    from scipy.special import chdtrc, stdtr
 
     found = _over_folds(comparisons, fold, "difference").filter(pl.col("folds") > 1)
     folds, mean, sd, size = (found[name].to_numpy() for name in ("folds", "mean", "sd", "size"))
+    noise = found["se"].list.eval(pl.element() ** 2).list.mean().to_numpy()
+    sizes = comparisons.filter(pl.col("by").is_null()).select("model", "metric", whole="n")
+    whole = found.join(sizes, ["model", "metric"], "left", maintain_order="left")["whole"]
+    training = whole.to_numpy() / cases.rows_per_id - size
     with np.errstate(all="ignore"):
-        se = sd * np.sqrt(1 / folds + size / np.maximum(distinct - size, 1))
+        # Seeds each score every case, so they share no training data with a test fold.
+        se = sd * np.sqrt(1 / folds + np.where(training > size / 10, size / training, 0))
         reach = t_quantile(level, folds - 1.0) * se
         p_value = np.where(mean == 0, 1, 2 * stdtr(folds - 1.0, -np.abs(mean / se)))
+        p_agreement = chdtrc(folds - 1.0, (folds - 1.0) * sd**2 / noise)
     return found.with_columns(
         against=pl.lit(next(iter(comparisons["against"]), None), pl.String),
         difference=mean,
         low=mean - reach,
         high=mean + reach,
         p_value=p_value,
+        p_agreement=p_agreement,
     )
 
 

@@ -6,12 +6,16 @@ from typing import Any
 import polars as pl
 
 from evalreport.cases import MISSING_GROUP, Cases, Grouping
+from evalreport.measure.places import Division
 from evalreport.measure.plan import Plan
 from evalreport.measure.stability import stability
 from evalreport.measure.subjects import Subject
+from evalreport.metrics.data import PSI
 
 
-def shifts(cases: Cases, subject: Subject, plan: Plan) -> Iterator[dict[str, Any]]:
+def shifts(
+    cases: Cases, subject: Subject, splits: str | None, plan: Plan
+) -> Iterator[dict[str, Any]]:
     """Rows of the `stability` table. The predictions need no outcome, so all of them count."""
     predictions = next(c for c in ("score", "top_p", "prediction") if c in subject.rows.columns)
     watched: dict[str, tuple[str, pl.DataFrame]] = {"score": (predictions, _with_pending(subject))}
@@ -24,10 +28,13 @@ def shifts(cases: Cases, subject: Subject, plan: Plan) -> Iterator[dict[str, Any
             for _, psi, p_value in stability(reference, rows, column):
                 yield named | {"psi": psi, "p_value": p_value}
         for grouping, division in zip(cases.groupings, plan.divisions[1:], strict=True):
-            if grouping.kind != "time":
+            if reference is not None and (grouping.kind == "time" or grouping.name == splits):
+                found = list(stability(reference, rows, column, division))
+            elif grouping.kind == "time":
+                found = _against_the_earliest(rows, column, grouping, division)
+            else:
                 continue
-            base = _earliest(rows, grouping) if reference is None else reference
-            for code, psi, p_value in stability(base, rows, column, division) if len(base) else ():
+            for code, psi, p_value in found:
                 place = {"by": grouping.name, "group": grouping.labels[code]}
                 yield named | place | {"psi": psi, "p_value": p_value}
 
@@ -38,8 +45,24 @@ def _with_pending(subject: Subject) -> pl.DataFrame:
     return pl.concat([subject.rows.select(subject.pending.columns), subject.pending], rechunk=True)
 
 
-def _earliest(rows: pl.DataFrame, time: Grouping) -> pl.DataFrame:
-    """The rows of the first quarter of the periods."""
+def _against_the_earliest(
+    rows: pl.DataFrame, column: str, time: Grouping, division: Division
+) -> list[tuple[int, float, float]]:
+    """Against the first quarter of the periods, less one that would make the others look odd."""
     codes = rows[time.column]
     dated = [code for code in codes.unique().sort() if time.labels[code] != MISSING_GROUP]
-    return rows.filter(codes <= dated[(len(dated) - 1) // 4]) if dated else rows.clear()
+    earliest = dated[: (len(dated) + 3) // 4]
+
+    def against(base: list[int]) -> list[tuple[int, float, float]]:
+        return list(stability(rows.filter(codes.is_in(base)), rows, column, division))
+
+    def shifted(found: list[tuple[int, float, float]]) -> int:
+        return sum(psi >= PSI for _, psi, _ in found)
+
+    found = against(earliest) if earliest else []
+    if len(earliest) < 2 or 2 * shifted(found) <= len(dated):
+        return found
+    overall = {code: psi for code, psi, _ in against(dated)}
+    odd = max(earliest, key=overall.__getitem__)
+    without_it = against([code for code in earliest if code != odd])
+    return without_it if 2 * shifted(without_it) <= len(dated) else found

@@ -15,10 +15,13 @@ from evalreport.measure import review
 from evalreport.measure.baselines import baselines
 from evalreport.measure.census import census, class_coverage, data_metrics, is_complete
 from evalreport.measure.class_changes import class_comparisons
+from evalreport.measure.contrasts import contrasts
 from evalreport.measure.doubts import score_doubts
 from evalreport.measure.estimates import Estimate
+from evalreport.measure.evidence import evidence_notices
 from evalreport.measure.exhibits import EXHIBITS, Request
 from evalreport.measure.frames import comparisons_frame, in_place_order, metrics_frame
+from evalreport.measure.levels import by_key, levels
 from evalreport.measure.pairing import estimate_within, measure_against
 from evalreport.measure.places import WHOLE
 from evalreport.measure.plan import Plan, champion_of, make_plan, primary_of
@@ -110,9 +113,14 @@ def measure(cases: Cases, config: Config, today: date) -> Measured:
         )
         for name, part in EXHIBITS[cases.task](request):
             yield name, part.with_columns(model=pl.lit(subject.name))
+        keyed = by_key(subject, estimates[subject.name], plan)
+        for row in levels(subject, keyed, cases.classes, plan):
+            yield "levels", row | {"model": subject.name}
+        for name, part in contrasts(cases, keyed, plan):
+            yield name, part.with_columns(model=pl.lit(subject.name))
         gaps = review.reference_gaps(cases, subject, estimates[subject.name], compared, plan)
         yield from zip(repeat("reference"), gaps)
-        yield from zip(repeat("stability"), shifts(cases, subject, plan))
+        yield from zip(repeat("stability"), shifts(cases, subject, study.splits, plan))
         if subject is not champion:
             changes = class_comparisons(cases, champion, subject, plan)
             yield from zip(repeat("class_comparisons"), changes)
@@ -126,15 +134,15 @@ def measure(cases: Cases, config: Config, today: date) -> Measured:
         if study.fold:
             yield "folds", review.fold_summary(metrics, study.fold)
         if study.fold and challengers and plan.intervals:
-            distinct = round(champion.rows.height / cases.rows_per_id)
-            yield "fold_tests", review.fold_tests(comparisons, study.fold, distinct, plan.level)
+            yield "fold_tests", review.fold_tests(cases, comparisons, study.fold, plan.level)
 
     # The generators do their work as they are listed, each on a thread.
     for name, part in chain.from_iterable(parallel(list, [of_all(), *map(of_model, subjects)])):
         parts[name].append(part)
     tables = {name: table(name, parts[name]) for name in TABLES}
-    doubts = map(score_doubts, subjects, cases.models)
-    return Measured(study, metrics, comparisons, tables, tuple(chain.from_iterable(doubts)))
+    doubts = chain.from_iterable(map(score_doubts, subjects, cases.models))
+    notices = (*doubts, *evidence_notices(config, champion, estimates))
+    return Measured(study, metrics, comparisons, tables, notices)
 
 
 def _named(cases: Cases, kind: str) -> tuple[str, ...]:
@@ -171,5 +179,7 @@ def _study(
         reading=cases.reading,
         latest_date=str(timeline.latest) if timeline and timeline.latest else None,
         period_days=timeline.period_days if timeline else None,
+        champion_named=bool(config.champion) or any(c.against == "champion" for c in config.checks),
+        splits=config.split.column if config.split and config.split.evaluate[1:] else None,
         repeats=cases.rows_per_id if config.repeat else 1.0,
     )

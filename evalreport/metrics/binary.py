@@ -252,4 +252,5 @@ BINARY = Task(
     ),
     strength=("auc", "balanced_accuracy"),
     naive=("rase", "log_loss", "misclassification_rate"),
+    level="observed_expected",
 )  # fmt: skip

@@ -22,3 +22,6 @@ DATA_AGE = Metric(
 )  # fmt: skip
 
 DATA_METRICS = (SCORED_SHARE, DATA_AGE)
+
+PSI = 0.1
+"""A smaller population stability index is a shift too small to matter."""

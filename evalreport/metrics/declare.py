@@ -164,6 +164,8 @@ class Task:
     headline: tuple[str, ...]
     strength: tuple[str, ...]
     naive: tuple[str, ...]
+    level: str
+    """The metric by which the calibration of groups and periods is compared."""
     per_class: tuple[Metric, ...] = ()
     of_data: tuple[Metric, ...] = ()
     """The metrics that describe the data, and need no estimate."""

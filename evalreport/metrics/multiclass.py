@@ -302,6 +302,7 @@ MULTICLASS = Task(
     ),
     strength=("auc_ovr_macro", "balanced_accuracy"),
     naive=("rase", "log_loss", "misclassification_rate"),
+    level="ece",
     per_class=(
         _of_class(binary.PRECISION, "the class is never predicted"),
         _of_class(binary.SENSITIVITY, "the class is never observed"),

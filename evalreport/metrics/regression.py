@@ -214,4 +214,5 @@ REGRESSION = Task(
     headline=("rmse", "mae", "r2", "bias", "wape"),
     strength=("rmse",),
     naive=("rmse", "mae", "wape"),
+    level="bias",
 )  # fmt: skip

@@ -199,7 +199,8 @@ def _model(
             f"Uneven coverage: `{name}` scored {rows.height:,} of {cases:,} cases. It is "
             "measured on those, and compared on the cases that both models scored."
         )
-        log.notice_loss(text, 1 - rows.height / cases, name)
+        clause = f"it scored only {rows.height:,} of {cases:,} cases"
+        log.notice_loss(text, 1 - rows.height / cases, name, clause)
     if reference is not None and reference.is_empty():
         reference = None
         text = f"`{name}` has no reference row with both a target and a prediction."

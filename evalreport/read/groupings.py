@@ -60,6 +60,7 @@ def group_rows(
         return plain[column.name]
 
     checked = {CROSS.join(check.by) for check in config.checks if check.against == "reference"}
+    checked -= {config.split.column} if config.split else set()
     found: dict[str, tuple[Kind, Groups]] = {}
     last: dict[str, tuple[Kind, Groups]] = {}
     twins: dict[str, pl.Series] = {}
@@ -69,8 +70,8 @@ def group_rows(
     if roles.time and config.time and time:
         name = roles.time.name
         last[f"{name} ({config.time.every})" if name in last else name] = "time", time
-    unbinned = {s.column[0] for s in config.segments if len(s.column) == 1 and not s.bins}
-    for segment, columns in zip(config.segments, roles.segments, strict=True):
+    unbinned = {s.column[0] for s in config.all_segments if len(s.column) == 1 and not s.bins}
+    for segment, columns in zip(config.all_segments, roles.segments, strict=True):
         name, edges = CROSS.join(segment.column), None
         if segment.bins:
             if name in unbinned or name in last or name in found:

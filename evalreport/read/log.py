@@ -1,6 +1,7 @@
 """What the reader has to tell the reviewer."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from evalreport.cases import Notice
 
@@ -25,9 +26,12 @@ class Log:
         if rows:
             self.excluded[reason] = self.excluded.get(reason, 0) + rows
 
-    def notice_loss(self, text: str, share: float, model: str | None = None) -> None:
+    def notice_loss(
+        self, text: str, share: float, model: str | None = None, clause: str = ""
+    ) -> None:
         """Tell of rows that could not be used: a note if they are few, else a warning."""
-        self.notices.append(Notice("warning" if share > _SERIOUS_SHARE else "note", text, model))
+        severity: Literal["note", "warning"] = "warning" if share > _SERIOUS_SHARE else "note"
+        self.notices.append(Notice(severity, text, model, clause=clause))
 
 
 def counted(number: int, noun: str) -> str:

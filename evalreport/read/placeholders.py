@@ -51,7 +51,8 @@ def warn_of_placeholders(
                 "them is an error. If it stands for an unknown outcome, empty those cells or "
                 "leave the rows out with `where`; if it is a class, list it under `classes`."
             )
-            target.table.log.notices.append(Notice("warning", text))
+            clause = "the target holds a label that may stand for an unknown outcome"
+            target.table.log.notices.append(Notice("warning", text, clause=clause))
 
 
 def _reads_as_placeholder(name: str, numbers: Sequence[float]) -> bool:

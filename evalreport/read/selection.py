@@ -86,4 +86,6 @@ def notice_exclusions(log: Log, read: int, awaited: int) -> None:
         if rows := log.excluded.get(reason, 0) - told:
             where = " outside the periods that await their outcomes" if told else ""
             text = f"{counted(rows, 'row')} of {asked:,} had {reason}{where}"
-            log.notice_loss(f"{text} and could not be evaluated.", rows / asked)
+            # Outcomes are often known for a sample only, but a model is meant to score every row.
+            clause = f"{counted(rows, 'row')} had {reason}" if reason == NO_PREDICTION else ""
+            log.notice_loss(f"{text} and could not be evaluated.", rows / asked, clause=clause)

@@ -59,7 +59,7 @@ class Roles:
                     Column(name, ("segments", i), "number" if segment.bins else "label")
                     for name in segment.column
                 )
-                for i, segment in enumerate(config.segments)
+                for i, segment in enumerate(config.all_segments)
             ),
         )
 

@@ -71,4 +71,5 @@ def doubt_weights(roles: Roles, frames: Sequence[pl.DataFrame], log: Log) -> Non
         "give the column as `frequency`."
     )
     each_cell_once = rows.drop("w").n_unique() == rows.height
-    log.notices.append(Notice("warning" if each_cell_once else "note", text))
+    clause = "the weights look like counts, which belong under `frequency`"
+    log.notices.append(Notice("warning" if each_cell_once else "note", text, clause=clause))

@@ -11,11 +11,13 @@ def facts(view: View) -> list[str]:
     """What was evaluated, in a few words each."""
     study = view.study
     size = max(view.table("groups", by=None).to_dicts(), key=lambda row: row["n"])
-    found = [plural(size["n"], "case") + ", weighted" * study.weighted]
+    found = [plural(round(size["n"] / study.repeats), "case")]
+    found[0] += ", weighted" if study.weighted else ""
+    found[0] += f", scored {study.repeats:.3g} times" if study.repeats > 1 else ""
     if study.task == "binary":
         share = "" if study.weighted else f" ({percent(size['events'] / size['n'])})"
         found.append(f"event: {short(study.target)} = {short(study.classes[0])}")
-        found.append(plural(size["events"], "event") + share)
+        found.append(plural(round(size["events"] / study.repeats), "event") + share)
     else:
         found.append(f"target: {short(study.target)}")
         found.append(f"{count(len(study.classes))} classes" if study.classes else "regression")

@@ -58,6 +58,13 @@ def decimals_of(metric: Metric, values: Sequence[float | None], gaps: bool = Fal
     return decimals_for(values, digits + 1 + (not gaps and any(abs(v or 0) >= 1 for v in values)))
 
 
+def decimals_apart(metric: Metric, a: float, b: float) -> int:
+    """The decimals for two values that a sentence says are different: up to three more."""
+    usual, scale = decimals_of(metric, [a, b]), 100 if metric.unit == "share" else 1
+    enough = (d for d in range(usual, usual + 4) if round(a * scale, d) != round(b * scale, d))
+    return next(enough, usual)
+
+
 def show(
     metric: Metric, value: float | None, decimals: int | None = None, signed: bool = False
 ) -> str:

@@ -134,6 +134,10 @@ class Study:
     reading: tuple[str, ...]
     latest_date: str | None = None
     period_days: float | None = None
+    champion_named: bool = True
+    """Whether the config says that there is a champion, and not merely a first model."""
+    splits: str | None = None
+    """The segment that tells the evaluated splits apart, if there are several."""
     repeats: float = 1.0
     """How many times each case was scored, with `repeat`."""
 

@@ -26,6 +26,8 @@ COMPARISONS = pl.Schema(
     | _schema(whole="n")
 )
 
+_CONTRAST = "value rest low high p_value predicted observed rest_predicted rest_observed"
+
 TABLES = {
     "groups": _schema(
         "model by group",
@@ -43,12 +45,17 @@ TABLES = {
         "model against class metric", "n", "value against_value difference low high p_value"
     ),
     "folds": _schema("model metric", "folds", "mean sd"),
-    "fold_tests": _schema("model against metric", "folds", "difference low high p_value"),
+    "fold_tests": _schema(
+        "model against metric", "folds", "difference low high p_value p_agreement"
+    ),
     "reference": _schema(
         "model by group class metric",
         "n",
-        "value low high difference difference_low difference_high p_value",
+        "value se low high difference difference_low difference_high p_value",
     ),
+    "levels": _schema("model class", "n", "predicted observed low high ratio p_value error spread"),
+    "contrasts": _schema("model by group metric", "n", f"{_CONTRAST} p_ideal"),
+    "changes": _schema("model by group metric", "run n", f"{_CONTRAST} lowest"),
     "stability": _schema("model of by group", real="psi p_value"),
     "curves": _schema("model class", real="sensitivity false_alarms precision"),
     "sweep": _schema(

@@ -56,7 +56,8 @@ def test_a_confidence_given_as_a_score_is_said_first():
 
 def test_a_loss_in_one_segment_is_named_on_the_first_screen():
     broken = pl.when(region="west").then("noise").otherwise("twin")
-    results = evaluate(binary().with_columns(new=broken), models=["good", "new"], segments="region")
+    frame = binary().with_columns(new=broken)
+    results = evaluate(frame, models=["good", "new"], champion="good", segments="region")
     for code in ("segment_regression", "weak_segment"):
         assert [(f.model, f.group) for f in found(results, code)] == [("new", "west")]
     assert results.verdict.headline.startswith("Keep good")
@@ -210,9 +211,7 @@ def test_what_was_not_tested_is_not_declared_sound():
     learnt = pl.when(part="train").then("good").otherwise("noise")
     results = evaluate(binary().with_columns(s=learnt), score="s", split=split, intervals=False)
     assert found(results, "overfit")[0].text.endswith("a gap that is not tested.")
-    assert (
-        "no miscalibration" not in found(evaluate(binary(8), score="good"), "calibration")[0].text
-    )
+    assert "rules out" not in found(evaluate(binary(8), score="good"), "calibration")[0].text
 
 
 def test_the_untested_best_is_not_excused_its_faults():
@@ -230,7 +229,7 @@ def test_narrowed_metrics_keep_the_scale_that_a_bias_is_judged_by():
 
 
 def test_a_model_that_is_worse_everywhere_is_not_blamed_on_a_segment():
-    results = evaluate(binary(), models=["good", "noise"], segments="region")
+    results = evaluate(binary(), models=["good", "noise"], champion="good", segments="region")
     assert len(found(results, "segment_regression", "warning")) == 3
     assert results.verdict.headline == "Keep good: noise is worse"
     assert not any("loses in" in point.text for point in results.summary)

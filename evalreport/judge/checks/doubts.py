@@ -3,6 +3,7 @@
 from math import sqrt
 
 from evalreport.config import Check
+from evalreport.judge.baselines import overall_auc, unshared_by_folds
 from evalreport.judge.checks.places import Site
 from evalreport.judge.checks.scope import Size, class_sizes
 from evalreport.judge.runs import stalled_since
@@ -19,6 +20,12 @@ def ranks_backwards(auc: Row | None) -> bool:
     if auc is None or auc["value"] is None:
         return False
     return bool((auc["value"] if auc["high"] is None else auc["high"]) < 0.5)
+
+
+def sound_auc(results: Results, model: str) -> Row | None:
+    """A model's overall AUC, unless that is only an effect of pooling its folds."""
+    auc = overall_auc(results, model)
+    return auc if auc and unshared_by_folds(results, auc) is None else None
 
 
 class Doubts:
@@ -40,8 +47,7 @@ class Doubts:
         late = self._stalled or (None if by_time else self._overdue)
         if metric in DATA_METRICS:
             return late
-        auc = self._results.overall(site.model, "auc")
-        if metric and metric.key == "ks" and ranks_backwards(auc):
+        if metric and metric.key == "ks" and ranks_backwards(sound_auc(self._results, site.model)):
             return "it ranks the wrong way round, which KS does not show"
         return self.coverage("it", site.model, site.place, site.size) or late
 

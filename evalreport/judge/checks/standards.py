@@ -7,7 +7,7 @@ from typing import Protocol
 import polars as pl
 
 from evalreport.judge.checks.conditions import Standard, against_standard
-from evalreport.judge.checks.doubts import Doubts, ranks_backwards
+from evalreport.judge.checks.doubts import Doubts, ranks_backwards, sound_auc
 from evalreport.judge.checks.scope import Outcome, Scope, sizes_of
 from evalreport.metrics.data import SCORED_SHARE
 from evalreport.results import Place, Results
@@ -46,7 +46,7 @@ class _Champion:
         self._scope, self._champion = scope, results.study.champion
         self._values, self._sizes = scope.rows(results.metrics), sizes_of(results, scope)
         self._doubts = Doubts(results, scope.check, None)
-        self._auc = results.overall(self._champion, _auc_key(results))
+        self._auc = sound_auc(results, self._champion)
         self._is_compared = scope.metric in results.task.metrics
         paired = results.comparisons
         if scope.per_class:
@@ -74,7 +74,8 @@ class _Champion:
 
 class _Reference:
     def __init__(self, results: Results, scope: Scope) -> None:
-        self._scope, self._segments = scope, results.study.segments
+        self._scope = scope
+        self._segments = set(results.study.segments) - {results.study.splits}
         self._values = scope.rows(results.tables["reference"])
         whole = results.table("reference", by=None).filter(pl.col("class").is_null()).to_dicts()
         self._whole = {row["model"]: row for row in whole if row["metric"] == scope.metric.key}
@@ -82,7 +83,7 @@ class _Reference:
 
     def at(self, model: str, place: Place) -> Standard | Outcome:
         base, where = self._values.get((model, place)), ""
-        # A period or a fold has no twin in the reference, and a small twin is mostly noise.
+        # A period, fold or split has no twin in the reference, and a small twin is mostly noise.
         small = base is not None and base["n"] < self._scope.min_rows
         if place.by and (small or place.by not in self._segments):
             base, where = self._whole.get(model), "on the whole reference split"

@@ -63,7 +63,9 @@ def data(view: View) -> Section | None:
         "Event": short(study.classes[0], 120) if study.task == "binary" else "",
         "Classes": joined(map(short, study.classes), 12),
         "Models": joined(map(short, view.results.models), 12),
-        "Champion": short(study.champion, 120) * view.several,
+        "Champion" if study.champion_named else "Compared with": (
+            short(study.champion, 120) if view.several else ""
+        ),
         "Weights": "yes, relative" * study.weighted,
         "Clusters": "the intervals allow for them" * study.clustered,
         "Built": audit.created.replace("T", " ").replace("Z", " UTC"),

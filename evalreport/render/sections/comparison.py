@@ -20,7 +20,10 @@ def comparison(view: View) -> Section | None:
     close = [short(row["model"]) for row in board if row["like_best"]]
     best = show(metric, board[0]["value"])
     lead = f"{short(board[0]['model'])} has the best {in_text(metric)}, {best}"
-    if close:
+    tied = [short(row["model"]) for row in board if row["rank"] == 1]
+    if tied[1:]:
+        lead = f"{joined(tied)} share the best {in_text(metric)}, {best}"
+    elif close:
         lead += f", but {joined(close)} cannot be told from it"
     elif all(row["like_best"] is False for row in board[1:]):
         lead += ", and every other model is shown to be behind it"
@@ -49,6 +52,7 @@ def _leaderboard(view: View, metric: Metric) -> Table:
     tests = view.results.comparisons.filter(pl.col("by").is_null(), metric=metric.key).to_dicts()
     against = {row["model"]: row for row in tests}
     gaps = dict(zip(against, column(metric, tests, "difference"), strict=True))
+    named = view.study.champion_named
     standing = {
         True: Cell("cannot be told from the best", mark="tie"),
         False: Cell("behind the best"),
@@ -56,7 +60,7 @@ def _leaderboard(view: View, metric: Metric) -> Table:
     rows: list[list[Cell | str]] = [
         [
             str(row["rank"] or ""),
-            view.name(model, "champion" * (model == champion != "champion")),
+            view.name(model, "champion" if model == champion != "champion" and named else ""),
             count(view.whole[model, metric.key]["n"]),
             value,
             gaps.get(model, ""),
@@ -84,6 +88,8 @@ def _leaderboard(view: View, metric: Metric) -> Table:
     how = "on the cases that both models scored" if view.study.paired else "unpaired"
     remark = f"{str(metric.better).capitalize()} is better. Differences are taken {how}, "
     remark += "and p is adjusted by Holm's method."
+    if view.table("fold_tests").height:
+        remark += " A model is behind the best only if the test over the folds agrees."
     return table(f"Leaderboard{view.intervals}", head, rows, "rlrrrrl", remark)
 
 

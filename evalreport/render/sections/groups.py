@@ -48,12 +48,18 @@ def group_table(view: View, by: str, sizes: Sequence[Row], remark: str = "") -> 
             flags.setdefault(f.group, {}).setdefault(who, _FLAGS[f.code])
 
     def reading(size: Row) -> Cell:
-        if size["immature"]:
-            return Cell(f"immature: {count(size['awaiting'])} await outcomes", mark="skipped")
-        if said := flags.get(size["group"]):
-            return Cell(
-                joined((f"{who} {what}".strip() for who, what in said.items()), 3), mark="warning"
-            )
+        said = [f"{who} {what}".strip() for who, what in flags.get(size["group"], {}).items()]
+        if size["overdue"]:
+            said.insert(0, f"overdue: {count(size['awaiting'])} await outcomes")
+        elif size["sparse"]:
+            said.insert(0, "rows are missing")
+        elif size["immature"]:
+            said.append(f"immature: {count(size['awaiting'])} await outcomes")
+        if said:
+            only_immature = size["immature"] and len(said) == 1
+            return Cell(joined(said, 3), mark="skipped" if only_immature else "warning")
+        if not size["n"]:
+            return Cell("not scored" if size["cases"] else "no outcomes", mark="warning")
         return Cell("too small to judge", mark="skipped") if size["too_small"] else Cell("")
 
     binary = view.study.task == "binary"

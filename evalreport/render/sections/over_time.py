@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from evalreport.cases import MISSING_GROUP
+from evalreport.metrics.data import PSI
 from evalreport.render.blocks import Cell, Figure, Figures, Section, section, table
 from evalreport.render.plots import level_line, trend
 from evalreport.render.sections.groups import MOST_GROUPS, group_metrics, group_table, sizes_of
@@ -25,16 +26,13 @@ def time(view: View) -> Section | None:
         return None
     sizes = sizes_of(view, by)
     periods = [size for size in sizes if size["group"] != MISSING_GROUP]
-    drifting = {f.group for f in view.results.findings if f.code == "drift" and f.by == by}
+    drift = [f for f in view.results.findings if f.code == "drift"]
+    drifting = {f.group for f in drift if f.by == by}
     lead = "No row has a date."
     if periods:
         lead = f"{plural(len(periods), 'period')}, {periods[0]['group']} to {periods[-1]['group']}"
-        found = (
-            f"a change shows in {len(drifting):,} of them"
-            if drifting
-            else "no change for the worse is shown that would matter"
-        )
-        lead += f": {found}." if view.level else "."
+        lead += f": a change shows in {len(drifting):,} of them." if drifting else "."
+        lead = " ".join([lead, *(f.text for f in drift if f.severity == "note")])
     remark = f"These are the last {MOST_GROUPS} periods; the rest are in metrics.csv." * (
         len(sizes) > MOST_GROUPS
     )
@@ -50,8 +48,8 @@ def time(view: View) -> Section | None:
 
 def _trends(view: View, by: str, periods: Sequence[Row]) -> Iterator[Figure]:
     names = [period["group"] for period in periods]
-    immature = [i for i, period in enumerate(periods) if period["immature"]]
-    shaded = " Shaded periods are immature: most of their outcomes are missing." * bool(immature)
+    immature = [i for i, period in enumerate(periods) if period["immature"] or period["overdue"]]
+    shaded = " Shaded periods await their outcomes." * bool(immature)
     metrics = view.defined(
         [group_metrics(view)[0].key, *view.task.strength[:1], *_LEVELS[view.study.task]]
     )
@@ -78,18 +76,17 @@ def _trends(view: View, by: str, periods: Sequence[Row]) -> Iterator[Figure]:
         "PSI",
         names,
         {m: [psi.get((m, name)) for name in names] for m in view.featured},
-        immature,
     )
-    level_line(canvas, 0.1)
+    level_line(canvas, PSI)
     canvas.axes.set_ylim(bottom=0)
     base = (
         "the reference split"
-        if view.table("reference").height
+        if view.table("stability", by=None).height
         else "the first quarter of the periods"
     )
     caption = f"How far the predictions have shifted from those of {base}."
     caption += " A PSI below the line, 0.1, is too small to matter; a small period passes it by "
-    caption += f"chance.{shaded}"
+    caption += "chance. Rows with no outcome count too."
     yield canvas.finish(
         "trend-psi", caption, "Line chart of the population stability index by period."
     )

@@ -87,8 +87,10 @@ def _fold_differences(view: View, by: str, names: list[str]) -> Table | None:
     ]
     remark = (
         "The interval and p are from Nadeau and Bengio's corrected t test, which allows for the "
-        "folds' shared training data."
+        "folds' shared training data. The verdict heeds it."
     )
+    if "fold" not in view.results.audit.config:
+        remark = "The interval and p are from a t test over the repeats. The verdict heeds it."
     caption = f"{metric.title} minus that of {short(view.study.champion)}, in each fold"
     return table(caption, [short(by), *map(view.name, rivals)], rows, remark=remark)
 

@@ -1,0 +1,78 @@
+"""The verdict on one model, against its baselines."""
+
+from collections.abc import Sequence
+
+from evalreport.judge.decisions import DEFAULT_THRESHOLD
+from evalreport.judge.skill import FAINT, LOSS, PRECISION
+from evalreport.judge.statements import Statement
+from evalreport.results import Results, Severity, Verdict
+from evalreport.results.numbers import in_quotes, joined
+
+_SKILL = ("chance", "naive_baseline")
+_RECALIBRATE = "Recalibrate it or, if only the order matters, set `score_type: ranking`."
+_SET_A_THRESHOLD = (
+    "The default threshold of 0.5 does not suit it; set one, such as "
+    "`threshold: {sensitivity: 0.8}`."
+)
+
+
+def sentence(clauses: Sequence[str], most: int = 2) -> str:
+    clauses = list(dict.fromkeys(clauses))
+    return joined(clauses[:most]) + (", among other concerns." if clauses[most:] else ".")
+
+
+def why_unfit(own: Sequence[Statement]) -> Statement | None:
+    """What makes a model unusable as it stands: it does not beat the constant one."""
+    fatal = (
+        s
+        for s in own
+        if (s.code == "chance" and s.severity == "problem") or (s.kind == LOSS and s.bad)
+    )
+    return next(fatal, None)
+
+
+def on_one_model(own: Sequence[Statement], results: Results) -> Verdict:
+    threshold = [s for s in own if s.kind == DEFAULT_THRESHOLD]
+    skill = [s for s in own if s.code in _SKILL and s.kind != PRECISION]
+    concerns = [s.clause for s in own if s.bad and s.clause and s not in threshold]
+    shown = [s.clause for s in skill if s.severity == "good"]
+    if not skill:
+        how = "is among `metrics`" if "metrics" in results.audit.config else "could be computed"
+        text = in_quotes(f"None of the metrics that a verdict rests on {how}.")
+        text += f" Note that {sentence(concerns)}" if concerns else ""
+        return Verdict("warning" if concerns else "note", "No verdict on these data", text)
+    if any(s.code == "chance" and s.severity == "problem" for s in skill):
+        text = (
+            "It does worse than chance, which usually means that the score or a class is swapped."
+        )
+        return Verdict("problem", "The model ranks the wrong way round", text)
+    if not shown:
+        return _without_skill([s for s in skill if s.bad], concerns)
+
+    good = f"It {joined(shown)}."
+    if unfit := why_unfit(own):
+        text = f"{good} But {sentence([unfit.clause, *concerns])}"
+        text += f" {in_quotes(_RECALIBRATE)}" if results.study.task == "binary" else ""
+        return Verdict(unfit.severity, "The model is not usable as it stands", text)
+    text = f"{good} But {sentence(concerns)}" if concerns else good
+    text += f" {in_quotes(_SET_A_THRESHOLD)}" if threshold else ""
+    if any(s.kind == FAINT for s in skill):
+        return Verdict("warning", "The model is only a little better than chance", text)
+    if concerns:
+        return Verdict("warning", "The model has skill, with reservations", text)
+    if threshold:
+        return Verdict("warning", "The model has skill, but needs a threshold", text)
+    return Verdict("good", "The model beats its baselines", text)
+
+
+def _without_skill(faults: Sequence[Statement], concerns: Sequence[str]) -> Verdict:
+    # Where the scores are ahead, a threshold that nobody chose does not put them behind.
+    if all(s.kind == DEFAULT_THRESHOLD for s in faults):
+        text = "It is ahead of its baselines, but these cases cannot rule out luck."
+        text += f" Note that {sentence(concerns)}" if concerns else ""
+        severity: Severity = "warning" if concerns else "note"
+        return Verdict(severity, "Not yet shown to beat the baselines", text)
+    severity = "problem" if any(s.severity == "problem" for s in faults) else "warning"
+    text = sentence([*(s.clause for s in faults), *concerns])
+    headline = "No better than" if severity == "problem" else "Not shown to be better than"
+    return Verdict(severity, f"{headline} the baselines", text[0].upper() + text[1:])

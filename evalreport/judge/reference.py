@@ -1,0 +1,114 @@
+"""Do the evaluated rows differ from the reference split, as a whole or in one of their splits?"""
+
+from collections.abc import Iterator
+from math import hypot
+
+import polars as pl
+
+from evalreport.judge.materiality import OVERFIT, RATE_ODDS, odds_gap
+from evalreport.judge.statements import ALPHA, Statement, Where, critical, rows_of
+from evalreport.metrics import Metric
+from evalreport.results import Results
+from evalreport.results.numbers import decimals_of, in_text, percent, place, show
+from evalreport.results.results import Row
+
+_CAUSE = "it is overfitted, or these cases differ from those it was built on"
+
+
+def find_against_reference(results: Results) -> Iterator[Statement]:
+    for model in results.study.models:
+        if model.tuned:
+            text = (
+                f"The threshold was {model.rule} on the very rows that it is measured on, so the "
+                "decision metrics are optimistic. A `split` with a `reference` avoids that."
+            )
+            yield Statement("overfit", "note", model.name, text, "decisions", "tuned")
+        rows = rows_of(results, "reference", model=model.name, by=None)
+        before = {row["metric"]: row for row in rows if row["difference"] is not None}
+        keys = (results.study.primary_metric, *results.task.strength)
+        if row := next((before[key] for key in keys if key in before), None):
+            metric = results.task.by_key[row["metric"]]
+            in_splits = list(_overfit_in_splits(results, metric, row))
+            overall = _overfit(results, metric, row)
+            # The pooled value is no all-clear when one of its splits is worse.
+            yield from [overall, *in_splits] if overall.bad or not in_splits else in_splits
+        if model.name == results.study.champion and "prevalence" in before:
+            yield from _event_rate(results, before["prevalence"])
+
+
+def _overfit(results: Results, metric: Metric, row: Row) -> Statement:
+    model, then, now = row["model"], row["value"], row["value"] + row["difference"]
+    decimals = decimals_of(metric, [now, then])
+    here, there = (show(metric, value, decimals) for value in (now, then))
+    text = f"{metric.title} is {here} here, against {there} on the reference split"
+    brief, least = f"{here} against {there}", OVERFIT.of(metric, then)
+    fell = metric.merit(then) - metric.merit(now) >= least
+    if fell and row["p_value"] is not None and row["p_value"] / 2 < _alpha(results):
+        clause = "it does worse than on the reference split"
+        return Statement(
+            "overfit", "warning", model, f"{text}: {_CAUSE}.", "reference", "", clause, brief
+        )
+    if row["difference_low"] is None:
+        ending = "a gap that is not tested"
+    elif max(-metric.merit(row[end]) for end in ("difference_low", "difference_high")) < least:
+        ending = "overall, the interval rules out a fall that would matter"
+    else:
+        ending = "the data cannot tell whether it has fallen by enough to matter"
+    return Statement("overfit", "note", model, f"{text}: {ending}.", "reference", ending, "", brief)
+
+
+def _alpha(results: Results) -> float:
+    return ALPHA["overfit"] / len(results.models)
+
+
+def _splits_apart(results: Results, before: Row, alpha: float, sides: int) -> list[Row]:
+    """The evaluated splits whose value differs from the reference's beyond doubt."""
+    if results.study.splits is None or before["se"] is None:
+        return []
+    rows = results.metrics.filter(
+        pl.col("class").is_null(),
+        pl.col("low").is_not_null(),
+        model=before["model"],
+        metric=before["metric"],
+        by=results.study.splits,
+    ).drop_nulls("se")
+    z = critical(alpha, rows.height, sides)
+    return [
+        row
+        for row in rows.to_dicts()
+        if abs(row["value"] - before["value"]) > z * hypot(row["se"], before["se"])
+    ]
+
+
+def _overfit_in_splits(results: Results, metric: Metric, before: Row) -> Iterator[Statement]:
+    then = before["value"]
+    for row in _splits_apart(results, before, _alpha(results), 1):
+        if metric.merit(then) - metric.merit(row["value"]) >= OVERFIT.of(metric, then):
+            where, now = place(row["by"], row["group"]), show(metric, row["value"])
+            text = (
+                f"In {where}, {in_text(metric)} is {now}, against {show(metric, then)} on the "
+                f"reference split: {_CAUSE}."
+            )
+            clause = f"it does worse in {where} than on the reference split"
+            places: dict[Where, str] = {(row["by"], row["group"]): text}
+            yield Statement(
+                "overfit", "warning", row["model"], text, "segments", "", clause, now, places
+            )
+
+
+def _event_rate(results: Results, before: Row) -> Iterator[Statement]:
+    rows = _splits_apart(results, before, ALPHA["drift"], 2)
+    if before["p_value"] is not None and before["p_value"] < ALPHA["drift"]:
+        rows.append({"by": None, "group": None, "value": before["value"] + before["difference"]})
+    for row in rows:
+        if abs(odds_gap(row["value"], before["value"])) < RATE_ODDS:
+            continue
+        where = f" in {place(row['by'], row['group'])}" if row["by"] else ""
+        text = (
+            f"The event rate{where} is {percent(row['value'])}, against "
+            f"{percent(before['value'])} in the reference split."
+        )
+        clause = f"the event rate{where} differs from the reference split's"
+        places: dict[Where, str] = {(row["by"], row["group"]): text} if row["by"] else {}
+        evidence = "segments" if row["by"] else "reference"
+        yield Statement("drift", "warning", None, text, evidence, "rate", clause, places=places)

@@ -1,0 +1,242 @@
+"""The verdict on several models: which one to go on with, and why."""
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from evalreport.judge.alone import sentence, why_unfit
+from evalreport.judge.comparison import Standing
+from evalreport.judge.decisions import DEFAULT_THRESHOLD
+from evalreport.judge.skill import FAINT
+from evalreport.judge.statements import LOCAL_LOSS, Statement, rows_of
+from evalreport.metrics import Metric
+from evalreport.results import Results, Severity, Verdict
+from evalreport.results.numbers import called, decimals_apart, in_text, joined, show
+
+_WINS = (Standing.BETTER, Standing.BETTER_PROBABILITIES)
+_LOSSES = (Standing.WORSE, Standing.WORSE_PROBABILITIES)
+_PHRASES: dict[str, str] = {
+    Standing.BETTER: "a better {metric} than {champion}",
+    Standing.BETTER_PROBABILITIES: "better probabilities than {champion}",
+    Standing.SAME: "no clear overall difference from {champion} in {metric}",
+    Standing.IDENTICAL: "the same predictions as {champion}",
+    Standing.SLIGHT: "only a slight difference from {champion} in {metric}",
+    Standing.REFITTING: "a difference from {champion} in {metric} that refitting could explain",
+    Standing.WORSE_PROBABILITIES: "worse probabilities than {champion}",
+    Standing.WORSE: "a worse {metric} than {champion}",
+}
+
+
+def _standings(statements: Sequence[Statement]) -> dict[str, str]:
+    return {s.model: s.kind for s in statements if s.code == "comparison" and s.model}
+
+
+def _regressions(statements: Sequence[Statement]) -> dict[str, Statement]:
+    """For each challenger that loses in some group or class, the worst of that."""
+    lost = [s for s in statements if s.kind == LOCAL_LOSS or s.code == "class_regression"]
+    lost.sort(key=lambda s: s.severity == "problem")
+    return {str(s.model): s for s in lost}
+
+
+def _unfit(statements: Sequence[Statement], model: str) -> Statement | None:
+    return why_unfit([s for s in statements if s.model == model])
+
+
+def _winners(statements: Sequence[Statement], results: Results) -> list[str]:
+    """The challengers that beat the champion, the best first."""
+    standings = _standings(statements)
+    ranked = [row["model"] for row in rows_of(results, "leaderboard")]
+    by_loss = [model for model in ranked if standings.get(model) == Standing.BETTER_PROBABILITIES]
+    by_loss.sort(key=lambda model: (results.overall(model, "log_loss") or {}).get("value", 0))
+    return [model for model in ranked if standings.get(model) == Standing.BETTER] + by_loss
+
+
+def focus_of(statements: Sequence[Statement], results: Results) -> str:
+    """The model to go on with: the best that beats the champion, a sound one first."""
+    regressions = _regressions(statements)
+
+    def faults(model: str) -> tuple[bool, bool]:
+        return _unfit(statements, model) is not None, model in regressions
+
+    return min(_winners(statements, results), key=faults, default=results.study.champion)
+
+
+def on_several_models(
+    statements: Sequence[Statement], results: Results, focus: str, alone: Verdict
+) -> Verdict:
+    """`alone` is the verdict on the focus by itself."""
+    study, standings = results.study, _standings(statements)
+    values = {row["model"]: row["value"] for row in rows_of(results, "leaderboard")}
+    best = next((model for model, value in values.items() if value is not None), None)
+    if best is None:
+        return Verdict("note", "The models cannot be ranked", "None has a value to be ranked by.")
+    metric = results.task.by_key[str(study.primary_metric)]
+    if not set(standings.values()) & set(_PHRASES):
+        return _untested(statements, metric, values, best)
+
+    concerns = _concerns(statements, focus, is_champion=focus == study.champion)
+    severity: Severity
+    if focus == study.champion:
+        headline, severity = _without_a_winner(statements, results, metric)
+        own = f"As for {called(focus)}, {sentence(concerns)}" if concerns else ""
+        sentences = [*_rivals(statements, results, metric, focus), own]
+    else:
+        headline, severity = _with_a_winner(statements, results, metric, focus, bool(concerns))
+        own = _lead(results, metric, focus, standings[focus])
+        own += f", but {sentence(concerns)}" if concerns else "."
+        sentences = [own, *_rivals(statements, results, metric, focus)]
+    if unfit := _unfit(statements, focus):
+        headline, severity = _unusable(statements, results, metric, focus), unfit.severity
+    of_all = [s.clause for s in statements if s.model is None and s.bad and s.clause]
+    sentences.append(f"Note also that {sentence(of_all)}" if of_all else "")
+
+    # A regression is the news if no challenger wins; otherwise it is another model's fault.
+    regressed = focus == study.champion and bool(_regressions(statements))
+    if alone.severity == "problem":
+        severity = "problem"
+    elif severity != "problem" and (concerns or of_all or regressed):
+        severity = "warning"
+    elif severity == "good" and alone.severity == "note":
+        severity = "note"
+    return Verdict(severity, headline, " ".join(filter(None, sentences)))
+
+
+def _concerns(statements: Sequence[Statement], model: str, is_champion: bool) -> list[str]:
+    """A weak group counts against a challenger only if it loses to the champion there."""
+    own = [s for s in statements if s.model == model]
+    faults = [s for s in own if s.bad and s.kind != DEFAULT_THRESHOLD]
+    faults = [s for s in faults if is_champion or s.code != "weak_segment"]
+    unfit = why_unfit(own)
+    clauses = [s.clause for s in ([unfit] if unfit else []) + faults if s.clause]
+    if any(s.kind == FAINT for s in own):
+        clauses.append("it ranks only a little better than chance")
+    return clauses
+
+
+def _without_a_winner(
+    statements: Sequence[Statement], results: Results, metric: Metric
+) -> tuple[str, Severity]:
+    standings, regressions = _standings(statements), _regressions(statements)
+    champion, names = called(results.study.champion), list(map(called, standings))
+    all_lose = all(standing in _LOSSES for standing in standings.values())
+    only = names[0] if len(names) == 1 else None
+    if all(standing == Standing.IDENTICAL for standing in standings.values()):
+        return (
+            f"No change: {only or 'every model'} makes the same predictions as {champion}",
+            "note",
+        )
+    level = [model for model, standing in standings.items() if standing not in _LOSSES]
+    if level and all(model in regressions for model in level):
+        choice = f"Keep {champion}" if results.study.champion_named else f"{champion} is safer"
+        fault = regressions[level[0]].clause.removeprefix("it ")
+        return f"{choice}: {called(level[0])} {fault}", "warning"
+    if results.study.champion_named:
+        if all_lose:
+            return f"Keep {champion}: {only or 'every challenger'} is worse", "note"
+        who = f"{only} is not" if only else "no challenger is"
+        return f"Keep {champion}: {who} shown to be better", "note"
+    if not all_lose:
+        among = "between" if len(level) == 1 else "among"
+        rivals = joined([champion, *map(called, level)], 4, "others")
+        return f"No clear winner {among} {rivals}", "note"
+    if set(standings.values()) == {Standing.WORSE}:
+        return f"{champion} beats {only or 'the other models'} on {in_text(metric)}", "good"
+    return f"{champion} is better than {only or 'the other models'}", "good"
+
+
+def _with_a_winner(
+    statements: Sequence[Statement],
+    results: Results,
+    metric: Metric,
+    focus: str,
+    has_concerns: bool,
+) -> tuple[str, Severity]:
+    name, champion = called(focus), called(results.study.champion)
+    best, standings = _winners(statements, results)[0], _standings(statements)
+    on = in_text(metric) if standings[best] == Standing.BETTER else "probabilities"
+    if best != focus:
+        return f"{name} is the safer choice, though {called(best)} has the best {on}", "warning"
+    headline = f"{name} beats {champion} on {on}"
+    regression = _regressions(statements).get(focus)
+    if regression and regression.severity == "problem":
+        return f"{headline}, but {regression.clause}", "problem"
+    return (f"{headline}, with reservations", "warning") if has_concerns else (headline, "good")
+
+
+def _unusable(statements: Sequence[Statement], results: Results, metric: Metric, focus: str) -> str:
+    if all(_unfit(statements, model) for model in results.models):
+        return "No model is usable as it stands"
+    name, champion = called(focus), called(results.study.champion)
+    if focus == results.study.champion:
+        return f"No model is shown to be better than {name}, which is not usable as it stands"
+    return f"{name} has a better {in_text(metric)} than {champion}, but is not usable as it stands"
+
+
+def _lead(results: Results, metric: Metric, model: str, standing: str) -> str:
+    """Both values, unless the models scored different cases and only the difference is fair."""
+    opening = ""
+    if standing == Standing.BETTER_PROBABILITIES:
+        opening = f"The two show no clear difference in {in_text(metric)}. "
+        metric = results.task.by_key["log_loss" if results.overall(model, "log_loss") else "rase"]
+    own, base = (results.overall(name, metric.key) for name in (model, results.study.champion))
+    gap = results.comparisons.filter(pl.col("by").is_null(), model=model, metric=metric.key)
+    if (
+        own is None
+        or base is None
+        or (results.study.paired and {own["n"], base["n"]} != {gap["n"][0]})
+    ):
+        lead = show(metric, gap["difference"][0], signed=True)
+        told = f"On the cases that both scored, the difference in {in_text(metric)} is {lead}"
+    else:
+        decimals = decimals_apart(metric, own["value"], base["value"])
+        value, other = (show(metric, row["value"], decimals) for row in (own, base))
+        told = (
+            f"{called(model)}'s {in_text(metric)} is {value} against "
+            f"{called(results.study.champion)}'s {other}"
+        )
+    return f"{opening}{told}, a gap that chance does not explain"
+
+
+def _untested(
+    statements: Sequence[Statement], metric: Metric, values: dict[str, float | None], best: str
+) -> Verdict:
+    """The best by value alone. Being best does not excuse its faults."""
+    tied = [called(model) for model, value in values.items() if value == values[best]]
+    faults = [s for s in statements if s.model in (best, None) and s.bad and s.clause]
+    name = in_text(metric)
+    text = f"The best {name} is {show(metric, values[best])}. The differences were not tested."
+    text += f" As for {called(best)}, {sentence([s.clause for s in faults])}" if faults else ""
+    headline = f"{joined(tied, 3)} {'share' if tied[1:] else 'has'} the best {name}, untested"
+    return Verdict(faults[0].severity if faults else "note", headline, text)
+
+
+def _rivals(
+    statements: Sequence[Statement], results: Results, metric: Metric, focus: str
+) -> Iterator[str]:
+    """A sentence on each of the first challengers with a fault, and on each kind of the rest."""
+    standings = {m: kind for m, kind in _standings(statements).items() if m != focus}
+    words = {"metric": in_text(metric), "champion": called(results.study.champion)}
+    phrases = {kind: phrase.format_map(words) for kind, phrase in _PHRASES.items()}
+    faults = {model: s.clause for model, s in _regressions(statements).items()}
+    for model in (model for model, standing in standings.items() if standing in _WINS):
+        if unfit := _unfit(statements, model):
+            faults[model] = unfit.clause
+    faulty = [model for model in standings if model in faults and standings[model] in phrases][:2]
+    for model in faulty:
+        link = "and" if standings[model] in _LOSSES else "but"
+        yield f"{called(model)} shows {phrases[standings[model]]}, {link} {faults[model]}."
+    like_best = set(results.table("leaderboard", like_best=True)["model"])
+    is_best = results.table("leaderboard")["model"][0] == focus
+    for kind, phrase in phrases.items():
+        models = [m for m in standings if standings[m] == kind and m not in faulty]
+        if not models:
+            continue
+        names, verb = joined(map(called, models), 3), "show" if models[1:] else "shows"
+        if kind != Standing.BETTER:
+            yield f"{names} {verb} {phrase}."
+        elif is_best and like_best.issuperset(models):
+            yield f"{names} also {verb} {phrase}, and cannot be told from {called(focus)}."
+        elif is_best:
+            yield f"{names} also {verb} {phrase}, but less so than {called(focus)}."
+        else:
+            yield f"{names} also {verb} {phrase}."
