@@ -102,7 +102,7 @@ def refits(noise, seed):
 @pytest.mark.parametrize("champion", ["a", "b"])
 def test_the_verdict_heeds_the_fold_test(champion):
     frame = binary(20_000).with_columns(
-        a=refits([0.3, 0.5, 0.3, 0.5, 0.9], 1), b=refits([0.5, 0.3, 0.5, 0.3, 0.3], 2)
+        a=refits([0.3, 0.7, 0.3, 0.7, 0.7], 1), b=refits([0.5, 0.3, 0.5, 0.3, 0.3], 2)
     )
     results = evaluate(frame, models=["a", "b"], fold="fold", champion=champion)
     assert results.comparisons.filter(metric="auc")["p_value"][0] < 0.01

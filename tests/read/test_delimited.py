@@ -94,7 +94,7 @@ def test_each_form_gives_the_clean_result(read, values, form):
         ("y,s", "no rows"),
         ("\n\n", "is empty"),
         (b"", "is empty"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         (bytes(range(256)) * 4, "not a table"),
         (b"PAR1 and nothing more", "cannot read d.csv"),
     ],
