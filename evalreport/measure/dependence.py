@@ -6,7 +6,6 @@ daily totals are tested for dependence. Without clear evidence the factor is exa
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from math import ceil
 from typing import Self
 
@@ -14,16 +13,14 @@ import numpy as np
 import polars as pl
 
 from evalreport.measure.clusters import cluster_effects
-from evalreport.measure.dates import Dates, block_means, cut_at_breaks, without_trend
+from evalreport.measure.dates import Dates, cut_at_breaks
+from evalreport.measure.grid import Grid, Sums
 from evalreport.measure.places import WHOLE, Division
-from evalreport.measure.repeats import copies
-from evalreport.measure.variogram import LIKELY, SURE, Covariance, Daily, between_snapshots
-from evalreport.measure.work import Floats, Ints, run_starts, squared_weights_of, weights_of
+from evalreport.measure.variogram import LIKELY, SURE, Covariance, between_snapshots
+from evalreport.measure.work import Floats, Ints, run_starts
 
 _MOST_CELLS = 1 << 20
 _START = np.zeros(1, np.intp)
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-"""Multiplying by this scatters whole numbers evenly over 64 bits."""
 
 
 @dataclass(frozen=True)
@@ -79,16 +76,16 @@ class Series:
                 rows["day"].is_not_null().to_numpy() if self.rows is not rows else slice(None)
             )
             self.dates = Dates.of(self.rows)
-            self.whole = _Grid(self.rows, WHOLE, self.dates)
+            self.whole = Grid(self.rows, WHOLE, self.dates)
             self.grids = [self._grid(division) for division in divisions]
 
-    def _grid(self, division: Division) -> "_Grid | _Periods":
+    def _grid(self, division: Division) -> "Grid | _Periods":
         if division.size == 1:
             return self.whole
         if periods := _Periods.of(self.rows, division, self.whole):
             return periods
         times = ceil(division.size * self.dates.count / _MOST_CELLS)
-        return _Grid(self.rows, division, self.dates.coarser(times) if times > 1 else self.dates)
+        return Grid(self.rows, division, self.dates.coarser(times) if times > 1 else self.dates)
 
     def dependence(self, signal: Floats, suspected: bool = False) -> Dependence:
         """It takes less evidence where dependence is `suspected`, because another signal has it."""
@@ -98,9 +95,9 @@ class Series:
         with np.errstate(all="ignore"):
             sums = self.whole.add_up(signal)
             starts = self.dates.starts
-            if self.whole.daily(sums, starts).evidence.max() > LIKELY:
+            if self.whole.daily(sums, starts).evidence.max() > (LIKELY if suspected else SURE):
                 starts = cut_at_breaks(sums.totals[0], self.whole.weights[0], starts, suspected)
-            overall, model = self.whole.dependence(sums, starts, suspected)
+            overall, model = _of_grid(self.whole, sums, starts, suspected)
             parts = []
             for division, grid in zip(self.divisions, self.grids, strict=True):
                 if isinstance(grid, _Periods):
@@ -109,7 +106,7 @@ class Series:
                     part = overall
                 else:
                     own = starts if grid.dates is self.dates else grid.dates.starts
-                    part, _ = grid.dependence(grid.add_up(signal), own, overall.found)
+                    part, _ = _of_grid(grid, grid.add_up(signal), own, overall.found)
                 parts.append(self._beyond_clusters(part, division, signal))
         return Dependence.joined(parts)
 
@@ -121,80 +118,25 @@ class Series:
         return found.diluted(1 / effect)
 
 
-@dataclass(frozen=True)
-class _Sums:
-    """A signal x summed by place and date: w x, w² x, w² x², and w x with clusters flipped."""
-
-    totals: Floats
-    cross: Floats
-    squares: Floats
-    flipped: Floats | None
-
-
-class _Grid:
-    """The rows of one division, in cells by place and date."""
-
-    def __init__(self, rows: pl.DataFrame, division: Division, dates: Dates) -> None:
-        self.dates, self.shape = dates, (division.size, dates.count)
-        self.cell = dates.position
-        if division.size > 1:
-            self.cell = division.codes(rows).astype(np.intp) * dates.count + dates.position
-        self.w, self.squared_w = weights_of(rows), squared_weights_of(rows)
-        self.copies = copies(rows, [division])[:, None]
-        self.weights = self._sum(self.w)
-        self.squared_weights = self.copies * self._sum(self.squared_w)
-        self.flips = None
-        if "cluster" in rows.columns:
-            scrambled = rows["cluster"].to_numpy().astype(np.uint64) ** 2 * _GOLDEN
-            self.flips = np.where(scrambled >> 63, 1.0, -1.0) * (1 if self.w is None else self.w)
-
-    def _sum(self, values: Floats | None) -> Floats:
-        sums = np.bincount(self.cell, values, self.shape[0] * self.shape[1])
-        return sums.reshape(self.shape).astype(np.float64, copy=False)
-
-    @cached_property
-    def _flipped_weights(self) -> Floats:
-        return self._sum(self.flips)
-
-    def add_up(self, signal: Floats) -> _Sums:
-        if self.w is None or self.squared_w is None:
-            totals = cross = self._sum(signal)
-            squares = self._sum(signal * signal)
-        else:
-            totals, weighted = self._sum(signal * self.w), signal * self.squared_w
-            cross, squares = self._sum(weighted), self._sum(signal * weighted)
-        flipped = None if self.flips is None else self._sum(signal * self.flips)
-        return _Sums(totals, cross * self.copies, squares * self.copies, flipped)
-
-    def daily(self, sums: _Sums, starts: Ints) -> Daily:
-        mean = block_means(sums.totals, self.weights, starts)
-        noise = sums.squares - mean * (2 * sums.cross - mean * self.squared_weights)
-        varies = noise > 1e-12 * sums.squares
-        totals = without_trend(sums.totals - mean * self.weights, self.weights, starts) * varies
-        flipped = None
-        if sums.flipped is not None:
-            flipped = np.where(varies, sums.flipped - mean * self._flipped_weights, 0)
-        return Daily(self.weights, self.squared_weights, totals, noise * varies, flipped, starts)
-
-    def dependence(
-        self, sums: _Sums, starts: Ints, suspected: bool
-    ) -> tuple[Dependence, Covariance]:
-        """A place has its own model if it shows dependence alone, and else that of all together."""
-        daily, size = self.daily(sums, starts), self.shape[0]
-        bar = LIKELY if suspected else SURE
-        if len(self.dates.starts) == self.dates.count and self.flips is None:
-            means, variances = sums.totals / self.weights, daily.noise / self.weights**2
-            model = between_snapshots(means, variances, daily.row_variance, bar)
-        else:
-            model = daily.fit(np.append(np.full(size, SURE), bar))
-            model = model.of_places(np.where(model.found[:-1], np.arange(size), size))
-        if not model.found.any():
-            return Dependence.none(size), model
-        squared = self.squared_weights.sum(1)
-        variance = squared + model.excess(self.weights, _START)[:, 0]
-        # A real shift is in the variance about the place's own mean, and must not be multiplied.
-        factor = variance * daily.row_variance / self.daily(sums, _START).noise.sum(1)
-        return _widened(factor, model, self.weights.sum(1) ** 2 / squared), model
+def _of_grid(
+    grid: Grid, sums: Sums, starts: Ints, suspected: bool
+) -> tuple[Dependence, Covariance]:
+    """A place has its own model if it shows dependence alone, and else that of all together."""
+    daily, size = grid.daily(sums, starts), grid.shape[0]
+    bar = LIKELY if suspected else SURE
+    if len(grid.dates.starts) == grid.dates.count and grid.flips is None:
+        means, variances = sums.totals / grid.weights, daily.noise / grid.weights**2
+        model = between_snapshots(means, variances, daily.row_variance, bar)
+    else:
+        model = daily.fit(np.append(np.full(size, SURE), bar))
+        model = model.of_places(np.where(model.found[:-1], np.arange(size), size))
+    if not model.found.any():
+        return Dependence.none(size), model
+    squared = grid.squared_weights.sum(1)
+    variance = squared + model.excess(grid.weights, _START)[:, 0]
+    # A real shift is in the variance about the place's own mean, and must not be multiplied.
+    factor = variance * daily.row_variance / grid.daily(sums, _START).noise.sum(1)
+    return _widened(factor, model, grid.weights.sum(1) ** 2 / squared), model
 
 
 @dataclass(frozen=True)
@@ -204,10 +146,10 @@ class _Periods:
     size: int
     codes: Ints
     starts: Ints
-    whole: _Grid
+    whole: Grid
 
     @classmethod
-    def of(cls, rows: pl.DataFrame, division: Division, whole: _Grid) -> Self | None:
+    def of(cls, rows: pl.DataFrame, division: Division, whole: Grid) -> Self | None:
         codes = division.codes(rows)
         by_date = np.zeros(whole.dates.count, codes.dtype)
         by_date[whole.dates.position] = codes

@@ -213,7 +213,7 @@ def widenings(subjects: Sequence[Subject], plan: Plan) -> list[tuple[Widening, W
             return measured(kind, signals[i], signals[0], errors[i].found or errors[0].found)
 
         able = subjects[i].able(uncertain)
-        compared = [m for m in able if i and m in plan.metrics and subjects[0].has(m.needs)]
+        compared = [m for m in subjects[0].able(plan.metrics) if i and m.better and m in able]
         return (
             {m: Dependence.widest([*map(alone, kinds_of(m, plan))]) for m in able},
             {m: Dependence.widest([*map(beside, kinds_of(m, plan))]) for m in compared},

@@ -158,15 +158,17 @@ class Daily:
 
     def _lagged(self, a: Floats, b: Floats, lag: int) -> Floats:
         """For each place, the sum of `a` times `b` this many dates later in the same block."""
-        block = labelled(self.starts, a.shape[1])
-        same = (block[lag:] == block[:-lag]).astype(np.float64)
+        same = (self._block[lag:] == self._block[:-lag]).astype(np.float64)
         return np.asarray(np.einsum("pt,pt,t->p", a[:, :-lag], b[:, lag:], same))
 
     def _of_block_mean(self, variances: Floats) -> Floats:
         """For each date, the variance of its block's mean, from those of the dates' totals."""
-        weight = np.add.reduceat(self.weights, self.starts, 1)
-        weight = weight[:, labelled(self.starts, variances.shape[1])]
+        weight = np.add.reduceat(self.weights, self.starts, 1)[:, self._block]
         return np.asarray(np.nan_to_num(block_means(variances, self.weights, self.starts) / weight))
+
+    @cached_property
+    def _block(self) -> Ints:
+        return labelled(self.starts, self.weights.shape[1])
 
     @property
     def _varies(self) -> Floats:
