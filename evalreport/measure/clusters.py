@@ -1,45 +1,69 @@
 """What clusters cost in precision."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import polars as pl
 
-from evalreport.measure.cells import add_up, product_name
-from evalreport.measure.places import Division
-from evalreport.measure.work import Floats, columns_of
+from evalreport.measure.places import WHOLE, Division
+from evalreport.measure.work import Floats, Ints, squared_weights_of, weights_of
 
 
-def spread_of_means(
-    rows: pl.DataFrame, division: Division, signals: Sequence[Floats]
-) -> tuple[Floats, Floats]:
-    """The variance of each signal's weighted total about its mean, and the units, by group."""
-    names = [f"signal{i}" for i in range(len(signals))]
-    own = {name: pl.Series(signal) for name, signal in zip(names, signals, strict=True)}
-    table = columns_of(rows, ["w", "f", "cluster", division.column or "w"], **own)
-    terms = {name: (pl.col(name), "sum") for name in names} | {"one": (pl.lit(True), "sum")}
-    pairs = [("one", "one"), *((name, other) for name in names for other in (name, "one"))]
-    sums = add_up(table, [division], terms, pairs)
-    squares, found = sums[product_name("one", "one")], []
-    with np.errstate(all="ignore"):
-        for name in names:
-            mean = sums[name] / sums["one"]
-            about = mean * (mean * squares - 2 * sums[product_name(name, "one")])
-            found.append(sums[product_name(name, name)] + about)
-        return np.nan_to_num(found).clip(0), np.nan_to_num(sums["one"] ** 2 / squares)
+@dataclass(frozen=True)
+class Spread:
+    """The noise in each group's mean of a signal.
 
-
-def cluster_effects(
-    rows: pl.DataFrame, division: Division, signals: Sequence[Floats]
-) -> tuple[Floats, Floats]:
-    """For each signal and group, the variance of its mean over that of independent rows.
-
-    Also each group's effective number of clusters. Where a signal is constant, the effect is the
-    most that it could be.
+    `influence` is each unit's on its group's mean. `apart` is the variance of independent rows.
     """
-    clustered, clusters = spread_of_means(rows, division, signals)
-    apart, cases = spread_of_means(rows.drop("cluster"), division, signals)
-    with np.errstate(all="ignore"):
-        varies = (apart > 1e-9 * apart.max(axis=1, keepdims=True)) & (clusters > 1)
-        effect = np.where(varies, clustered / apart * clusters / (clusters - 1), cases / clusters)
-    return np.fmax(effect, 1), clusters
+
+    units: "Units"
+    influence: Floats
+    apart: Floats
+
+    @property
+    def variance(self) -> Floats:
+        return self.units.by_group(self.influence**2)
+
+    @property
+    def effect(self) -> Floats:
+        """The variance over that of independent rows, and at least 1."""
+        with np.errstate(all="ignore"):
+            return np.asarray(np.fmax(self.variance * self.units.small_sample / self.apart, 1))
+
+    def effect_against(self, base: Self) -> Floats:
+        """The same for each group's difference from a whole table, in which clusters may cancel."""
+        of_cluster = np.zeros(max(self.units.cluster.max(), base.units.cluster.max()) + 1)
+        of_cluster[base.units.cluster] = base.influence
+        shared = self.units.by_group(self.influence * of_cluster[self.units.cluster])
+        variance = (self.variance + base.variance - 2 * shared) * self.units.small_sample
+        with np.errstate(all="ignore"):
+            return np.asarray(np.fmax(variance / (self.apart + base.apart), 1))
+
+
+class Units:
+    """The independent units of some rows: the part of a cluster that lies in one group."""
+
+    def __init__(self, rows: pl.DataFrame, division: Division = WHOLE) -> None:
+        self.size, self.codes = division.size, division.codes(rows).astype(np.intp)
+        key = rows["cluster"].to_numpy().astype(np.int64) * self.size + self.codes
+        self.of_row: Ints = pl.Series(key).rank("dense").to_numpy() - 1
+        keys = np.zeros(self.of_row.max() + 1, np.int64)
+        keys[self.of_row] = key
+        self.cluster, self.group = np.divmod(keys, self.size)
+        self.w, self.squared_w = weights_of(rows), squared_weights_of(rows)
+        weights = np.bincount(self.of_row, self.w).astype(np.float64)
+        self.weight = self.by_group(weights)
+        with np.errstate(all="ignore"):
+            self.count: Floats = np.nan_to_num(self.weight**2 / self.by_group(weights**2))
+        self.small_sample: Floats = 1 + 1 / np.maximum(self.count - 1, 1)
+
+    def by_group(self, values: Floats) -> Floats:
+        return np.bincount(self.group, values, self.size)
+
+    def spread(self, signal: Floats) -> Spread:
+        w, squared_w = (1 if values is None else values for values in (self.w, self.squared_w))
+        weight = self.weight[self.codes]
+        influence = (signal - np.bincount(self.codes, signal * w)[self.codes] / weight) / weight
+        apart = np.bincount(self.codes, influence**2 * squared_w, self.size)
+        return Spread(self, np.bincount(self.of_row, influence * w), apart)

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from evalreport.measure.clusters import cluster_effects
+from evalreport.measure.clusters import Units
 from evalreport.measure.dates import Dates, cut_at_breaks
 from evalreport.measure.grid import Grid, Sums
 from evalreport.measure.places import WHOLE, Division
@@ -69,6 +69,7 @@ class Series:
     def __init__(self, rows: pl.DataFrame, divisions: Sequence[Division]) -> None:
         self.places = sum(division.size for division in divisions)
         self.divisions, self.rows = divisions, rows
+        self.units: dict[Division, Units] = {}
         self.is_dated = "day" in rows.columns and rows["day"].null_count() < rows.height
         if self.is_dated:
             self.rows = rows.drop_nulls("day") if rows["day"].has_nulls() else rows
@@ -87,8 +88,13 @@ class Series:
         times = ceil(division.size * self.dates.count / _MOST_CELLS)
         return Grid(self.rows, division, self.dates.coarser(times) if times > 1 else self.dates)
 
-    def dependence(self, signal: Floats, suspected: bool = False) -> Dependence:
-        """It takes less evidence where dependence is `suspected`, because another signal has it."""
+    def dependence(
+        self, signal: Floats, suspected: bool = False, diluted: bool = True
+    ) -> Dependence:
+        """It takes less evidence where dependence is `suspected`, because another signal has it.
+
+        If `diluted`, the factor is for a variance that already allows for any clusters.
+        """
         if not self.is_dated or not np.isfinite(mean := signal.mean()):
             return Dependence.none(self.places)
         signal = signal[self.kept] - mean
@@ -107,15 +113,16 @@ class Series:
                 else:
                     own = starts if grid.dates is self.dates else grid.dates.starts
                     part, _ = _of_grid(grid, grid.add_up(signal), own, overall.found)
-                parts.append(self._beyond_clusters(part, division, signal))
+                parts.append(self._beyond_clusters(part, division, signal) if diluted else part)
         return Dependence.joined(parts)
 
     def _beyond_clusters(self, found: Dependence, division: Division, signal: Floats) -> Dependence:
         """The variance that clusters give is already wider, and dependence adds to that."""
         if "cluster" not in self.rows.columns or not found.found:
             return found
-        [effect], _ = cluster_effects(self.rows, division, [signal])
-        return found.diluted(1 / effect)
+        if division not in self.units:
+            self.units[division] = Units(self.rows, division)
+        return found.diluted(1 / self.units[division].spread(signal).effect)
 
 
 def _of_grid(

@@ -1,15 +1,14 @@
 """The population stability index, and its test."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
 
 from evalreport.measure.bands import Bands
-from evalreport.measure.clusters import cluster_effects
+from evalreport.measure.clusters import Units
 from evalreport.measure.dependence import Series
+from evalreport.measure.intervals import MIN_UNITS
 from evalreport.measure.places import WHOLE, Division
 from evalreport.measure.repeats import copies
 from evalreport.measure.work import Floats, Ints, squared_weights_of, weights_of
@@ -32,15 +31,11 @@ def stability(
         for table in (base, rows)
     ]
     width = bands.count if bands else int(max(band.max() for band in codes)) + 1
-    [before], after = (
-        _counts(base, codes[0], width, WHOLE),
-        _counts(rows, codes[1], width, division),
-    )
+    [before] = _counts(base, codes[0], width, WHOLE)
+    after = _counts(rows, codes[1], width, division)
     shapes = _shapes(before / before.sum() + after.sum(0) / after.sum(), ordered=bool(bands))
-    of_base, of_rows = (
-        _Effects.of(base, codes[0], shapes, WHOLE),
-        _Effects.of(rows, codes[1], shapes, division),
-    )
+    of_base = after.sum(1) / (after.sum(1) + before.sum())
+    effects, dfs = _effects(base, rows, codes, shapes, division, of_base)
     for code, now in enumerate(after):
         seen = before + now > 0
         if not now.any():
@@ -50,16 +45,12 @@ def stability(
         # An empty band counts as half a case, which keeps the logarithm finite.
         shares = np.where(both > 0, both, 0.5) / sizes[:, None]
         psi = ((shares[1] - shares[0]) * np.log(shares[1] / shares[0])).sum()
-        pooled = both.sum(axis=0) / sizes.sum()
-        residuals = (both[1] / sizes[1] - both[0] / sizes[0]) / np.sqrt(pooled * (1 / sizes).sum())
-        factors = np.array([of_base.factor[:, 0], of_rows.factor[:, code]])
-        dfs = np.array([of_base.df[:, 0], of_rows.df[:, code]])
+        roots = np.sqrt(both.sum(axis=0) / sizes.sum())
+        residuals = (both[1] / sizes[1] - both[0] / sizes[0]) / roots / np.sqrt((1 / sizes).sum())
         chi2 = residuals @ residuals
-        if (factors > 1).any():
-            parts = factors * sizes[::-1, None] / sizes.sum()
-            chi2 = _corrected(
-                residuals, shapes[:, seen] * np.sqrt(pooled), np.sqrt(pooled), parts, dfs
-            )
+        if (effects[:, code] > 1).any() and len(roots) > 1:
+            directions = _orthonormal(shapes[: len(roots) - 1, seen] * roots, roots)
+            chi2 = _corrected(residuals, directions, effects[:, code], dfs[:, code])
         yield code, float(psi), float(chdtrc(max(seen.sum() - 1, 1), chi2))
 
 
@@ -97,45 +88,46 @@ def _orthonormal(rows: Floats, first: Floats) -> Floats:
     return np.asarray(np.linalg.qr(np.vstack([first, rows]).T)[0].T[1:])
 
 
-@dataclass(frozen=True)
-class _Effects:
-    """The design effect of clusters and time, and its degrees of freedom, by shape and group."""
+def _effects(
+    base: pl.DataFrame,
+    rows: pl.DataFrame,
+    bands: Sequence[Ints],
+    shapes: Floats,
+    division: Division,
+    of_base: Floats,
+) -> tuple[Floats, Floats]:
+    """By shape and group: the design effect of clusters and time, and its degrees of freedom.
 
-    factor: Floats
-    df: Floats
-
-    @classmethod
-    def of(cls, rows: pl.DataFrame, band: Ints, shapes: Floats, division: Division) -> Self:
-        factor = np.ones((len(shapes), division.size))
-        df = np.full(factor.shape, np.inf)
-        if "cluster" in rows.columns and len(shapes):
-            factor, clusters = cluster_effects(rows, division, [shape[band] for shape in shapes])
-            with np.errstate(all="ignore"):
-                df = np.maximum(clusters - 1, 1) / (1 - 1 / factor) ** 2
-        series, suspected = Series(rows, [division]), False
-        for i, shape in enumerate(shapes if series.is_dated else ()):
-            found = series.dependence(shape[band], suspected)
-            factor[i], df[i] = factor[i] * found.factor, np.minimum(df[i], found.df)
-            suspected |= found.found
-        return cls(factor, df)
-
-
-def _corrected(
-    residuals: Floats, shapes: Floats, constant: Floats, parts: Floats, dfs: Floats
-) -> float:
-    """Pearson's chi-squared with each shape's component divided by its own design effect.
-
-    `parts` are the two samples' shares of the effects, which are estimated with `dfs`.
+    `of_base` is the share of each group's test variance that would come from `base`.
     """
+    effects, doubts = np.ones((len(shapes), division.size)), np.zeros((len(shapes), division.size))
+    # A handful of clusters, such as sites, are all that there is: a change in their mix is real.
+    if "cluster" in rows.columns and rows["cluster"].n_unique() >= MIN_UNITS:
+        before, after = Units(base), Units(rows, division)
+        df = np.maximum(np.minimum(before.count, after.count) - 1, 1)
+        for i, shape in enumerate(shapes):
+            effects[i] = after.spread(shape[bands[1]]).effect_against(
+                before.spread(shape[bands[0]])
+            )
+        doubts += (effects - 1) ** 2 / df
+    samples = (base, bands[0], WHOLE, of_base), (rows, bands[1], division, 1 - of_base)
+    for table, band, by, share in samples:
+        series, suspected = Series(table, [by]), False
+        for i, shape in enumerate(shapes if series.is_dated else ()):
+            found = series.dependence(shape[band], suspected, diluted=False)
+            effects[i] += share * (found.factor - 1)
+            doubts[i] += (share * found.factor) ** 2 / found.df
+            suspected |= found.found
+    return effects, effects**2 / np.maximum(doubts, 1e-9)
+
+
+def _corrected(residuals: Floats, directions: Floats, effects: Floats, dfs: Floats) -> float:
+    """Pearson's chi-squared, with its part in each direction divided by its design effect."""
     from scipy.special import chdtri, fdtrc
 
-    count = min(len(shapes), len(residuals) - 1)
-    if not count:
-        return 0.0
-    squares = (_orthonormal(shapes[:count], constant) @ residuals) ** 2
+    count = len(directions)
+    squares = (directions @ residuals) ** 2
     squares[-1] += max(residuals @ residuals - squares.sum(), 0)
     widths = np.append(np.ones(count - 1), len(residuals) - count)
-    effects = parts.sum(axis=0)[:count]
-    df = effects**2 / np.maximum((parts**2 / dfs).sum(axis=0)[:count], 1e-9)
-    tails = fdtrc(widths, df, squares / effects / widths)
+    tails = fdtrc(widths, dfs[:count], squares / effects[:count] / widths)
     return float(chdtri(widths, tails.clip(1e-300)).sum())

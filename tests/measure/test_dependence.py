@@ -146,3 +146,14 @@ def test_psi_holds_its_level_and_finds_a_shift(design):
     *clean, shifted = (p for _, _, p in stability(base, rows, "score", Division("period", 100, 0)))
     assert np.mean(np.array(clean[25:]) < 0.05) < 0.1
     assert min(clean) > 1e-4 > shifted
+
+
+@pytest.mark.parametrize("sites", [4, 25])
+def test_psi_finds_a_shift_that_all_sites_share(sites):
+    random, row = np.random.default_rng(10), np.arange(6000)
+    site, period = row % sites, row // 500
+    score = 4 * site / sites + random.normal(size=len(row)) + (period == 11)
+    rows = pl.DataFrame({"score": score, "period": period, "cluster": site.astype(np.uint32)})
+    found = stability(rows.head(1500), rows, "score", Division("period", 12, 0))
+    *clean, shifted = (p for _, _, p in found)
+    assert min(clean) > 0.01 and shifted < 1e-4
