@@ -114,7 +114,7 @@ def _noise(table: pl.DataFrame, bands: Division, sums: dict[str, Floats], tested
         "cluster" in table.columns,
         copies=times,
         dependence=serial.factor,
-        dependence_df=serial.df,
+        most_df=serial.df,
     )
 
 

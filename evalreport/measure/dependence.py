@@ -16,7 +16,7 @@ from evalreport.measure.clusters import Units
 from evalreport.measure.dates import Dates, cut_at_breaks
 from evalreport.measure.grid import Grid, Sums
 from evalreport.measure.places import WHOLE, Division
-from evalreport.measure.variogram import LIKELY, SURE, Covariance, between_snapshots
+from evalreport.measure.variogram import FEWEST_DF, LIKELY, SURE, Covariance, between_snapshots
 from evalreport.measure.work import Floats, Ints, run_starts
 
 _MOST_CELLS = 1 << 20
@@ -27,17 +27,20 @@ _START = np.zeros(1, np.intp)
 class Dependence:
     """For each place: the `factor` on its variance, and the degrees of freedom that this leaves.
 
+    `model_df` are those of the factor alone, which apply where the places' variances are pooled.
     Where places are periods, `neighbours` is the correlation of one's estimate with the next one's.
     Taken to the power of their distance, it gives a long run of periods its right variance.
     """
 
     factor: Floats
     df: Floats
+    model_df: Floats
     neighbours: Floats
 
     @classmethod
     def none(cls, places: int) -> Self:
-        return cls(np.ones(places), np.full(places, np.inf), np.zeros(places))
+        df, model_df = np.full((2, places), np.inf)
+        return cls(np.ones(places), df, model_df, np.zeros(places))
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -57,7 +60,8 @@ class Dependence:
         factor = 1 + (self.factor - 1) * share
         kept = share * self.factor / factor
         with np.errstate(divide="ignore"):
-            return type(self)(factor, self.df / kept**2, self.neighbours * kept)
+            df, model_df = self.df / kept**2, self.model_df / kept**2
+        return type(self)(factor, df, model_df, self.neighbours * kept)
 
     def at(self, places: Ints) -> Self:
         return type(self)(*(values[places] for values in vars(self).values()))
@@ -176,6 +180,7 @@ class _Periods:
         own = _widened(variance / squared / spread.clip(0.1), model, weight**2 / squared)
         ratio = max(self._by_run(model, _START)[2].sum() / variance.sum(), 1)
         found.factor[self.codes], found.df[self.codes] = own.factor, own.df
+        found.model_df[self.codes] = own.model_df
         return replace(found, neighbours=np.full(self.size, (ratio - 1) / (ratio + 1)))
 
     def _by_run(self, model: Covariance, starts: Ints) -> tuple[Floats, Floats, Floats]:
@@ -190,6 +195,7 @@ def _widened(factor: Floats, model: Covariance, units: Floats) -> Dependence:
     """Both the model and the variance that it multiplies are estimated, from dependent rows."""
     widened = model.found & (factor > 1) & np.isfinite(factor)
     correlation = np.clip(np.maximum(model.shock, model.memory * model.decay), 0, 1)
-    doubt = (1 - 1 / factor) ** 2 / model.df + (factor - 1) * correlation / 2 / units
-    df = np.where(widened, np.maximum(1 / doubt, 4), np.inf)
-    return Dependence(np.where(widened, factor, 1), df, np.zeros(len(factor)))
+    of_model, of_variance = (1 - 1 / factor) ** 2 / model.df, (factor - 1) * correlation / 2 / units
+    df = np.where(widened, np.maximum(1 / (of_model + of_variance), FEWEST_DF), np.inf)
+    model_df = np.where(widened, 1 / of_model, np.inf)
+    return Dependence(np.where(widened, factor, 1), df, model_df, np.zeros(len(factor)))

@@ -49,7 +49,7 @@ def differences(
         tested: tuple[Floats, ...] = (np.full(len(places), np.nan),) * 4
         if a.noise and b.noise:
             variance = a.noise.variance[here] + b.noise.variance[there]
-            df = np.minimum(a.noise.dependence_df[here], b.noise.dependence_df[there])
+            df = np.minimum(a.noise.most_df[here], b.noise.most_df[there])
             if paired and a.paired is not None and a.paired_df is not None:
                 variance, df = a.paired, a.paired_df
             noise = Sampling(
@@ -58,7 +58,7 @@ def differences(
                 np.minimum(a.noise.trials[here], b.noise.trials[there]),
                 a.noise.clustered,
                 copies=a.noise.copies[here],
-                dependence_df=df,
+                most_df=df,
             )
             with np.errstate(all="ignore"):
                 reaches = _widest(a, here, b, there) if a.metric.basis == "bins" else None

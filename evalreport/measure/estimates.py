@@ -137,7 +137,8 @@ def _evaluate(
                 "cluster" in rows.columns,
                 copies=times,
                 dependence=alone.factor,
-                dependence_df=alone.df,
+                dependence_df=alone.model_df,
+                most_df=alone.df,
             )
             found = replace(found, neighbours=alone.neighbours)
             if (paired := columns.get(Extra.PAIRED.of(metric))) is not None:

@@ -28,7 +28,8 @@ class Sampling:
     `scarce` marks a loss that is mostly made up of too few rare cases. The variance already holds
     two factors: `copies`, for repeats of the same cases, and `dependence`, for errors that follow
     each other in time. The latter is 1 where there is no sign of that, and is estimated with
-    `dependence_df` degrees of freedom.
+    `dependence_df` degrees of freedom. The place's own variance is then less sure too, and
+    `most_df` counts both.
     """
 
     variance: Floats
@@ -40,6 +41,7 @@ class Sampling:
     copies: Floats = field(default_factory=lambda: np.ones(1))
     dependence: Floats = field(default_factory=lambda: np.ones(1))
     dependence_df: Floats = field(default_factory=lambda: np.full(1, inf))
+    most_df: Floats = field(default_factory=lambda: np.full(1, inf))
 
     @property
     def factor(self) -> Floats:
@@ -58,7 +60,7 @@ class Sampling:
     def df(self, exact: bool = False) -> Floats:
         """The degrees of freedom. An `exact` method on independent rows estimates no variance."""
         df = self.units - 1 + (inf if exact and not self.clustered else 0)
-        return np.asarray(np.minimum(df, self.dependence_df))
+        return np.asarray(np.minimum(df, self.most_df))
 
     def reaches(self, level: float, df: Floats) -> Floats:
         """How many standard errors an interval reaches below the value, and above it."""

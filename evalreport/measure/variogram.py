@@ -21,7 +21,7 @@ SURE, LIKELY = 2.8, 1.0
 _KERNEL = 0.7 ** np.arange(1, 9)
 _LAGS = 20
 _DECAYS = np.append(np.linspace(0.05, 0.7, 14), np.linspace(0.725, 0.95, 10))
-_FEWEST_DF = 4
+FEWEST_DF = 4
 _FEWEST = 6
 """The fewest dates, beyond one for each block, that can show anything."""
 
@@ -89,7 +89,7 @@ class Daily:
         df = dates * (1 - decay) / (1 + 5 * decay)
         shock = np.where(found, np.nan_to_num(shock), 0)
         # A short series seldom shows the whole of its memory.
-        df = np.where(found, np.maximum(df, dates / 40).clip(_FEWEST_DF), np.inf)
+        df = np.where(found, np.maximum(df, dates / 40).clip(FEWEST_DF), np.inf)
         return Covariance(shock, memory * (1 + 4 / df), decay, df)
 
     def _fit_variogram(self, has_memory: Floats) -> tuple[Floats, Floats, Floats]:
