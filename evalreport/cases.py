@@ -12,6 +12,8 @@ from evalreport.metrics import TaskName
 
 MISSING_GROUP = "(missing)"
 CROSS = " × "
+LOST_ROWS = "lost rows"
+"""The kind of a notice that counts rows with no outcome or no score."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +116,7 @@ class Cases:
     model scored a case several times, as in repeated cross-validation.
 
     `population` has a row for each evaluated case, whether or not it has an outcome or a score:
-    `y`, `f`, `day` and the groupings as in `Model`, and `set_aside` for the periods that await
+    `y`, `w`, `f`, `day` and the groupings as in `Model`, and `set_aside` for the periods that await
     their outcomes. Unpaired models each have their own rows there, by their position in `model`.
     """
 
@@ -128,6 +130,8 @@ class Cases:
     used: int
     paired: bool = True
     rows_per_id: float = 1.0
+    reference_rows: int = 0
+    """Those with an outcome, which a model should have scored."""
     excluded: dict[str, int] = field(default_factory=dict)
     timeline: Timeline | None = None
     notices: tuple[Notice, ...] = ()

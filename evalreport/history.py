@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import polars as pl
 from pydantic import TypeAdapter, ValidationError
@@ -15,6 +15,7 @@ from evalreport.errors import InputError
 from evalreport.files import write_together
 from evalreport.judge.checks.scope import Scope, Size, sizes_of
 from evalreport.metrics.data import SCORED_SHARE
+from evalreport.read.labels import binary_key
 from evalreport.results import Place, Results
 from evalreport.results.numbers import joined, plural
 from evalreport.results.runs import Failure, Past, Run, Value
@@ -40,8 +41,9 @@ class History:
             raise InputError(f"`{folder.name}` is a file; `history` needs a folder", ("history",))
         stored, damaged = _read(folder)
         scopes = {i: Scope.of(check, results) for i, check in enumerate(checks) if check.metric}
-        current = _record(results, list(scopes.values()), stored[-1].sequence + 1 if stored else 1)
-        alike = [run for run in stored if run.subject == current.subject]
+        sequence = (stored[-1].sequence if stored else len(damaged)) + 1
+        current = _record(results, list(scopes.values()), sequence)
+        alike = [run for run in stored if _subject(run) == _subject(current)]
         notices = []
         if damaged:
             text = f"Unreadable, so left out of the history: {joined(damaged, 10)}."
@@ -55,7 +57,8 @@ class History:
             runs=tuple(run for run in alike if run.id != current.id),
             current=current,
             first_recorded=next((run.created for run in alike if run.id == current.id), None),
-            is_first=not start_is_lost and (not alike or alike[0].id == current.id),
+            is_first=not start_is_lost
+            and (not stored or (bool(alike) and alike[0].id == current.id)),
             start_is_lost=start_is_lost,
         )
         return cls(folder, past, scopes, tuple(notices))
@@ -82,10 +85,12 @@ class History:
 
     def _judged(self, results: Results) -> Run:
         keys = {i: scope.key for i, scope in self.scopes.items() if scope.looks_back}
+        # What could not be held to the lost runs must not take their place.
+        unsound = ("fail", "inconclusive") if self.past.start_is_lost else ("fail",)
         failures = [
             Failure(keys[found.check], str(found.model), found.group or found.class_)
             for found in results.checks
-            if found.status == "fail" and found.check in keys
+            if found.status in unsound and found.check in keys
         ]
         return replace(
             self.past.current,
@@ -93,6 +98,11 @@ class History:
             checks=list(keys.values()),
             failures=failures,
         )
+
+
+def _subject(run: Run) -> tuple[str, str, str | None]:
+    """What was predicted. An export may write the event as 1 one day and as true the next."""
+    return run.task, run.target, run.event and binary_key(run.event)
 
 
 def _read(folder: Path) -> tuple[list[Run], list[str]]:
@@ -152,9 +162,10 @@ def _record(results: Results, scopes: list[Scope], sequence: int) -> Run:
         inputs=[vars(source) for source in audit.inputs],
         metrics=list(dict.fromkeys(values)),
         class_metrics=list(dict.fromkeys(of_classes)),
-        # A file's name may carry its date, and the champion may follow from the data.
-        settings=_hash({k: v for k, v in settings.items() if k not in ("data", "champion")}),
+        settings=_hash(_without_sources(settings)),
         sizes=[(place.by, str(place.name), cases) for place, cases in sizes.items()],
+        rows=results.rows.read,
+        cases=max(size.cases for size in sizes_of(results, None).values()),
         latest_date=study.latest_date,
         judged_until=max(periods.filter(pl.col("n") > 0)["group"].drop_nulls(), default=None),
     )
@@ -167,6 +178,13 @@ def _shares(sizes: dict[tuple[str, Place], Size]) -> list[Value]:
         for (model, place), size in sizes.items()
         if size.share < 1
     ]
+
+
+def _without_sources(settings: dict[str, Any]) -> dict[str, Any]:
+    """A file's name may carry its date, and the champion and event may follow from the data."""
+    kept = {k: v for k, v in settings.items() if k not in ("data", "outcomes", "champion", "event")}
+    models = {name: _without_sources(own) for name, own in kept.get("models", {}).items()}
+    return kept | {"models": models}
 
 
 def _hash(value: object) -> str:

@@ -47,7 +47,7 @@ def test_groups_are_compared_with_their_own_past(run):
 def test_another_event_is_not_compared(run):
     run("good")
     results = run("good", 1, event=0)
-    assert status(results) == "skipped"
+    assert status(results) == "inconclusive"
     assert "another target, event or task" in found(results, "data")[0].text
 
 
@@ -155,11 +155,6 @@ def test_quantile_bins_that_move_are_not_missed(run):
     assert results.exit_code == 0
 
 
-def test_a_history_that_cannot_be_read_is_not_a_first_run(run, tmp_path):
-    (tmp_path / "run-broken.json").write_text("{")
-    assert status(run("good")) == "inconclusive"
-
-
 def test_input_that_was_read_on_an_earlier_day_is_a_warning(run, monkeypatch):
     told = []
     for hours in (0, 1, 25):
@@ -167,3 +162,28 @@ def test_input_that_was_read_on_an_earlier_day_is_a_warning(run, monkeypatch):
         told.append([point.text for point in run("good").summary if point.severity == "warning"])
     assert told[:2] == [[], []]
     assert "identical to that of the run of 1970-01-01" in told[2][0]
+
+
+def test_an_event_that_is_spelt_another_way_keeps_its_history(tmp_path):
+    frames = binary(3000), binary(3000, 1).with_columns(pl.col("y") == 1, good="noise")
+    nights = [evaluate(frame, score="good", checks=[CHECK], history=tmp_path) for frame in frames]
+    assert list(map(status, nights)) == ["skipped", "fail"]
+
+
+def test_a_remnant_of_the_file_neither_passes_nor_becomes_the_standard(tmp_path):
+    remnant = pl.DataFrame({"y": [0, 1] * 6, "good": [0.1, 0.9] * 6})
+    frames = binary(3000), remnant, binary(3000, 1)
+    nights = [evaluate(frame, score="good", checks=[CHECK], history=tmp_path) for frame in frames]
+    assert list(map(status, nights)) == ["skipped", "inconclusive", "pass"]
+
+
+def test_no_run_takes_the_place_of_a_lost_one(run, tmp_path):
+    (tmp_path / "run-broken.json").write_text("{")
+    assert [status(run("noise", seed)) for seed in range(2)] == ["inconclusive"] * 2
+
+
+def test_the_same_rows_in_another_order_are_the_same_input(tmp_path, monkeypatch):
+    for day, frame in enumerate((binary(), binary().reverse())):
+        monkeypatch.setenv("SOURCE_DATE_EPOCH", str(86_400 * day))
+        results = evaluate(frame, score="good", history=tmp_path)
+    assert "identical" in found(results, "data", "warning")[0].text

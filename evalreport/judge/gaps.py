@@ -53,24 +53,24 @@ def _periods(results: Results) -> Iterator[Statement]:
 
 
 def _unscored(results: Results, model: str) -> Iterator[Statement]:
-    """Groups where a model left most rows unscored, with or without an outcome."""
+    """Groups where a model left far more rows unscored than in the rest, outcome or none."""
     groups = results.table("groups", model=model).with_columns(
-        rows=pl.col("cases") + pl.col("awaiting")
+        rows=pl.max_horizontal(pl.col("cases") + pl.col("awaiting"), "unscored")
     )
-    mostly = (pl.col("unscored") > pl.col("rows") / 2) & (pl.col("unscored") >= _ENOUGH)
-    overall = groups.row(0, named=True)
-    if overall["cases"] > 2 * overall["n"]:
-        return
+    share = pl.col("unscored") / pl.col("rows")
+    # The usual share is the median one, which a few broken groups leave as it is.
+    usual = pl.min_horizontal(share.quantile(0.5, "lower").over("by"), share.first())
+    many = (share > 0.1 + 2 * usual) & (pl.col("unscored") >= _ENOUGH)
     own: dict[Where, str] = {}
-    for row in groups.filter(mostly, pl.col("by").is_not_null()).iter_rows(named=True):
-        rows = max(row["rows"], row["unscored"])
+    for row in groups.filter(many, pl.col("by").is_not_null()).iter_rows(named=True):
+        rows = row["rows"]
         scored = count(rows - row["unscored"]) if rows > row["unscored"] else "none"
         where = place(row["by"], row["group"])
         own[row["by"], row["group"]] = f"It scored {scored} of the {count(rows)} rows in {where}."
     if own:
         names = [place(*where) for where in own]
         text = next(iter(own.values()))
-        text += f" It also left most unscored in {joined(names[1:], 3)}." if names[1:] else ""
-        clause = f"it left most rows unscored in {joined(names, 2, 'other groups')}"
+        text += f" It also left many unscored in {joined(names[1:], 3)}." if names[1:] else ""
+        clause = f"it left many rows unscored in {joined(names, 2, 'other groups')}"
         evidence = "time" if next(iter(own))[0] == results.study.time else "segments"
         yield Statement("data", "warning", model, text, evidence, "unscored", clause, places=own)

@@ -6,7 +6,7 @@ from datetime import date
 from evalreport.judge.materiality import OVER_TIME
 from evalreport.judge.statements import ALPHA, Statement, critical, strength
 from evalreport.metrics import Metric
-from evalreport.metrics.data import SCORED_SHARE
+from evalreport.metrics.data import DATA_AGE, SCORED_SHARE
 from evalreport.results import Place, Results
 from evalreport.results.numbers import called, in_text, plural, show
 from evalreport.results.results import Row
@@ -69,16 +69,31 @@ def stalled_since(results: Results, past: Past | None) -> str | None:
 
 
 def _repeated_input(past: Past) -> Iterator[Statement]:
-    def content(run: Run) -> list[str]:
-        return sorted(source["sha256"] for source in run.inputs)
-
     now = past.current
-    same = [run.created for run in past.runs if content(run) == content(now)]
+    same = [run.created for run in past.runs if _has_the_input_of(run, now)]
     earliest = min([*same, past.first_recorded or now.created])[:10]
     if earliest < now.created[:10]:
         text = f"The input is identical to that of the run of {earliest}, so nothing here is new."
         clause = f"the input has not changed since {earliest}"
         yield Statement("data", "warning", None, text, "history", clause=clause)
+
+
+def _has_the_input_of(run: Run, other: Run) -> bool:
+    """The same bytes, or the same rows in another order, which give the same figures."""
+
+    def content(run: Run) -> list[str]:
+        return sorted(source["sha256"] for source in run.inputs)
+
+    def figures(run: Run) -> dict[tuple[str, str], str]:
+        whole = (value for value in run.metrics if value[1] is None and value[3] != DATA_AGE.key)
+        return {(model, key): f"{value:.9g}" for model, _, _, key, value, _, _ in whole}
+
+    if content(run) == content(other):
+        return True
+    sizes = [(one.rows, one.cases, one.latest_date) for one in (run, other)]
+    # Counts and shares alone can agree by chance.
+    telling = any(len(figure) > 9 for figure in figures(run).values())
+    return sizes[0] == sizes[1] and telling and figures(run) == figures(other)
 
 
 def _decline(results: Results, past: Past, model: str, metric: Metric) -> Iterator[Statement]:

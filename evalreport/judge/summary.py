@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from evalreport.cases import LOST_ROWS
 from evalreport.judge.statements import LOCAL_LOSS, Statement
 from evalreport.results import Finding, Point, Results
 from evalreport.results.numbers import called, in_quotes, joined
@@ -65,7 +66,7 @@ def points(statements: Sequence[Statement], results: Results) -> tuple[Point, ..
     """One point for each thing that is said, however many models it is said of."""
     alike: dict[tuple[object, ...], list[Statement]] = {}
     for s in _unrepeated(statements):
-        kind = s.kind or (s.text if s.code == "data" else "")
+        kind = s.text if s.code == "data" and s.kind in ("", LOST_ROWS) else s.kind
         alike.setdefault((s.code, s.severity, kind, *s.places), []).append(s)
     merged = {key: replace(same[0], text=_merged(same, results)) for key, same in alike.items()}
     for key, cause in list(merged.items()):

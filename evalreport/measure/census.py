@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from datetime import date
 
+import numpy as np
 import polars as pl
 
 from evalreport.cases import Cases, Model
 from evalreport.config import Config
 from evalreport.measure.intervals import MIN_TRIALS
 from evalreport.measure.places import place_names
+from evalreport.measure.work import Floats
 from evalreport.metrics import Metric
 from evalreport.metrics.data import DATA_AGE, SCORED_SHARE
 from evalreport.results.tables import METRICS, conform
@@ -29,13 +31,20 @@ def census(cases: Cases) -> pl.DataFrame:
     """The `groups` table. A period that awaits its outcomes counts in its own row alone."""
     if is_complete(cases):
         counts = _scored(cases, cases.models[0]).with_columns(cases="n", awaiting=0, unscored=0)
+        counts = counts.with_columns(scored_share=1.0)
         parts = [counts] * len(cases.models)
     else:
         held, unscored = _held(cases), pl.col("held") - pl.col("scored")
-        parts = [
-            _scored(cases, model).hstack(held).with_columns(unscored=unscored)
-            for model in cases.models
-        ]
+        whole = np.max(
+            [_weights(cases, rows, rows["set_aside"]) for rows in _populations(cases)], 0
+        )
+        parts = []
+        for model in cases.models:
+            scored = _weights(cases, model.rows, False) + _weights(cases, model.pending, True)
+            part = (pl.lit(pl.Series(scored)) / pl.lit(pl.Series(whole))).clip(0, 1)
+            share = pl.when(pl.col("n") == pl.col("cases")).then(1.0).otherwise(part)
+            counts = _scored(cases, model).hstack(held)
+            parts.append(counts.with_columns(unscored=unscored, scored_share=share))
     names = place_names(cases.groupings).with_columns(**_period_flags(cases))
     rarer = pl.min_horizontal("events", pl.col("n") - pl.col("events"))
     few_events = rarer < MIN_TRIALS if cases.task == "binary" else pl.lit(False)
@@ -121,6 +130,19 @@ def _held(cases: Cases) -> pl.DataFrame:
     return most.sort("place").drop("place")
 
 
+def _weights(cases: Cases, rows: pl.DataFrame | None, set_aside: pl.Series | bool) -> Floats:
+    """For every place, the weight of the rows that have an outcome and count there."""
+    if rows is None:
+        return np.zeros(len(_in_time(cases)))
+    known = rows["y"].is_not_null().to_numpy() * (rows["w"].to_numpy() if "w" in rows else 1.0)
+    judged = known * ~np.asarray(set_aside)
+    sums = [
+        np.bincount(rows[g.column].to_numpy(), known if g.kind == "time" else judged, len(g.labels))
+        for g in cases.groupings
+    ]
+    return np.concatenate([[judged.sum()], *sums])
+
+
 def _populations(cases: Cases) -> list[pl.DataFrame]:
     """Without an id, stacked models do not say which cases they share. The largest then counts."""
     rows = cases.population
@@ -150,7 +172,7 @@ def data_metrics(
     """Rows of `metrics`: those that the config names, and the share scored unless it is all."""
     lacks_some = (groups["n"] < groups["cases"]).any()
     if SCORED_SHARE.key in config.named_metrics or (lacks_some and not config.metrics):
-        yield _rows(SCORED_SHARE, groups.filter(pl.col("cases") > 0).with_columns(scored="n"))
+        yield _rows(SCORED_SHARE, groups.filter(pl.col("cases") > 0))
     if DATA_AGE.key in config.named_metrics:
         latest = _by_place(cases, cases.population, latest_day=pl.col("day").max())
         places = place_names(cases.groupings).hstack(latest)

@@ -18,6 +18,7 @@ from evalreport.measure.places import WHOLE
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
 from evalreport.measure.work import columns_of
+from evalreport.metrics.data import SCORED_SHARE
 
 
 def leaderboard(
@@ -140,6 +141,12 @@ def reference_gaps(
     changes = comparisons_frame(cases, {subject.name: gaps}, subject.name).select(
         *place, "difference", "p_value", difference_low="low", difference_high="high"
     )
-    yield metrics_frame(cases, {subject.name: before}, narrowed).join(
-        changes, place, "left", nulls_equal=True, maintain_order="left"
-    )
+    found = metrics_frame(cases, {subject.name: before}, narrowed)
+    if narrowed.per_class:
+        sizes = np.bincount(subject.reference["y"].to_numpy(), minlength=plan.k)
+        of_class = pl.col("class").replace_strict(cases.classes, sizes, default=None)
+        found = found.with_columns(n=of_class.fill_null(pl.col("n")))
+    yield found.join(changes, place, "left", nulls_equal=True, maintain_order="left")
+    if (share := subject.reference.height / cases.reference_rows) < 1:
+        row = {"model": subject.name, "metric": SCORED_SHARE.key, "n": subject.reference.height}
+        yield pl.DataFrame(row | {"value": share})

@@ -7,10 +7,9 @@ from evalreport.metrics.declare import Metric, Note
 SCORED_SHARE = Metric(
     "scored_share", "Share scored",
     "Of the cases with an outcome, the share that the model scored.",
-    "scored cases / cases with an outcome",
-    lambda scored, cases: scored / cases,
+    "n / the n of all cases with an outcome",
+    lambda scored_share: scored_share,
     needs="target", scale=None, unit="share",
-    undefined=(Note(lambda cases: cases == 0, "no case has an outcome"),),
 )  # fmt: skip
 DATA_AGE = Metric(
     "data_age_days", "Data age in days",

@@ -57,6 +57,12 @@ class Rows:
     def with_columns(self, columns: dict[str, pl.Series]) -> "Rows":
         return replace(self, shared=self.shared.hstack([s.alias(n) for n, s in columns.items()]))
 
+    def most_of_one_model(self, mask: pl.Series) -> int:
+        """How many of these rows there are or, if stacked, the most that one model has."""
+        if self.stack is None:
+            return int(mask.sum())
+        return int(max(self.stack.codes.filter(mask).unique_counts(), default=0))
+
     def by_model(self) -> list[pl.DataFrame]:
         """Each model's rows. Side by side, models that scored every row share their columns."""
         if self.stack is None:
@@ -87,11 +93,16 @@ def stacked_models(table: Table, column: Column) -> Groups:
 
 @dataclass(frozen=True)
 class Divided:
-    """The evaluated rows, which of them are judged and which pending, and the reference rows."""
+    """The evaluated rows, and the reference rows.
+
+    Of the scored ones, those that are not `used` are `pending`. `set_aside` marks the periods that
+    await their outcomes.
+    """
 
     rows: Rows
     used: pl.Series
     pending: pl.Series
+    set_aside: pl.Series
     reference: Rows | None
 
 
@@ -123,14 +134,25 @@ def build_models(
         references = earlier.with_columns(_ties(earlier.table, roles, clusters)).by_model()
     if divided.pending.any():
         pendings = every.with_columns(ties).keep(divided.pending).by_model()
-    models = []
+    models, too_new = [], _too_new(divided)
     for spec, frame, reference, pending in zip(specs, frames, references, pendings, strict=True):
-        if rows.stack and frame.is_empty() and pending is not None and pending.height:
-            text = f"`{spec.name}` is left out: none of its rows can be judged yet."
+        if spec.name in too_new:
+            text = f"`{spec.name}` is left out: all its rows are in periods that await outcomes."
             log.notices.append(Notice("warning", text))
         else:
             models.append(_model(spec, frame, reference, pending, total, log))
     return tuple(models)
+
+
+def _too_new(divided: Divided) -> set[str]:
+    """The stacked models that have rows, but only in periods that await their outcomes."""
+    stack = divided.rows.stack
+    if stack is None or not divided.set_aside.any():
+        return set()
+    waiting, due = (
+        set(stack.codes.filter(rows).unique()) for rows in (divided.set_aside, ~divided.set_aside)
+    )
+    return {stack.labels[code] for code in waiting - due}
 
 
 def _facts(rows: Rows, roles: Roles, groupings: Sequence[Grouping]) -> dict[str, pl.Series]:
@@ -152,11 +174,10 @@ def _ties(table: Table, roles: Roles, clusters: Sequence[Column]) -> dict[str, p
     return {}
 
 
-def population(
-    rows: Rows, set_aside: pl.Series, roles: Roles, models: Sequence[Model]
-) -> pl.DataFrame:
+def population(divided: Divided, roles: Roles, models: Sequence[Model]) -> pl.DataFrame:
     """The frame that `Cases.population` describes."""
-    frame = rows.shared.drop("w", strict=False).with_columns(set_aside=set_aside)
+    rows = divided.rows
+    frame = rows.shared.with_columns(set_aside=divided.set_aside)
     if rows.stack is None:
         return frame
     if not roles.ids:
@@ -190,8 +211,8 @@ def _model(
     name = spec.name
     if rows.is_empty():
         raise InputError(
-            f"the model `{name}` scored none of the evaluated rows; fill its column, or leave the "
-            "model out",
+            f"the model `{name}` scored none of the evaluated rows that have a target; fill in its "
+            "rows, or leave the model out",
             spec.key or ("model_column",),
         )
     if rows.height < cases:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from evalreport.cases import Notice
+from evalreport.cases import LOST_ROWS, Notice
 
 _SERIOUS_SHARE = 0.05
 
@@ -31,7 +31,7 @@ class Log:
     ) -> None:
         """Tell of rows that could not be used: a note if they are few, else a warning."""
         severity: Literal["note", "warning"] = "warning" if share > _SERIOUS_SHARE else "note"
-        self.notices.append(Notice(severity, text, model, clause=clause))
+        self.notices.append(Notice(severity, text, model, LOST_ROWS, clause))
 
 
 def counted(number: int, noun: str) -> str:

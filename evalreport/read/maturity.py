@@ -87,9 +87,12 @@ def _wait_is_long(since: int, first: int, last: int, time: Time) -> bool:
     return long_in_days and periods > max(since - first, 2)
 
 
-def sparse_periods(volumes: Volumes, time: Time) -> list[int]:
+def sparse_periods(volumes: Volumes, time: Time, elapsed: float) -> list[int]:
     """The periods with no rows, or under a tenth of the usual, where the others lead one to expect
-    them. Regular gaps, such as weekends or the months between quarterly dates, do not count."""
+    them. Regular gaps, such as weekends or the months between quarterly dates, do not count.
+
+    `elapsed` is the part of the last period that the dates reach, or 0 if they do not show it.
+    """
     sizes = sorted(volume.rows for volume in volumes.values())
     usual = sizes[3 * len(sizes) // 4]
     filled = [p for p, volume in volumes.items() if volume.rows >= usual / 10]
@@ -106,4 +109,7 @@ def sparse_periods(volumes: Volumes, time: Time) -> list[int]:
         expected_rows = median(sizes) * ((after - before) / step - 1)
         if after - before > regular and expected_rows >= 10:
             sparse += range(before + step, after, step)
+    due = elapsed * median(sizes)
+    if last == filled[-1] and due >= _ENOUGH_ROWS and volumes[last].rows < due / 10:
+        sparse.append(last)
     return sparse

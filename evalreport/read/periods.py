@@ -3,13 +3,14 @@
 import datetime
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from math import ceil
 
 import polars as pl
 
 from evalreport.cases import Timeline
 from evalreport.config import Time
 from evalreport.errors import InputError
-from evalreport.read.calendar import CALENDARS
+from evalreport.read.calendar import CALENDARS, Calendar
 from evalreport.read.coded import Coded, TooManyValuesError, encode
 from evalreport.read.dates import dates
 from evalreport.read.groupings import Groups, ranked
@@ -56,7 +57,7 @@ def find_periods(
 
     volumes = _volumes(rows.with_columns(period=by_day.map(numbers, pl.Int32)))
     immature, overdue = awaiting_periods(volumes, time)
-    if sparse := sparse_periods(volumes, time):
+    if sparse := sparse_periods(volumes, time, _elapsed(sorted(days.values()), calendar)):
         on_purpose = set(map(calendar.number, left_out().drop_nulls().unique()))
         sparse = [number for number in sparse if number not in on_purpose]
     timeline = Timeline(
@@ -68,6 +69,15 @@ def find_periods(
     labels = [calendar.label(number) for number in sorted({*volumes, *sparse})]
     groups = ranked(Coded(by_day.codes, texts), lambda present: labels)
     return Periods(groups, replace(timeline, latest=max(days.values())))
+
+
+def _elapsed(days: list[datetime.date], calendar: Calendar) -> float:
+    """How far the last period's dates reach into it, unless each period has a single date."""
+    if len(days) < 2 * len(set(map(calendar.number, days))):
+        return 0
+    latest, period = days[-1].toordinal(), calendar.number(days[-1])
+    recent = map(datetime.date.fromordinal, range(max(latest - ceil(calendar.days), 1), latest + 1))
+    return sum(calendar.number(day) == period for day in recent) / calendar.days
 
 
 def _encoded(days: pl.Series, column: Column) -> Coded:

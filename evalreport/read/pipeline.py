@@ -49,6 +49,7 @@ class _Reader:
     def __init__(self, config: Config, base: Path, audit: Audit) -> None:
         self.config, self.base, self.audit = config, base, audit
         self.roles, self.specs, self.log = Roles.of(config), model_specs(config), Log()
+        self.reference_rows = 0
 
     def read(self, frame: object | None) -> Cases:
         config, roles, log = self.config, self.roles, self.log
@@ -74,7 +75,7 @@ class _Reader:
         refuse_too_many(list(groupings), len(rows.stack.labels if rows.stack else models))
         rows = rows.with_columns({grouping.column: codes for grouping, codes in groupings.items()})
         reference = reference and reference.with_columns(twins)
-        divided = Divided(rows, used, rows.predicted() & ~used, reference)
+        divided = Divided(rows, used, rows.predicted() & ~used, set_aside, reference)
         built = build_models(divided, roles, self.specs, list(groupings))
         selection.notice_exclusions(log, whole.height, awaited)
         doubt_weights(roles, [model.rows for model in built], log)
@@ -84,10 +85,11 @@ class _Reader:
             classes=outputs.classes,
             models=built,
             groupings=tuple(groupings),
-            population=population(rows, set_aside, roles, built),
+            population=population(divided, roles, built),
             read=whole.height,
             used=count(used),
             paired=not roles.model or bool(roles.ids) or len(built) == 1,
+            reference_rows=self.reference_rows,
             rows_per_id=log.rows_per_id,
             excluded=log.excluded,
             timeline=periods.timeline if periods else None,
@@ -155,10 +157,11 @@ class _Reader:
         return joined(table, whole, outcomes, self.roles, None)
 
     def _uses_unlabelled_rows(self) -> bool:
-        """They show drift in the scores, and the groups that a check should have covered."""
+        """They show drift in the scores, and the groups and models that checks should cover."""
         config = self.config
         has_reference = config.split is not None and bool(config.split.reference)
-        return bool(config.time) or has_reference or any(check.by for check in config.checks)
+        by_group = any(check.by for check in config.checks)
+        return bool(config.time or config.model_column) or has_reference or by_group
 
     def _evaluated(self, table: Table) -> pl.Series | None:
         """The rows to report on, where the table also holds reference rows."""
@@ -201,6 +204,7 @@ class _Reader:
         if (evaluated := self._evaluated(rows.table)) is None:
             return rows, None
         reference = rows.keep(known & predicted & ~evaluated)
+        self.reference_rows = rows.most_of_one_model(known & ~evaluated)
         self.log.exclude(selection.REFERENCE, reference.table.height)
         return rows.keep(evaluated), reference
 

@@ -34,7 +34,8 @@ def checks_xml(results: Results) -> str:
         if check.status == "skipped" or (check.status in tags and check.severity == "fail"):
             ElementTree.SubElement(case, tags[check.status], message=message)
         else:
-            ElementTree.SubElement(case, "system-out").text = message
+            only_warns = "" if check.status == "pass" else "; this check only warns"
+            ElementTree.SubElement(case, "system-out").text = message + only_warns
     counted = {"tests": ".", "failures": "failure", "errors": "error", "skipped": "skipped"}
     for element in (root, suite):
         element.attrib |= {

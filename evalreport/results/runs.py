@@ -5,6 +5,11 @@ from typing import Any, NamedTuple
 
 from evalreport.results.records import Place
 
+MIN_ROWS = 30
+"""A check skips a smaller group, unless it gives `min_rows`."""
+SHRUNK = 4
+"""What held this many times `min_rows` has not become too small by chance."""
+
 Value = tuple[str, str | None, str | None, str, float | None, float | None, float | None]
 """The model, grouping, group and metric; then the value and its interval."""
 
@@ -43,13 +48,12 @@ class Run:
     failures: list[Failure] = field(default_factory=list)
     sizes: list[tuple[str | None, str, float]] = field(default_factory=list)
     """The cases in each group that a check looked at, or with no grouping in each class."""
+    rows: int | None = None
+    cases: float | None = None
+    """The rows that were read, and the cases with an outcome that were evaluated."""
     latest_date: str | None = None
     judged_until: str | None = None
     """The latest period that had its outcomes."""
-
-    @property
-    def subject(self) -> tuple[str, str, str | None]:
-        return self.task, self.target, self.event
 
     @property
     def models(self) -> list[str]:
@@ -87,6 +91,13 @@ class Past:
                 break
             alike.append(run)
         return alike[::-1]
+
+    def has_shrunk(self, run: Run) -> Run | None:
+        """The last earlier run that was large, if this one is too small to be evidence."""
+        if run.cases is None or run.cases >= MIN_ROWS:
+            return None
+        earlier = [r for r in self.runs if r.sequence < run.sequence and r.settings == run.settings]
+        return next((r for r in reversed(earlier) if (r.cases or 0) >= SHRUNK * MIN_ROWS), None)
 
     def name_in(self, run: Run, model: str) -> str:
         """A lone model is named after its column, which may have been renamed since."""

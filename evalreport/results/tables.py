@@ -32,6 +32,7 @@ TABLES = {
     "groups": _schema(
         "model by group",
         "n events awaiting cases unscored",
+        "scored_share",
         flags="too_small immature overdue sparse",
     ),
     "coverage": _schema("model class", "n cases"),

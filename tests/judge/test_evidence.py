@@ -172,6 +172,77 @@ def test_a_check_on_findings():
     assert evaluate(dead, score="p", checks=[check]).exit_code == 3
 
 
+def test_a_check_on_findings_needs_a_test_of_each_model_and_group():
+    def status(frame, check, **more):
+        return evaluate(frame, checks=[check], **more).checks[0].status
+
+    frame = binary().with_columns(points=600 - 40 * pl.col("z"))
+    calibration, unsure = {"no_finding": "calibration"}, "inconclusive"
+    assert status(frame, calibration, score="good") == "pass"
+    assert status(frame.head(12), calibration, score="good") == unsure
+    assert status(frame, calibration, models=["good", "z"]) == unsure
+    assert status(frame, {"no_finding": "comparison"}, models=["points", "noise"]) == unsure
+    lost = without("y", pl.col("region") == "west")
+    by_region = {"no_finding": "weak_segment", "by": "region"}
+    assert status(lost, by_region, score="p", segments="region") == unsure
+
+
+@pytest.mark.parametrize("column", ["p", "y"])
+def test_an_old_broken_month_does_not_stop_a_check_on_the_latest(column):
+    check = {"no_finding": "data", "by": "day", "last": 2}
+    assert over_time(without(column, MONTH == 3), check).exit_code == 0
+    assert over_time(without(column, MONTH == 10), check).exit_code == 1
+
+
+@pytest.mark.parametrize(
+    ("newest", "code"),
+    [
+        (YEAR.filter((MONTH < 11) | (pl.col("noise") < 0.03)), 3),
+        (YEAR.filter((MONTH < 11) | (pl.col("day").dt.day() == 1)), 0),
+        (
+            without("day", MONTH == 11).with_columns(
+                p=pl.when(MONTH < 11).then("p").otherwise("noise")
+            ),
+            1,
+        ),
+    ],
+    ids=["cut", "only begun", "undated"],
+)
+def test_the_newest_month_cannot_hide(newest, code):
+    assert over_time(newest, BY_MONTH | {"last": 1}).exit_code == code
+
+
+def test_a_stacked_model_with_no_targets_does_not_drop_out():
+    frame = binary(500).unpivot(["good", "noise"], index="y")
+    frame = frame.with_columns(y=pl.when(variable="good").then("y"))
+    with pytest.raises(evalreport.InputError, match="`noise` scored none"):
+        evaluate(frame, score="value", model_column="variable")
+
+
+def test_a_reference_that_is_mostly_unscored_is_no_standard():
+    hard = (pl.col("part") == "test") | (pl.col("z").abs() < 0.4)
+    frame = binary().with_columns(good=pl.when(hard).then("good"))
+    split = {"column": "part", "evaluate": "test", "reference": "train"}
+    check = {"metric": "auc", "against": "reference"}
+    assert evaluate(frame, score="good", split=split, checks=[check]).exit_code == 3
+
+
+def test_the_share_scored_is_weighted():
+    heavy = pl.col("noise") < 0.02
+    frame = without("p", heavy).with_columns(w=pl.when(heavy).then(100).otherwise(1))
+    results = evaluate(frame, score="p", weight="w", checks=[AUC])
+    expected = frame.drop_nulls("p")["w"].sum() / frame["w"].sum()
+    assert results.overall("p", "scored_share")["value"] == pytest.approx(expected)
+    assert results.exit_code == 3
+
+
+def test_one_tested_group_does_not_speak_for_many_small_ones():
+    frame = YEAR.with_columns(store=(pl.int_range(pl.len()) // 20).clip(5))
+    assert (
+        evaluate(frame, score="p", segments="store", checks=[AUC | {"by": "store"}]).exit_code == 3
+    )
+
+
 BAD = pl.col("region") == "west", MONTH == 2
 _PIECES = st.sampled_from([*BAD, MONTH == 1, MONTH >= 1, pl.col("region") != "east", pl.lit(True)])
 

@@ -47,8 +47,6 @@ def _check_metric(
             site.untested or _test(scope, site, row, standards, doubts)
             for site, row in zip(sites, rows, strict=True)
         ]
-        if all(site.untested and site.untested.status == "skipped" for site in sites):
-            outcomes = [_nothing_tested(outcome) for outcome in outcomes]
         for site, row, (status, note) in zip(sites, rows, outcomes, strict=True):
             by, group, class_ = site.place
             value = row["value"] if row else None
@@ -56,11 +54,6 @@ def _check_metric(
                 number, scope.metric.key, model, by, group, value, status, check.severity, rule,
                 note, class_,
             )  # fmt: skip
-
-
-def _nothing_tested(skipped: Outcome) -> Outcome:
-    """A skip is benign only beside a place that was tested."""
-    return Outcome("inconclusive", f"{skipped.note}, and nothing else was tested")
 
 
 def _test(

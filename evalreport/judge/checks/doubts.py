@@ -10,7 +10,7 @@ from evalreport.judge.runs import stalled_since
 from evalreport.metrics import Metric
 from evalreport.metrics.data import DATA_AGE, DATA_METRICS
 from evalreport.results import Place, Results
-from evalreport.results.numbers import count, joined, percent, short
+from evalreport.results.numbers import count, joined, percent, plural, short
 from evalreport.results.results import Row
 from evalreport.results.runs import Past
 
@@ -38,13 +38,17 @@ class Doubts:
         self._overdue = f"outcomes are overdue for {joined(overdue, 3)}" if len(overdue) else None
         stalled = stalled_since(results, past)
         self._stalled = stalled and f"no period has got its outcomes since the run of {stalled}"
+        self._shrunk = None
+        if past and check.min_rows is None and (large := past.has_shrunk(past.current)):
+            now, then = plural(past.current.cases or 0, "case"), count(large.cases or 0)
+            self._shrunk = f"only {now}, where the run of {large.created[:10]} had {then}"
 
     def about(self, metric: Metric | None, site: Site) -> str | None:
         if metric is DATA_AGE:
             return self._future(site)
         # A check by period meets the overdue ones as places of their own.
         by_time = site.place.by is not None and site.place.by == self._results.study.time
-        late = self._stalled or (None if by_time else self._overdue)
+        late = self._shrunk or self._stalled or (None if by_time else self._overdue)
         if metric in DATA_METRICS:
             return late
         if metric and metric.key == "ks" and ranks_backwards(sound_auc(self._results, site.model)):
@@ -56,7 +60,8 @@ class Doubts:
         least = self._check.min_scored
         if size.share < least - 1e-12:
             cases = f"{count(size.scored)} of {count(size.cases)} cases"
-            return f"{who} scored only {cases} ({percent(size.share)})"
+            by_weight = " of their weight" if size.share < size.scored / size.cases else ""
+            return f"{who} scored only {cases} ({percent(size.share)}{by_weight})"
         for (name, of), part in self._classes.items() if place == Place() else ():
             # In a small class, a few cases are left out by chance.
             noise = sqrt(part.cases * least * (1 - least))

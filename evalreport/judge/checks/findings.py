@@ -1,26 +1,31 @@
 """The check that fails on a finding."""
 
 from collections.abc import Sequence
+from itertools import chain, product
 
 import polars as pl
 
-from evalreport.cases import CROSS, MISSING_GROUP
+from evalreport.cases import CROSS, LOST_ROWS, MISSING_GROUP
 from evalreport.config import Check
 from evalreport.judge import summary
 from evalreport.judge.checks.conditions import in_last_periods
-from evalreport.judge.checks.doubts import Doubts
-from evalreport.judge.checks.places import Site
-from evalreport.judge.checks.scope import Outcome, sizes_of
+from evalreport.judge.checks.doubts import Doubts, ranks_backwards, sound_auc
+from evalreport.judge.checks.places import sites_of
+from evalreport.judge.checks.scope import Outcome, Scope
 from evalreport.judge.statements import Statement
 from evalreport.results import NO_FINDING, CheckResult, Finding, Results
-from evalreport.results.numbers import called, joined
-from evalreport.results.runs import Past
+from evalreport.results.numbers import called, place
+from evalreport.results.runs import MIN_ROWS, Past
+
+_AGAINST_THE_CHAMPION = ("comparison", "segment_regression", "class_regression")
 
 
 def check_findings(
     results: Results, number: int, check: Check, statements: Sequence[Statement], past: Past | None
 ) -> CheckResult:
     since = _first_period(results, check)
+    # The whole file's count of lost rows says nothing of the latest periods, which have their own.
+    statements = [s for s in statements if not (check.last and s.kind == LOST_ROWS)]
     found = [
         finding
         for finding in summary.findings([s for s in statements if s.bad], results)
@@ -41,13 +46,10 @@ def check_findings(
     )  # fmt: skip
 
 
-def _judged_groups(results: Results, groupings: Sequence[str | None]) -> pl.DataFrame:
-    groups = results.table("groups", too_small=False, immature=False, overdue=False)
-    return groups.filter(pl.col("by").is_in(list(filter(None, groupings))))
-
-
 def _judged_periods(results: Results) -> list[str]:
-    return sorted(set(_judged_groups(results, [results.study.time])["group"]) - {MISSING_GROUP})
+    groups = results.table("groups", by=results.study.time, immature=False)
+    judged = groups.filter(pl.col("cases") + pl.col("awaiting") >= MIN_ROWS)
+    return sorted(set(judged["group"]) - {MISSING_GROUP})
 
 
 def _first_period(results: Results, check: Check) -> str:
@@ -63,51 +65,70 @@ def _concerns(check: Check, finding: Finding, time: str | None, since: str) -> b
         return False
     if check.by and finding.by not in (None, CROSS.join(check.by)):
         return False
-    return finding.by is None or finding.by != time or str(finding.group) >= since
+    return (
+        finding.by is None
+        or finding.by != time
+        or finding.group == MISSING_GROUP
+        or str(finding.group) >= since
+    )
 
 
 def _doubt(
     results: Results, check: Check, statements: Sequence[Statement], past: Past | None
 ) -> str | None:
     """Why finding nothing shows nothing."""
-    untested = [
-        code for code in check.no_finding if not _is_tested(code, results, statements, past)
-    ]
-    if untested:
-        return f"these data and settings allow no test of {joined(untested)}"
+    models = [check.model] if check.model else results.models
+    for code, model in product(check.no_finding, models):
+        if not _is_tested(code, model, results, statements, past):
+            whose = f" for {called(model)}" if results.models[1:] else ""
+            return f"these data and settings allow no test of {code}{whose}"
+    champion = results.study.champion
+    if set(check.no_finding) & set(_AGAINST_THE_CHAMPION) and ranks_backwards(
+        sound_auc(results, champion)
+    ):
+        return f"{called(champion)} ranks the wrong way round, so it is no standard"
+    # The places are those of a check on any metric that needs outcomes.
+    scope = Scope.of(check.model_copy(update={"metric": results.task.strength[-1]}), results)
     doubts = Doubts(results, check, past)
-    for (model, place), size in sizes_of(results, None).items():
-        if check.model not in (None, model):
-            continue
-        if size.scored < (check.min_rows or 0):
-            return f"{size.scored:,.0f} rows, fewer than {check.min_rows:,}"
-        if doubt := doubts.about(None, Site(model, place, size)):
-            return f"{called(model)}: {doubt}" if results.models[1:] else doubt
+    for site in chain.from_iterable(sites_of(results, scope, past).values()):
+        if site.untested is None:
+            doubt = doubts.about(None, site)
+        else:
+            doubt = site.untested.note if site.untested.status == "inconclusive" else None
+        if doubt:
+            names = [called(site.model)] if results.models != [site.model] else []
+            names += [place(site.place.by, site.place.group)] if site.place.by else []
+            return f"{', '.join(names)}: {doubt}" if names else doubt
     return None
 
 
 def _is_tested(
-    code: str, results: Results, statements: Sequence[Statement], past: Past | None
+    code: str, model: str, results: Results, statements: Sequence[Statement], past: Past | None
 ) -> bool:
     study = results.study
-    if code == "data":
+    if code == "data" or (
+        code in _AGAINST_THE_CHAMPION and model == study.champion and results.models[1:]
+    ):
         return True
     if code == "weak_class":
         return not results.metrics.filter(pl.col("class").is_not_null()).is_empty()
     if code in ("chance", "uniform_baseline", "naive_baseline"):
-        return any(s.code == code for s in statements)
+        return any((s.code, s.model) == (code, model) for s in statements)
     if study.confidence_level is None:
         return False
-    has_reference = not results.tables["reference"].is_empty()
-    if code == "drift":
-        return has_reference or past is not None or len(_judged_periods(results)) > 1
-    groups = _judged_groups(results, [*study.segments, study.time])
-    tested = {
-        "overfit": has_reference,
-        "calibration": results.tables["bands"]["p_value"].count() > 0,
-        "comparison": results.comparisons["p_value"].count() > 0,
-        "class_regression": results.tables["class_comparisons"]["p_value"].count() > 0,
-        "segment_regression": len(study.models) > 1 and not groups.is_empty(),
-        "weak_segment": not _judged_groups(results, study.segments).is_empty(),
+
+    def has_test(rows: pl.DataFrame) -> bool:
+        return rows.filter(pl.col("n") >= MIN_ROWS, model=model)["p_value"].count() > 0
+
+    contrasts, comparisons = results.tables["contrasts"], results.comparisons
+    in_segments = pl.col("by").is_in([*study.segments, *filter(None, [study.fold])])
+    tables = {
+        "overfit": [results.tables["reference"]],
+        "drift": [results.tables["reference"], contrasts.filter(~in_segments)],
+        "calibration": [results.tables["levels"]],
+        "comparison": [comparisons],
+        "class_regression": [results.tables["class_comparisons"]],
+        "segment_regression": [comparisons.filter(pl.col("by").is_not_null())],
+        "weak_segment": [contrasts.filter(in_segments)],
     }
-    return tested[code]
+    return any(map(has_test, tables[code])) or (code == "drift" and past is not None)

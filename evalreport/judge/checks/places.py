@@ -6,6 +6,7 @@ are skipped. Any other place without evidence is inconclusive.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from statistics import median
 
 from evalreport.cases import MISSING_GROUP
 from evalreport.judge.checks.scope import Outcome, Scope, Size, sizes_of
@@ -13,10 +14,9 @@ from evalreport.judge.runs import gone_models
 from evalreport.metrics.data import DATA_AGE
 from evalreport.results import Place, Results
 from evalreport.results.numbers import count, plural
-from evalreport.results.runs import Past
+from evalreport.results.runs import SHRUNK, Past
 
-_SHRUNK = 4
-"""A group that held this many times `min_rows` has not become too small by chance."""
+_FAIR_PART = 0.25
 _RECENT = 3
 """One of this many latest periods must be large enough to test."""
 
@@ -51,12 +51,31 @@ def sites_of(results: Results, scope: Scope, past: Past | None) -> dict[str, lis
             Site(model, place, size, _untested(scope, size, labelled, expected.get(place)))
             for place, size in own.items()
         ]
-        sites[model] = _in_time(scope, found) if scope.by_time else found
+        sites[model] = _with_enough_tested(_in_time(scope, found) if scope.by_time else found)
     if past and not check.model:
         for model, since in gone_models(past, with_last=scope.looks_back).items():
             gone = Outcome("inconclusive", f"the model is gone: it was in the run of {since}")
             sites[model] = [Site(model, Place(), Size(0, 0), gone)]
     return sites
+
+
+def _with_enough_tested(sites: list[Site]) -> list[Site]:
+    """A skip is benign only beside tested places that hold a fair part of the data."""
+    due = [site for site in sites if site.size.state != "immature"]
+    tested = sum(site.size.cases for site in due if not _is_skipped(site))
+    if all(map(_is_skipped, sites)):
+        why, due = "nothing else was tested", sites
+    elif tested < _FAIR_PART * sum(site.size.cases for site in due):
+        why = "most of the cases are in such groups"
+    else:
+        return sites
+    unsure = {site.place for site in due}
+    return [
+        replace(site, untested=Outcome("inconclusive", f"{site.untested.note}, and {why}"))
+        if site.untested and _is_skipped(site) and site.place in unsure
+        else site
+        for site in sites
+    ]
 
 
 @dataclass(frozen=True)
@@ -70,10 +89,10 @@ class _Expected:
 def _expected(results: Results, scope: Scope, past: Past | None) -> dict[Place, _Expected]:
     """The groups and classes that the reference split or the history gives reason to expect."""
     expected = {}
-    if scope.check.against == "reference" and scope.by:
+    if scope.check.against == "reference" and (scope.by or scope.per_class):
         for (_, place), row in scope.rows(results.tables["reference"]).items():
-            if row["n"] >= scope.min_rows:
-                # The two splits differ in size, so only a group that is absent has gone.
+            if row["n"] >= max(scope.min_rows, 1):
+                # The two splits differ in size, so only a place that is absent has gone.
                 expected[place] = _Expected(0, "the reference split")
     if past is None or not (scope.by or scope.per_class) or _has_moving_edges(results, scope.by):
         return expected
@@ -115,7 +134,7 @@ def _untested(
         return None if scope.metric.key == "scored_share" else unscored
 
     held = plural(size.scored, "row") if rows else "no rows"
-    if expected and (not rows or expected.cases >= _SHRUNK * least):
+    if expected and (not rows or expected.cases >= SHRUNK * least):
         had = f"had {count(expected.cases)}" if expected.cases else "has some"
         return Outcome("inconclusive", f"{held}, where {expected.where} {had}")
     if size.state == "sparse":
@@ -140,7 +159,10 @@ def _in_time(scope: Scope, sites: Sequence[Site]) -> list[Site]:
     if scope.check.last is None or not dated:
         return dated + undated
     judged = [i for i, site in enumerate(dated) if not _is_skipped(site)]
-    return dated[judged[-scope.check.last :][0] if judged else 0 :]
+    # Undated rows as many as half a period may well be the latest one.
+    usual = median(site.size.cases + site.size.awaiting for site in dated)
+    undated = [site for site in undated if site.size.cases >= usual / 2]
+    return dated[judged[-scope.check.last :][0] if judged else 0 :] + undated
 
 
 def _is_skipped(site: Site) -> bool:

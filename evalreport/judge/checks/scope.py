@@ -10,9 +10,7 @@ from evalreport.config import Check
 from evalreport.metrics import Metric
 from evalreport.results import Place, Results, Status
 from evalreport.results.results import Row
-
-MIN_ROWS = 30
-"""A smaller group is skipped, unless the check gives `min_rows`."""
+from evalreport.results.runs import MIN_ROWS
 
 
 class Outcome(NamedTuple):
@@ -78,10 +76,12 @@ class Size:
     awaiting: float = 0
     state: str | None = None
     """A period may be `immature`, `overdue` or `sparse`."""
+    weight_share: float = 1.0
 
     @property
     def share(self) -> float:
-        return self.scored / self.cases if self.cases else 1.0
+        """The share scored, of the cases or of their weight: whichever is less."""
+        return min(self.scored / self.cases, self.weight_share) if self.cases else 1.0
 
 
 def sizes_of(results: Results, scope: Scope | None) -> dict[tuple[str, Place], Size]:
@@ -96,7 +96,8 @@ def sizes_of(results: Results, scope: Scope | None) -> dict[tuple[str, Place], S
     for row in results.table("groups", by=by).iter_rows(named=True):
         scored, cases, awaiting = (row[name] / repeats for name in ("n", "cases", "awaiting"))
         state = next((name for name in ("immature", "overdue", "sparse") if row[name]), None)
-        sizes[row["model"], Place(by, row["group"])] = Size(scored, cases, awaiting, state)
+        share = row["scored_share"] if study.weighted and row["scored_share"] is not None else 1.0
+        sizes[row["model"], Place(by, row["group"])] = Size(scored, cases, awaiting, state, share)
     return sizes
 
 

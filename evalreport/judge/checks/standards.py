@@ -11,7 +11,7 @@ from evalreport.judge.checks.doubts import Doubts, ranks_backwards, sound_auc
 from evalreport.judge.checks.scope import Outcome, Scope, sizes_of
 from evalreport.metrics.data import SCORED_SHARE
 from evalreport.results import Place, Results
-from evalreport.results.numbers import called
+from evalreport.results.numbers import called, percent
 from evalreport.results.results import Row
 from evalreport.results.runs import Failure, Past, Run
 
@@ -79,6 +79,7 @@ class _Reference:
         self._values = scope.rows(results.tables["reference"])
         whole = results.table("reference", by=None).filter(pl.col("class").is_null()).to_dicts()
         self._whole = {row["model"]: row for row in whole if row["metric"] == scope.metric.key}
+        self._shares = {r["model"]: r["value"] for r in whole if r["metric"] == SCORED_SHARE.key}
         self._aucs = {row["model"]: row for row in whole if row["metric"] == _auc_key(results)}
 
     def at(self, model: str, place: Place) -> Standard | Outcome:
@@ -90,6 +91,8 @@ class _Reference:
         if base is None or base["value"] is None:
             return Outcome(self._scope.undefined, "undefined for the reference")
         doubt = _backwards("on the reference split it", self._aucs.get(model))
+        if (share := self._shares.get(model, 1)) < self._scope.check.min_scored:
+            doubt = f"it scored only {percent(share)} of the reference split"
         return Standard(base, where=where, doubt=doubt)
 
 
@@ -114,7 +117,7 @@ class _EarlierRuns:
     def __init__(self, results: Results, scope: Scope, past: Past) -> None:
         self._scope, self._past = scope, past
         self._models: dict[str, list[_Earlier]] = {model: [] for model in results.models}
-        for run in past.runs:
+        for run in (run for run in past.runs if not past.has_shrunk(run)):
             keys = scope.metric.key, SCORED_SHARE.key, _auc_key(results)
             values, shares, aucs = map(run.values, keys)
             for model, earlier in self._models.items():
@@ -149,7 +152,10 @@ class _EarlierRuns:
         if past.is_first and (first or chosen is None):
             return Outcome("skipped", "this is the history's first run")
         if chosen is None:
-            return Outcome("inconclusive", "no earlier run has a value to hold it to")
+            why = "no earlier run has a value to hold it to"
+            if not (past.runs or past.start_is_lost):
+                why = "the history's runs have another target, event or task"
+            return Outcome("inconclusive", why)
         return chosen.standard(place)
 
     def _chosen(self, runs: list[_Earlier], place: Place, first: bool) -> _Earlier | None:

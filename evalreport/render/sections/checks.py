@@ -60,7 +60,12 @@ def _result(view: View, outcomes: Sequence[CheckResult]) -> str:
     if unsure := [c for c in outcomes if c.status == "inconclusive" and worst.status == "fail"]:
         said += f"; {len(unsure):,} inconclusive"
     if skipped := [check for check in outcomes if check.status == "skipped"]:
-        names = dict.fromkeys(_skipped_place(view, check) for check in skipped)
+        # A skip is named by its model too, unless every model shares it.
+        models = len({check.model for check in outcomes})
+        sharing = Counter((check.group, check.class_) for check in skipped)
+        names = dict.fromkeys(
+            _skipped_place(c, sharing[c.group, c.class_] < models) for c in skipped
+        )
         said += f"; skipped: {joined(names, 3)}"
     return said
 
@@ -71,11 +76,10 @@ def _commonest_note(checks: Sequence[CheckResult]) -> str:
     return max(notes, key=lambda note: ("first run" in note, notes[note]))
 
 
-def _skipped_place(view: View, check: CheckResult) -> str:
-    name = short(check.group or check.class_ or check.model or "")
-    if check.note.startswith("immature"):
-        return f"{name} (immature)"
-    return f"{name} ({check.note.partition(',')[0]})"
+def _skipped_place(check: CheckResult, with_model: bool) -> str:
+    names = [check.model if with_model else None, check.group or check.class_]
+    why = "immature" if check.note.startswith("immature") else check.note.partition(",")[0]
+    return f"{' in '.join(map(short, filter(None, names)))} ({why})"
 
 
 def checks(view: View) -> Section | None:
