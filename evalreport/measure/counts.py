@@ -137,10 +137,16 @@ def exact(
     return applies, np.array([*ends, events.p_value()])
 
 
-def scarce(totals: Mapping[str, Floats], noise: Sampling, plan: Plan) -> Floats:
-    """Where a loss is mostly made up of rare cases, and they are too few for an interval."""
-    if plan.task.name == "multiclass":
-        return noise.scarce
+def scarce(metric: Metric, totals: Mapping[str, Floats], noise: Sampling, plan: Plan) -> Floats:
+    """Where a metric turns on rare cases, and they are too few for an interval."""
+    if metric.scale == "logit" and {"tp", "fp", "fn", "tn"} <= set(metric.totals):
+        flagged = (totals["tp"] + totals["fp"]) / totals["weight"]
+        return np.asarray(
+            np.minimum(flagged, 1 - flagged) * totals["n"] / noise.copies < MIN_TRIALS - 1e-6
+        )
+    is_mean = metric.basis in ("sums", "bins") and metric.scale in ("log", "linear")
+    if plan.task.name == "multiclass" or not is_mean:
+        return np.zeros(len(noise.units), np.bool_)
     n, zeros = totals["n"] / noise.copies, totals["zero_targets"] / noise.copies
     if plan.task.name == "regression":
         return np.asarray(_mostly_zero(totals) & (n - zeros < MIN_UNITS))

@@ -30,6 +30,7 @@ class Extra(StrEnum):
     """The variance of the difference from the first model."""
     SKEW = "skew"
     """The skewness of the value, between -1 and 1."""
+    PAIRED_SKEW = "paired_skew"
     TRIALS = "trials"
     """The effective number of cases that the value rests on."""
     OPTIMISM = "optimism"

@@ -1,7 +1,7 @@
 """The difference between two models' estimates, with its interval and test."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 
 import numpy as np
@@ -48,24 +48,28 @@ def differences(
         n = a.n[here] + (0 if paired else b.n[there])
         tested: tuple[Floats, ...] = (np.full(len(places), np.nan),) * 4
         if a.noise and b.noise:
-            variance = a.noise.variance[here] + b.noise.variance[there]
-            df = np.minimum(a.noise.most_df[here], b.noise.most_df[there])
-            if paired and a.paired is not None and a.paired_df is not None:
-                variance, df = a.paired, a.paired_df
-            noise = Sampling(
-                variance,
-                np.minimum(a.noise.units[here], b.noise.units[there]),
-                np.minimum(a.noise.trials[here], b.noise.trials[there]),
-                a.noise.clustered,
-                copies=a.noise.copies[here],
-                most_df=df,
-            )
+            noise = _noise(a.noise, here, b.noise, there, a.paired if paired else None)
             with np.errstate(all="ignore"):
                 reaches = _widest(a, here, b, there) if a.metric.basis == "bins" else None
                 tested = _test(a.metric, gap, noise, reaches, level)
                 if paired and a.metric.key in ("accuracy", "misclassification_rate"):
                     tested = (*tested[:3], _mcnemar(gap, noise, n / noise.copies, tested[3]))
         yield Difference(a.metric, places, n, gap, *tested)
+
+
+def _noise(a: Sampling, here: Ints, b: Sampling, there: Ints, paired: Sampling | None) -> Sampling:
+    units = np.minimum(a.units[here], b.units[there])
+    trials = np.minimum(a.trials[here], b.trials[there])
+    if paired:
+        return replace(paired, units=units, trials=trials, scarce=a.scarce & b.scarce)
+    return Sampling(
+        a.variance[here] + b.variance[there],
+        units,
+        trials,
+        a.clustered,
+        scarce=a.scarce[here] | b.scarce[there],
+        most_df=np.minimum(a.most_df[here], b.most_df[there]),
+    )
 
 
 def _widest(a: Estimate, here: Ints, b: Estimate, there: Ints) -> Floats:
@@ -80,22 +84,22 @@ def _widest(a: Estimate, here: Ints, b: Estimate, there: Ints) -> Floats:
 def _test(
     metric: Metric, gap: Floats, noise: Sampling, reaches: Floats | None, level: float
 ) -> tuple[Floats, ...]:
-    from scipy.special import stdtr
-
     se, z = noise.se(metric), normal_quantile(level)
     # DeLong's test refers to the normal distribution.
     df = noise.df(exact=metric.basis == "ranks")
     quantile = t_quantile(level, df)
     width = metric.bounds[1] - metric.bounds[0]
     # The first row is the spread below the difference, and the second that above it.
-    spread = np.array([se, se]) if reaches is None else reaches / quantile
+    spread = np.array([noise.spread(metric)] * 2) if reaches is None else reaches / quantile
     if width < inf:
         # No case told the two apart, but up to z² in every `trials` + z² could.
         unseen = width * z * z / (noise.trials + z * z)
         spread = np.where(is_flat(metric, se), unseen / quantile, spread)
+        noise = replace(noise, scarce=noise.scarce & ~is_flat(metric, se))
     spread = np.where(noise.enough & ((spread > 0) | (gap == 0)), spread, np.nan)
-    p_value = 2 * stdtr(np.clip(df, 1, 1e12), -np.abs(gap / np.where(gap > 0, *spread)))
-    low, high = np.clip(gap + np.array([[-1], [1]]) * quantile * spread, -width, width)
+    p_value = noise.p_value(gap / np.where(gap > 0, *spread), df)
+    reach = noise.reaches(level, df) * spread
+    low, high = np.clip([gap - reach[0], gap + reach[1]], -width, width)
     return np.where(np.isfinite(gap), se, np.nan), low, high, np.where(gap == 0, 1.0, p_value)
 
 

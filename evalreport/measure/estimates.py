@@ -25,7 +25,7 @@ from evalreport.measure.repeats import copies
 from evalreport.measure.signals import Widening, widenings
 from evalreport.measure.subjects import Subject
 from evalreport.measure.sums import estimate_sums
-from evalreport.measure.tails import leans
+from evalreport.measure.tails import leans, paired_leans
 from evalreport.measure.work import Floats, Ints
 from evalreport.metrics import Metric
 
@@ -36,11 +36,9 @@ _OUT_OF_RANGE = "the numbers are too large or too small to compute this"
 class Estimate:
     """One metric of one model, at some places. NaN stands for no value.
 
-    `paired` is the variance of the difference from the first model of the set. `p_ideal` tests
+    `paired` is the noise in the difference from the first model of the set. `p_ideal` tests
     that the metric has its ideal value, wherever it has one and an interval. `totals` are those
-    that the metric's formulas name, and `weight` is each place's total weight.
-
-    With dependence in time, `paired_df` limits the degrees of freedom of `paired`. At a period,
+    that the metric's formulas name, and `weight` is each place's total weight. At a period,
     `neighbours` is the correlation between the estimates of one period and the next.
     """
 
@@ -54,21 +52,18 @@ class Estimate:
     low: Floats
     high: Floats
     noise: Sampling | None = None
-    paired: Floats | None = None
+    paired: Sampling | None = None
     p_ideal: Floats | None = None
     totals: Mapping[str, Floats] = field(default_factory=dict)
     weight: Floats | None = None
-    paired_df: Floats | None = None
     neighbours: Floats | None = None
 
     @property
     def widened(self) -> Floats:
         """Where the interval allows for errors that follow each other in time."""
-        return (
-            np.zeros(len(self.places), np.bool_)
-            if self.noise is None
-            else self.noise.dependence > 1
-        )
+        if self.noise is None:
+            return np.zeros(len(self.places), np.bool_)
+        return self.noise.dependence > 1
 
 
 def estimate(subjects: Sequence[Subject], plan: Plan) -> list[list[Estimate]]:
@@ -119,6 +114,8 @@ def _evaluate(
     places = columns["place"].astype(np.int64)
     classes = columns["class"].astype(np.int64) if "class" in columns else None
     n, nothing = sums["n"][places], np.full(len(places), np.nan)
+    clustered = "cluster" in rows.columns
+    at_places = {name: sums[name][places] for name in ("n", *plan.task.totals) if name in sums}
     for metric in part.metrics:
         value, note = table[metric.key].to_numpy(), table[f"{metric.key}:note"]
         found = Estimate(metric, places, classes, n, value, note, nothing, nothing, nothing)
@@ -126,34 +123,44 @@ def _evaluate(
         found = replace(found, totals=own, weight=sums["weight"][places])
         if Extra.VARIANCE.of(metric) in columns:
             units, times = sums["units"][places], sums["copies"][places]
+            trials = columns.get(Extra.TRIALS.of(metric), units)
+            variance = columns[Extra.VARIANCE.of(metric)]
+            noise = Sampling(variance, units / times, trials / times, clustered, copies=times)
             alone, beside = (
                 of[metric].at(places) if metric in of else Dependence.none(len(places))
                 for of in widening
             )
-            noise = Sampling(
-                columns[Extra.VARIANCE.of(metric)] * times * alone.factor,
-                units / times,
-                columns.get(Extra.TRIALS.of(metric), units) / times,
-                "cluster" in rows.columns,
-                copies=times,
-                dependence=alone.factor,
-                dependence_df=alone.model_df,
-                most_df=alone.df,
-            )
-            found = replace(found, neighbours=alone.neighbours)
-            if (paired := columns.get(Extra.PAIRED.of(metric))) is not None:
-                found = replace(found, paired=paired * times * beside.factor, paired_df=beside.df)
             with np.errstate(all="ignore"):
-                found = _with_interval(found, noise, columns, rows, plan)
+                noise = replace(noise, scarce=counts.scarce(metric, at_places, noise, plan))
+                paired = _paired_noise(metric, noise, beside, columns)
+                found = replace(found, paired=paired, neighbours=alone.neighbours)
+                found = _with_interval(found, _widened(noise, alone), columns, rows, plan)
         yield found
+
+
+def _widened(noise: Sampling, by: Dependence) -> Sampling:
+    """From a variance that takes repeats and dates to be independent."""
+    variance = noise.variance * noise.copies * by.factor
+    return replace(
+        noise, variance=variance, dependence=by.factor, dependence_df=by.model_df, most_df=by.df
+    )
+
+
+def _paired_noise(
+    metric: Metric, noise: Sampling, dependence: Dependence, columns: Mapping[str, Floats]
+) -> Sampling | None:
+    if (variance := columns.get(Extra.PAIRED.of(metric))) is None:
+        return None
+    if (skew := columns.get(Extra.PAIRED_SKEW.of(metric))) is not None:
+        skew = (skew * np.sqrt(noise.copies)).clip(-1, 1)
+        noise = replace(noise, lean=paired_leans(skew, noise.units))
+    return _widened(replace(noise, variance=variance), dependence)
 
 
 def _with_interval(
     found: Estimate, noise: Sampling, columns: Mapping[str, Floats], rows: pl.DataFrame, plan: Plan
 ) -> Estimate:
     metric, value = found.metric, found.value
-    if metric.basis == "sums" and metric.scale in ("log", "linear"):
-        noise = replace(noise, scarce=counts.scarce(columns, noise, plan))
     if (skew := columns.get(Extra.SKEW.of(metric))) is not None:
         skew, units = (skew * np.sqrt(noise.copies)).clip(-1, 1), noise.units / noise.dependence
         noise = replace(noise, lean=leans(metric, skew, noise.variance, units, columns))

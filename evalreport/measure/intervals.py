@@ -25,7 +25,7 @@ class Sampling:
 
     `units` is the effective number of independent cases, and `trials` the number of those that the
     metric rests on, such as the rarer class. `lean` allows for heavy tails: see `tails`.
-    `scarce` marks a loss that is mostly made up of too few rare cases. The variance already holds
+    `scarce` marks a value that turns on too few rare cases. The variance already holds
     two factors: `copies`, for repeats of the same cases, and `dependence`, for errors that follow
     each other in time. The latter is 1 where there is no sign of that, and is estimated with
     `dependence_df` degrees of freedom. The place's own variance is then less sure too, and
@@ -52,6 +52,15 @@ class Sampling:
         """DeLong's and Wilson's methods need no further allowance for independent rows."""
         exact = not self.clustered and (metric.scale == "wilson" or metric.basis == "ranks")
         return np.asarray(np.sqrt(self.variance * (1 if exact else self.units / (self.units - 1))))
+
+    def spread(self, metric: Metric) -> Floats:
+        """The standard error that intervals use.
+
+        KS picks its threshold, and with few events it often picks one that they all pass. They then
+        seem to add no noise, so one case's worth is added.
+        """
+        se = self.se(metric)
+        return np.hypot(se, 1 / self.trials) if metric.key == "ks" else se
 
     @property
     def enough(self) -> np.ndarray:
@@ -116,12 +125,14 @@ def interval(
         trials = np.where(noise.enough, trials, np.fmin(trials, cases))
         low, high = wilson(share, trials, q)
     else:
-        below, above = noise.reaches(level, noise.df())
+        reaches = noise.reaches(level, noise.df())
         if (bins := extras.get(Extra.GAPS.of(metric))) is not None:
-            low, high = sum_of_gaps(bins[:, 0], bins[:, 1] * noise.factor[:, None], se, above)
+            low, high = sum_of_gaps(bins[:, 0], bins[:, 1] * noise.factor[:, None], se, reaches[1])
         else:
             optimism = extras.get(Extra.OPTIMISM.of(metric), 0.0) * noise.copies ** (2 / 3)
-            low, high = (end - optimism for end in _ends(metric, value, below * se, above * se))
+            low, high = (
+                end - optimism for end in _ends(metric, value, *(reaches * noise.spread(metric)))
+            )
             chance = extras.get(Extra.CHANCE.of(metric), -inf) * np.sqrt(noise.factor)
             low = np.where(value <= chance, floor, low)
         low, high = (np.where(noise.enough & (se > 0), end, np.nan) for end in (low, high))

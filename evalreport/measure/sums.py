@@ -35,8 +35,12 @@ def estimate_sums(
     about_centre = {name for name, total in declared.items() if "centre" in parameters(total.term)}
     centred = tuple(metric for metric in metrics if about_centre & set(metric.totals))
     plain = tuple(metric for metric in metrics if metric not in centred)
+    binned = [metric for metric in plan.metrics if metric.basis == "bins"]
     always = ["weight", "observed"] if centred else ["weight"]
-    names = [[*always, *(n for m in s.able(metrics) for n in _needs(m, plan))] for s in subjects]
+    names = [
+        [*always, *(n for m in s.able((*metrics, *binned)) for n in _needs(m, plan))]
+        for s in subjects
+    ]
     names = [[n for n in own if n in declared and n not in about_centre] for own in names]
     found = _Pass(subjects, plain, names, plan).over(rows, plan.divisions)
     if centred:
@@ -138,8 +142,7 @@ class _Pass:
                 names = {self._name(j, name) for j in models for name in self._varying(metric)}
                 yield from combinations_with_replacement(sorted(names), 2)
                 if self.skewed:
-                    own = sorted(self._name(i, name) for name in self._varying(metric))
-                    yield from combinations_with_replacement(own, 3)
+                    yield from combinations_with_replacement(sorted(names), 3)
 
     def _add_uncertainty(self, found: list[dict[str, Floats]], sums: dict[str, Floats]) -> None:
         def products(*factors: str) -> Floats:
@@ -168,6 +171,8 @@ class _Pass:
                     for name, slope in first[metric.key].items():
                         gradient[name] = gradient.get(name, 0) - slope
                     totals[Extra.PAIRED.of(metric)] = delta.variance(gradient, products)
+                    if self.skewed:
+                        totals[Extra.PAIRED_SKEW.of(metric)] = delta.skewness(gradient, products)
 
 
 def _term(total: Total, model: int, table: pl.DataFrame, centre: pl.Expr | None) -> pl.Expr:

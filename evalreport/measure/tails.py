@@ -41,6 +41,11 @@ def leans(
     return np.asarray(np.max([_towards(_beyond_chance(s, units)) for s in (skew, least)], axis=0))
 
 
+def paired_leans(skew: Floats, units: Floats) -> Floats:
+    """The same for the difference of two models, in which most of the target's tail cancels."""
+    return _towards(_beyond_chance(skew, units))
+
+
 def _towards(skew: Floats, times: float = 1.0) -> Floats:
     # A sample with a skewness near 1 holds a huge value already, and its variance shows it.
     limited = np.minimum(lean(times * skew), 1.5 / np.abs(skew))

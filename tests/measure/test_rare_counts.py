@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from evalreport import metric_table
+from evalreport import evaluate, metric_table
 from evalreport.measure.estimates import estimate
 from evalreport.measure.places import WHOLE, Division
 from evalreport.measure.plan import Plan
@@ -80,3 +80,21 @@ def test_three_clusters_are_too_few_clusters():
     table = pl.DataFrame({"y": np.arange(90) / 7, "p": 40.0, "c": np.arange(90) % 3})
     found = metric_table(table, target="y", prediction="p", cluster="c", metrics=["rmse"])
     assert found["note"].item() == "too few clusters for an interval"
+
+
+def test_a_grade_with_no_defaults_has_no_interval_for_its_losses():
+    p = np.linspace(0.0001, 0.0005, 2000)
+    for found in measured("binary", ["brier", "log_loss", "ece"], y=np.zeros(2000, bool), p=p):
+        assert np.isnan(found.low[0])
+        assert found.note[0] == "too few cases for an interval"
+
+
+def test_a_band_with_no_claims_is_no_proof():
+    p = np.linspace(1, 200, 2000)
+    y = np.where(np.arange(2000) % 20 == 0, 2000.0, 0) * (p > 21)
+    results = evaluate(
+        pl.DataFrame({"y": y, "p": p}), task="regression", target="y", prediction="p"
+    )
+    lowest = results.table("bands").row(-1, named=True)
+    assert lowest["observed"] == pytest.approx(0, abs=1e-9)
+    assert lowest["high"] > lowest["predicted"] and lowest["p_value"] > 0.1
