@@ -11,6 +11,9 @@ from evalreport.config.settings import Config
 from evalreport.errors import ConfigKey, InputError
 from evalreport.redaction import may_hold_secrets
 
+TO_DO = "TO DO"
+"""What `init` writes for a key that the data cannot settle."""
+
 
 @dataclass(frozen=True)
 class ConfigFile:
@@ -31,6 +34,9 @@ class ConfigFile:
 def parse_config(given: Mapping[str, Any], file: ConfigFile | None = None) -> Config:
     """Validate the settings, and report every fault at once."""
     may_hold_secrets(given)
+    if open_key := next((k for k, v in given.items() if isinstance(v, str) and v == TO_DO), None):
+        text = f"`{open_key}` is still {TO_DO}; answer the question above it"
+        raise InputError((file or ConfigFile()).locate(text, (open_key,)))
     try:
         return Config.model_validate(given)
     except ValidationError as error:

@@ -5,10 +5,9 @@ import re
 import textwrap
 from dataclasses import dataclass
 
-Value = str | list[str] | dict[str, "Value"]
+from evalreport.config.parse import TO_DO
 
-# No key accepts it, so `build` stops at its line. An empty value would pass for an absent key.
-TO_DO = "TO DO"
+Value = str | list[str] | dict[str, "Value"]
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evalreport.config import Config, Source, parse_config
+from evalreport.config.parse import TO_DO
 from evalreport.errors import InputError, listed
 from evalreport.read import read_cases
 from evalreport.read.survey import survey
-from evalreport.starter.entries import TO_DO, Entry, commented, flow
+from evalreport.starter.entries import Entry, commented, flow
 from evalreport.starter.left_out import left_out, left_out_lines
 from evalreport.starter.propose import propose
 

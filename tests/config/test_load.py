@@ -3,7 +3,7 @@ import pytest
 import yaml
 
 from evalreport import InputError
-from evalreport.config import Config
+from evalreport.config import Config, parse_config
 from evalreport.config.load import load_config
 
 LEAST = "data: d.csv\ntarget: y\nscore: s\n"
@@ -80,3 +80,8 @@ def test_the_schema_takes_the_short_forms_and_refuses_unknown_keys():
     jsonschema.validate(config, Config.model_json_schema())
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(config | {"segmnts": []}, Config.model_json_schema())
+
+
+def test_a_key_that_init_left_open_stops_the_build():
+    with pytest.raises(InputError, match="`event` is still TO DO"):
+        parse_config({"target": "y", "score": "p", "event": "TO DO"})
