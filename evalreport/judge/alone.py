@@ -1,9 +1,10 @@
 """The verdict on one model, against its baselines."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from evalreport.judge.decisions import DEFAULT_THRESHOLD
-from evalreport.judge.skill import FAINT, LOSS, PRECISION
+from evalreport.judge.skill import FAINT, LOSS, PRECISION, UNSURE
 from evalreport.judge.statements import Statement
 from evalreport.results import Results, Severity, Verdict
 from evalreport.results.numbers import in_quotes, joined
@@ -17,7 +18,9 @@ _SET_A_THRESHOLD = (
 
 
 def sentence(clauses: Sequence[str], most: int = 2) -> str:
-    clauses = list(dict.fromkeys(clauses))
+    """Of two clauses that begin alike, the one that says more stays."""
+    every = list(dict.fromkeys(clauses))
+    clauses = [c for c in every if not any(other.startswith(f"{c} in ") for other in every)]
     return joined(clauses[:most]) + (", among other concerns." if clauses[most:] else ".")
 
 
@@ -47,7 +50,9 @@ def on_one_model(own: Sequence[Statement], results: Results) -> Verdict:
         )
         return Verdict("problem", "The model ranks the wrong way round", text)
     if not shown:
-        return _without_skill([s for s in skill if s.bad], concerns)
+        found = _without_skill(skill, concerns)
+        off = [s for s in own if s.code == "calibration" and s.bad and not s.places]
+        return replace(found, headline=f"{found.headline}, and {off[0].clause}") if off else found
 
     good = f"It {joined(shown)}."
     if unfit := why_unfit(own):
@@ -65,10 +70,13 @@ def on_one_model(own: Sequence[Statement], results: Results) -> Verdict:
     return Verdict("good", "The model beats its baselines", text)
 
 
-def _without_skill(faults: Sequence[Statement], concerns: Sequence[str]) -> Verdict:
+def _without_skill(skill: Sequence[Statement], concerns: Sequence[str]) -> Verdict:
+    faults = [s for s in skill if s.bad]
     # Where the scores are ahead, a threshold that nobody chose does not put them behind.
     if all(s.kind == DEFAULT_THRESHOLD for s in faults):
         text = "It is ahead of its baselines, but these cases cannot rule out luck."
+        if any(s.kind == UNSURE for s in skill):
+            text = "These cases are too few or too noisy to tell."
         text += f" Note that {sentence(concerns)}" if concerns else ""
         severity: Severity = "warning" if concerns else "note"
         return Verdict(severity, "Not yet shown to beat the baselines", text)

@@ -1,6 +1,7 @@
 """Where a figure stands against a baseline."""
 
-from math import isclose, sqrt
+from dataclasses import dataclass
+from math import inf, isclose, sqrt
 from typing import Literal
 
 import polars as pl
@@ -18,6 +19,9 @@ SEVERITY: dict[Standing, Severity] = {
     "behind": "warning",
     "worse": "problem",
 }
+SIZEABLE = 200
+_ALL_BUT_CONSTANT = 0.05
+"""Leaving one case out moves a constant model's probability by less than this."""
 
 
 def standing_of(results: Results, metric: Metric, row: Row, key: str, bar: float) -> Standing:
@@ -38,8 +42,16 @@ def overall_auc(results: Results, model: str) -> Row | None:
     return results.overall(model, "auc") or results.overall(model, "auc_ovr_macro")
 
 
-def unshared_by_folds(results: Results, pooled: Row) -> float | None:
-    """The folds' mean AUC, if they do not share the pooled one's side of 0.5.
+@dataclass(frozen=True)
+class WithinFolds:
+    """The folds' mean AUC and where it stands against chance. Folds of one case each have none."""
+
+    mean: float | None
+    standing: Standing
+
+
+def unshared_by_folds(results: Results, pooled: Row) -> WithinFolds | None:
+    """What the folds show, if they do not share the pooled AUC's side of 0.5.
 
     Each fold's scores come from another fit, and pooling them also ranks one fit against another.
     """
@@ -51,11 +63,21 @@ def unshared_by_folds(results: Results, pooled: Row) -> float | None:
         metric=pooled["metric"],
         by=results.study.fold,
     ).drop_nulls("value")
+    below = pooled["value"] < 0.5 - 1e-9
     if folds.height < 2:
-        return None
+        bands = results.table("bands", model=pooled["model"])
+        spread = max(bands["highest"], default=inf) - min(bands["lowest"], default=0)
+        return WithinFolds(None, "behind") if below and spread <= _ALL_BUT_CONSTANT else None
     mean = float(folds["value"].sum()) / folds.height
     se = sqrt(float((folds["se"] ** 2).sum()) * results.study.repeats) / folds.height
-    if pooled["value"] < 0.5 - 1e-9:
-        shared = mean + critical(0.05) * se < 0.5 - 1e-9
-        return None if shared or mean <= pooled["value"] else mean
-    return mean if pooled["value"] > 0.5 + 1e-9 >= mean else None
+    reach = critical(0.05) * se + 1e-9
+    if below and mean > pooled["value"] and mean + reach > 0.5:
+        shown = folds["se"].count() == folds.height and mean - reach > 0.5
+        return WithinFolds(mean, "better" if shown else "ahead" if mean > 0.5 + 1e-9 else "behind")
+    return WithinFolds(mean, "behind") if pooled["value"] > 0.5 + 1e-9 >= mean else None
+
+
+def has_few_events(results: Results, model: str) -> bool:
+    """Whether a sizeable table holds too few of its rarer class to show skill, or its lack."""
+    size = results.table("groups", model=model, by=None).row(0, named=True)
+    return bool(size["too_small"] and size["n"] >= SIZEABLE)

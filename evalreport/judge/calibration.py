@@ -113,10 +113,11 @@ def _spread(slope: Row | None, level: Row, bands: list[Row], alpha: float) -> It
         return
     kind = "overconfident" if value < 1 else "underconfident"
 
-    def telling(band: Row) -> float:
-        """Far from the mean, and off in the direction that the slope implies."""
+    def telling(band: Row) -> tuple[bool, float]:
+        """Off in the direction that the slope implies, and most surely so."""
         outward = band["predicted"] - level["predicted"]
-        return float((band["predicted"] - band["observed"]) * outward * (1 - value))
+        agrees = (band["predicted"] - band["observed"]) * outward * (1 - value) > 0
+        return agrees, -(1 if band["p_value"] is None else band["p_value"])
 
     band = max(bands, key=telling)
     text = (

@@ -1,7 +1,7 @@
 """Is each challenger better than the champion, and in which groups does it lose?"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from operator import itemgetter
 
@@ -23,7 +23,7 @@ from evalreport.results.results import Row
 
 _GAP = itemgetter("by", "group", "difference")
 _TIE_BREAK = Least(0.002, 0.02)
-_SAME_RANKING = 0.005
+SAME_RANKING = 0.005
 
 
 class Standing(StrEnum):
@@ -39,7 +39,15 @@ class Standing(StrEnum):
     """The difference is real, but not shown to be large enough to matter."""
     REFITTING = "refitting"
     """The difference is real in these rows, but could be the luck of these fits."""
+    BETTER_IN_FOLDS = "better in folds"
+    WORSE_IN_FOLDS = "worse in folds"
+    """The folds show one thing beyond doubt, and their pooled rows the opposite."""
     UNTESTED = "untested"
+
+
+WINS = (Standing.BETTER, Standing.BETTER_IN_FOLDS, Standing.BETTER_PROBABILITIES)
+LOSSES = (Standing.WORSE, Standing.WORSE_IN_FOLDS, Standing.WORSE_PROBABILITIES)
+_LEVEL = (Standing.SAME, Standing.SLIGHT, Standing.REFITTING)
 
 
 def find_comparisons(results: Results) -> Iterator[Statement]:
@@ -51,7 +59,7 @@ def find_comparisons(results: Results) -> Iterator[Statement]:
         if model != study.champion:
             gap = _Gap.of(results, model, metric)
             whole = _overall(results, metric, model, gap)
-            yield _by_probabilities(results, whole, gap) or whole
+            yield _with_probabilities(results, whole, gap)
             yield from _groups(results, metric, whole, gap)
     if not study.paired:
         text = (
@@ -142,9 +150,8 @@ def _overall(results: Results, metric: Metric, model: str, gap: _Gap | None) -> 
         text = f"It cannot be compared with {champion}: {why}."
         return Statement("comparison", "note", model, text, "comparison", why)
     kind, text = _standing(results, gap)
-    severities: dict[Standing, Severity] = {Standing.BETTER: "good", Standing.WORSE: "warning"}
     brief = show(metric, gap.row["difference"], signed=True)
-    severity = severities.get(kind, "note")
+    severity: Severity = "good" if kind in WINS else "warning" if kind in LOSSES else "note"
     return Statement("comparison", severity, model, text, "comparison", kind, brief=brief)
 
 
@@ -158,6 +165,16 @@ def _standing(results: Results, gap: _Gap) -> tuple[Standing, str]:
     every = results.comparisons.filter(pl.col("by").is_null(), model=row["model"])
     if ((every["low"] == 0) & (every["high"] == 0)).all() and row["low"] == 0:
         return Standing.IDENTICAL, f"It makes the same predictions as {champion}."
+    folds = gap.folds
+    if folds and folds["p_value"] < _alpha(results) and _wins(gap.metric, folds) != gap.wins:
+        side = "better" if _wins(gap.metric, folds) else "worse"
+        if abs(folds["difference"]) >= gap.least(OVERALL):
+            return Standing(f"{side} in folds"), (
+                f"It is {side} than {champion} within the folds: the difference in "
+                f"{in_text(gap.metric)} averages {quoted(gap.metric, folds, 'difference')}, "
+                f"{_p(folds['p_value'])}. The pooled rows mislead, since pooling also ranks one "
+                "fit against another."
+            )
     if not gap.is_shown(_alpha(results)):
         text = f"It cannot be told from {champion} overall: {gap.words}."
         if gap.excludes_zero:
@@ -169,6 +186,8 @@ def _standing(results: Results, gap: _Gap) -> tuple[Standing, str]:
     side = "better" if gap.wins else "worse"
     over_folds = f"the test over the folds gives {_p(gap.folds['p_value'])}" if gap.folds else ""
     if not gap.holds_over_folds():
+        if folds and _wins(gap.metric, folds) != gap.wins:
+            over_folds = "the folds' own differences lean the other way"
         return Standing.REFITTING, (
             f"It is {'ahead of' if gap.wins else 'behind'} {champion} in these fits: {gap.words}. "
             f"But that could be the luck of refitting: {over_folds}."
@@ -183,31 +202,34 @@ def _standing(results: Results, gap: _Gap) -> tuple[Standing, str]:
     return Standing(side), f"{text}."
 
 
-def _by_probabilities(results: Results, whole: Statement, gap: _Gap | None) -> Statement | None:
-    """Where the models rank alike, the quality of their probabilities decides."""
+def _with_probabilities(results: Results, whole: Statement, gap: _Gap | None) -> Statement:
+    """Where the models rank alike, their probabilities decide. Otherwise they may be a trade-off,
+    which the statement's clause then names."""
     if gap is None or gap.metric.needs == "probability" or not results.study.classes:
-        return None
-    if whole.kind not in (Standing.SAME, Standing.SLIGHT, Standing.REFITTING):
-        return None
+        return whole
     model, champion = str(whole.model), called(results.study.champion)
     losses = (_Gap.of(results, model, results.task.by_key[key]) for key in ("log_loss", "rase"))
     loss = next(filter(None, losses), None)
     # This is a second look at the same question, so it needs stronger evidence.
     if loss is None or not (loss.is_shown(_alpha(results) / 10) and loss.holds_over_folds()):
-        return None
-    ranks_worse = gap.metric.merit(gap.row["difference"]) < -_SAME_RANKING
-    if abs(loss.row["difference"]) < loss.least(_TIE_BREAK) or (loss.wins and ranks_worse):
-        return None
+        return whole
+    if abs(loss.row["difference"]) < loss.least(_TIE_BREAK):
+        return whole
     side = "better" if loss.wins else "worse"
+    if whole.kind in (Standing.BETTER, Standing.WORSE) and whole.kind != side:
+        text = f"{whole.text} But its probabilities are {side}: {loss.words}."
+        clause = f"its probabilities are {side}"
+        return replace(whole, text=text, clause=clause, metric=loss.metric.key)
+    ranks_worse = gap.metric.merit(gap.row["difference"]) < -SAME_RANKING
+    if whole.kind not in _LEVEL or (loss.wins and ranks_worse):
+        return whole
     text = (
         f"It has {side} probabilities than {champion}, and no clear difference in "
         f"{in_text(gap.metric)} ({whole.brief}): {loss.words}."
     )
-    kind, brief = (
-        Standing(f"{side} probabilities"),
-        show(loss.metric, loss.row["difference"], signed=True),
-    )
+    brief = show(loss.metric, loss.row["difference"], signed=True)
     severity: Severity = "good" if loss.wins else "warning"
+    kind = Standing(f"{side} probabilities")
     return Statement("comparison", severity, model, text, "comparison", kind, brief=brief)
 
 
@@ -248,7 +270,7 @@ def _groups(
         )
 
     rows = [row for row in _shown_in_groups(results, metric, model) if reaches(row, IN_A_GROUP)]
-    if whole.kind == Standing.REFITTING:
+    if whole.kind in (Standing.REFITTING, Standing.BETTER_IN_FOLDS):
         # The luck of a fit shows in every group alike, unless a broken fold is its cause.
         broken = [row for row in rows if row["by"] == results.study.fold]
         rows = broken or [row for row in rows if not like_the_whole(row)]

@@ -17,8 +17,11 @@ def against_the_rest(metric: Metric, row: Row, others: str) -> str:
     """Both figures, and what the second one is. `others` names the other groups."""
     decimals = decimals_of(metric, [row["value"], row["rest"]])
     value, rest = (show(metric, row[key], decimals) for key in ("value", "rest"))
-    pooled = metric.basis == "sums"
-    rest = f"{rest} in {others}" if pooled else f"an average of {rest} within {others}"
+    if metric.basis != "sums":
+        rest = f"an average of {rest} within {others}"
+    else:
+        # RSE is taken about each group's own mean.
+        rest += f" within {others}" if metric.key == "rse" else f" in {others}"
     return f"{in_text(metric)} is {value}, against {rest}"
 
 

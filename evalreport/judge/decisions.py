@@ -63,7 +63,8 @@ def _against_the_majority(results: Results, model: ModelInfo, row: Row, base: Ro
         only = "only " if severity != "good" and 0 < caught["value"] < 0.5 else ""
         text += f" It catches {only}{percent(caught['value'])} of events."
     auc = overall_auc(results, model.name)
-    if severity == "warning" and model.rule == "default" and auc and auc["value"] > 0.5:
+    misses = caught is not None and caught["value"] < 0.5
+    if severity == "warning" and model.rule == "default" and misses and auc and auc["value"] > 0.5:
         kind = DEFAULT_THRESHOLD
         text += (
             " That is a fault of the default threshold, not of the ranking. Set `threshold` to a "

@@ -6,7 +6,7 @@ import polars as pl
 
 from evalreport.config import Check
 from evalreport.judge.statements import Statement, rows_of
-from evalreport.results import Results
+from evalreport.results import Results, Severity
 from evalreport.results.numbers import amount, percent, place, plural
 
 
@@ -39,7 +39,11 @@ def find_misleading_mape(results: Results) -> Iterator[Statement]:
                 f"{amount(mape['value'])}% with them and {amount(row['mape_without'])}% without; "
                 "read WAPE or MAE in its place."
             )
-            yield Statement("data", "warning", row["model"], text, "metrics", "mape")
+            # Nobody expects a percentage error to work on a target that goes below 0.
+            signed = results.table("levels", model=row["model"])["ratio"].has_nulls()
+            relied_on = results.study.primary_metric == "mape" or not signed
+            severity: Severity = "warning" if relied_on else "note"
+            yield Statement("data", severity, row["model"], text, "metrics", "mape")
 
 
 def find_idle_checks(results: Results, checks: Sequence[Check]) -> Iterator[Statement]:

@@ -7,7 +7,15 @@ import polars as pl
 
 from evalreport.cases import MISSING_GROUP
 from evalreport.judge.contrasts import against_the_rest, gaps, is_further_off, is_worse, off_level
-from evalreport.judge.materiality import OVER_TIME, RATE_ODDS, Yardstick, leaning, odds_gap
+from evalreport.judge.materiality import (
+    OVER_TIME,
+    RATE_ODDS,
+    Yardstick,
+    half_the_skill,
+    leaning,
+    noise_hides_skill,
+    odds_gap,
+)
 from evalreport.judge.statements import ALPHA, Statement, Where, strength
 from evalreport.metrics import Metric
 from evalreport.metrics.data import PSI
@@ -23,7 +31,7 @@ def find_drift(results: Results) -> Iterator[Statement]:
     found = list(_shifts(results))
     if time := results.study.time:
         found = [*_event_rate(results, time), *_models(results, time), *found]
-        if not any(statement.evidence == "time" for statement in found):
+        if not any(statement.evidence == "time" and statement.bad for statement in found):
             found += _no_drift(results, time)
     yield from found
 
@@ -98,7 +106,8 @@ def _models(results: Results, time: str) -> Iterator[Statement]:
     for model in results.models:
         if metric := strength(results, model):
             what = "it ranks worse" if metric.key.startswith("auc") else "it performs worse"
-            yield from _worse(results, time, model, metric, "strength", what)
+            worse = list(_worse(results, time, model, metric, "strength", what))
+            yield from worse or _lost_skill(results, time, model)
         level = results.task.by_key[results.task.level]
         if level.ideal is None:
             yield from _worse(results, time, model, level, "level", "it is less well calibrated")
@@ -122,6 +131,18 @@ def _worse(
         yield _said(time, model, runs, kind, what, told, briefs)
 
 
+def _lost_skill(results: Results, time: str, model: str) -> Iterator[Statement]:
+    """Where the outcomes are mostly noise, a loss shows in RSE and hardly in RMSE."""
+    if not noise_hides_skill(results, model):
+        return
+    runs = _runs(results, model, "rse", len(results.models))
+    if runs := [r for r in runs if r.row["value"] - r.row["rest"] >= half_the_skill(r.row)]:
+        rse = results.task.by_key["rse"]
+        told = against_the_rest(rse, runs[0].row, runs[0].others)
+        briefs = [show(rse, run.row["value"]) for run in runs]
+        yield _said(time, model, runs, "skill", "it explains less", told, briefs)
+
+
 def _off_level(results: Results, time: str, model: str) -> Iterator[Statement]:
     runs = _runs(results, model, results.task.level, len(results.models))
     if not runs:
@@ -142,26 +163,31 @@ def _no_drift(results: Results, time: str) -> Iterator[Statement]:
     groups = results.table("groups", model=model, by=time).filter(pl.col("group") != MISSING_GROUP)
     if metric is None or results.study.confidence_level is None or groups.height < 2:
         return
-    rows = results.table("contrasts", by=time, metric=metric.key).drop_nulls(
-        ["low", "high", "rest"]
+    if in_skill := noise_hides_skill(results, model):
+        metric = results.task.by_key["rse"]
+    rows = results.table("contrasts", by=time, metric=metric.key)
+    rows = rows.drop_nulls(["low", "high", "rest"]).join(
+        groups.filter(~pl.col("too_small")), "group", "semi"
     )
-    rows = rows.join(groups.filter(~pl.col("too_small")), "group", "semi")
-    unsure = {
-        row["group"]
-        for row in rows.iter_rows(named=True)
-        if max(-metric.merit(row["low"]), -metric.merit(row["high"]))
-        >= OVER_TIME.of(metric, row["rest"])
-    }
+
+    def could_matter(row: Row) -> bool:
+        worst = max(-metric.merit(row["low"]), -metric.merit(row["high"]))
+        if in_skill:
+            return row["rest"] >= 1 or bool(worst >= half_the_skill(row))
+        return worst >= OVER_TIME.of(metric, row["rest"])
+
+    unsure = {row["group"] for row in rows.iter_rows(named=True) if could_matter(row)}
     judged, every = rows["group"].n_unique(), plural(groups.height, "period")
     if not judged:
         text = (
-            f"The data cannot tell whether anything has drifted: none of the {every} can be judged."
+            f"No change for the worse is shown over the {every}, but none of them can be judged "
+            "alone. A longer `every` under `time` would say more."
         )
     else:
         covered = f"any of the {every}"
         if judged < groups.height:
             covered = f"{judged:,} of {every}; the rest cannot be judged"
-        fall = f"a loss in {in_text(metric)} that would matter"
+        fall = f"a change in {in_text(metric)} that would matter"
         clear = judged - len(unsure)
         if not unsure:
             ending = f"In each, the interval rules out {fall}"
@@ -170,7 +196,7 @@ def _no_drift(results: Results, time: str) -> Iterator[Statement]:
             ending += f"; in {len(unsure):,} the data cannot tell"
         else:
             ending = f"The data cannot tell whether a single period has {fall}"
-        text = f"No drift is shown in {covered}. {ending}."
+        text = f"No change for the worse is shown in {covered}. {ending}."
     yield Statement("drift", "note", None, text, "time", "none")
 
 
@@ -184,9 +210,18 @@ def _shifts(results: Results) -> Iterator[Statement]:
         pl.col("group").ne_missing(MISSING_GROUP),
     )
     base = "the reference split" if table["by"].null_count() else "the earliest periods"
+    follows = _follows_the_outcomes(results, moved)
     for rows in moved.partition_by("model", "of", "by"):
         first, names = rows.row(0, named=True), rows["group"].drop_nulls().to_list()
         own, in_time = first["of"] == "score", first["by"] == study.time and bool(names)
+        if in_time and follows and len(names) > 1:
+            if not own:
+                text = (
+                    f"The outcomes have shifted from {base} in {len(names):,} periods, as with a "
+                    "season or a trend, and the predictions move with them."
+                )
+                yield Statement("drift", "note", None, text, "time", "season")
+            continue
         what = "its predictions" if own else "the outcomes"
         shown = names if in_time else [place(first["by"], name) for name in names]
         when = f" in {joined(shown)}" if names else ""
@@ -206,3 +241,12 @@ def _shifts(results: Results) -> Iterator[Statement]:
             psi,
             {(first["by"], name): text for name in names},
         )
+
+
+def _follows_the_outcomes(results: Results, moved: pl.DataFrame) -> bool:
+    """Whether the outcomes and every model's predictions shift in most periods, as forecasts do."""
+    if results.study.time is None:
+        return False
+    periods = results.table("stability", by=results.study.time)["group"].n_unique()
+    shifted = moved.filter(by=results.study.time).group_by("model", "of").len()["len"]
+    return len(shifted) == len(results.models) + 1 and bool((2 * shifted > periods).all())

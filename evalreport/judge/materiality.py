@@ -9,6 +9,7 @@ import polars as pl
 from evalreport.metrics import Metric
 from evalreport.results import Results
 from evalreport.results.numbers import decimals_for, fixed, percent
+from evalreport.results.results import Row
 
 
 class Least(NamedTuple):
@@ -34,6 +35,17 @@ OVER_TIME = Least(0.03, 0.1)
 OVERFIT = Least(0.02, 0.05)
 RATE_ODDS = 0.15
 """The least change in an event rate that matters, in log odds."""
+
+
+def noise_hides_skill(results: Results, model: str) -> bool:
+    """Whether a regression could lose all its skill while its RMSE moves too little to matter."""
+    rows = results.table("levels", model=model).drop_nulls(["error", "spread"])
+    return bool((rows["error"] > 0.83 * rows["spread"]).any())
+
+
+def half_the_skill(row: Row) -> float:
+    """The least rise in RSE that matters, for a contrast of some groups with the rest."""
+    return float((1 - row["rest"]) / 2) if row["rest"] < 1 else inf
 
 
 def _gain(results: Results, metric: Metric, base: float) -> float | None:

@@ -30,8 +30,10 @@ def find_against_reference(results: Results) -> Iterator[Statement]:
             metric = results.task.by_key[row["metric"]]
             in_splits = list(_overfit_in_splits(results, metric, row))
             overall = _overfit(results, metric, row)
-            # The pooled value is no all-clear when one of its splits is worse.
-            yield from [overall, *in_splits] if overall.bad or not in_splits else in_splits
+            yield from in_splits
+            # The pooled value is no all-clear when one split is worse, and no alarm when none is.
+            if _any_split_fell(results, metric, row) if overall.bad else not in_splits:
+                yield overall
         if model.name == results.study.champion and "prevalence" in before:
             yield from _event_rate(results, before["prevalence"])
 
@@ -55,6 +57,14 @@ def _overfit(results: Results, metric: Metric, row: Row) -> Statement:
     else:
         ending = "the data cannot tell whether it has fallen by enough to matter"
     return Statement("overfit", "note", model, f"{text}: {ending}.", "reference", ending, "", brief)
+
+
+def _any_split_fell(results: Results, metric: Metric, before: Row) -> bool:
+    if results.study.splits is None:
+        return True
+    rows = results.metrics.filter(model=before["model"], metric=metric.key, by=results.study.splits)
+    least = metric.merit(before["value"]) - OVERFIT.of(metric, before["value"])
+    return any(metric.merit(value) <= least for value in rows["value"].drop_nulls())
 
 
 def _alpha(results: Results) -> float:

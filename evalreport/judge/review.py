@@ -1,22 +1,23 @@
 """The verdict on several models: which one to go on with, and why."""
 
 from collections.abc import Iterator, Sequence
+from math import inf
 
 import polars as pl
 
 from evalreport.judge.alone import sentence, why_unfit
-from evalreport.judge.comparison import Standing
+from evalreport.judge.comparison import LOSSES, SAME_RANKING, WINS, Standing
 from evalreport.judge.decisions import DEFAULT_THRESHOLD
-from evalreport.judge.skill import FAINT
+from evalreport.judge.skill import FAINT, LOSS
 from evalreport.judge.statements import LOCAL_LOSS, Statement, rows_of
 from evalreport.metrics import Metric
 from evalreport.results import Results, Severity, Verdict
 from evalreport.results.numbers import called, decimals_apart, in_text, joined, show
 
-_WINS = (Standing.BETTER, Standing.BETTER_PROBABILITIES)
-_LOSSES = (Standing.WORSE, Standing.WORSE_PROBABILITIES)
 _PHRASES: dict[str, str] = {
     Standing.BETTER: "a better {metric} than {champion}",
+    Standing.BETTER_IN_FOLDS: "a better {metric} than {champion} within the folds",
+    Standing.WORSE_IN_FOLDS: "a worse {metric} than {champion} within the folds",
     Standing.BETTER_PROBABILITIES: "better probabilities than {champion}",
     Standing.SAME: "no clear overall difference from {champion} in {metric}",
     Standing.IDENTICAL: "the same predictions as {champion}",
@@ -44,11 +45,18 @@ def _unfit(statements: Sequence[Statement], model: str) -> Statement | None:
 
 def _winners(statements: Sequence[Statement], results: Results) -> list[str]:
     """The challengers that beat the champion, the best first."""
-    standings = _standings(statements)
-    ranked = [row["model"] for row in rows_of(results, "leaderboard")]
-    by_loss = [model for model in ranked if standings.get(model) == Standing.BETTER_PROBABILITIES]
-    by_loss.sort(key=lambda model: (results.overall(model, "log_loss") or {}).get("value", 0))
-    return [model for model in ranked if standings.get(model) == Standing.BETTER] + by_loss
+    standings, board = _standings(statements), rows_of(results, "leaderboard")
+    values = {row["model"]: row["value"] for row in board if standings.get(row["model"]) in WINS}
+    ahead = [model for model in values if standings[model] != Standing.BETTER_PROBABILITIES]
+
+    def log_loss(model: str) -> float:
+        return float((results.overall(model, "log_loss") or {}).get("value", inf))
+
+    # Of those that rank alike, one that is miscalibrated comes later.
+    off = {s.model for s in statements if s.code == "calibration" and s.bad and not s.places}
+    alike = [m for m in ahead if abs(values[m] - values[ahead[0]]) <= SAME_RANKING]
+    alike = sorted(alike, key=off.__contains__) if results.study.task == "binary" else []
+    return list(dict.fromkeys([*alike, *ahead, *sorted(values, key=log_loss)]))
 
 
 def focus_of(statements: Sequence[Statement], results: Results) -> str:
@@ -85,6 +93,11 @@ def on_several_models(
         own = _lead(results, metric, focus, standings[focus])
         own += f", but {sentence(concerns)}" if concerns else "."
         sentences = [own, *_rivals(statements, results, metric, focus)]
+    if trade_off := _trade_off(statements, results, metric, focus):
+        headline, severity = trade_off[0], "warning"
+        sentences.append(trade_off[1])
+    if focus == study.champion and concerns and severity == "good":
+        headline += ", with reservations"
     if unfit := _unfit(statements, focus):
         headline, severity = _unusable(statements, results, metric, focus), unfit.severity
     of_all = [s.clause for s in statements if s.model is None and s.bad and s.clause]
@@ -118,14 +131,14 @@ def _without_a_winner(
 ) -> tuple[str, Severity]:
     standings, regressions = _standings(statements), _regressions(statements)
     champion, names = called(results.study.champion), list(map(called, standings))
-    all_lose = all(standing in _LOSSES for standing in standings.values())
+    all_lose = all(standing in LOSSES for standing in standings.values())
     only = names[0] if len(names) == 1 else None
     if all(standing == Standing.IDENTICAL for standing in standings.values()):
         return (
             f"No change: {only or 'every model'} makes the same predictions as {champion}",
             "note",
         )
-    level = [model for model, standing in standings.items() if standing not in _LOSSES]
+    level = [model for model, standing in standings.items() if standing not in LOSSES]
     if level and all(model in regressions for model in level):
         choice = f"Keep {champion}" if results.study.champion_named else f"{champion} is safer"
         fault = regressions[level[0]].clause.removeprefix("it ")
@@ -153,7 +166,7 @@ def _with_a_winner(
 ) -> tuple[str, Severity]:
     name, champion = called(focus), called(results.study.champion)
     best, standings = _winners(statements, results)[0], _standings(statements)
-    on = in_text(metric) if standings[best] == Standing.BETTER else "probabilities"
+    on = "probabilities" if standings[best] == Standing.BETTER_PROBABILITIES else in_text(metric)
     if best != focus:
         return f"{name} is the safer choice, though {called(best)} has the best {on}", "warning"
     headline = f"{name} beats {champion} on {on}"
@@ -163,17 +176,43 @@ def _with_a_winner(
     return (f"{headline}, with reservations", "warning") if has_concerns else (headline, "good")
 
 
+def _trade_off(
+    statements: Sequence[Statement], results: Results, metric: Metric, focus: str
+) -> tuple[str, str] | None:
+    """The headline and the advice, where the focus ranks better and has worse probabilities."""
+    champion = results.study.champion
+    for s in (s for s in statements if s.code == "comparison" and s.clause):
+        pair = (str(s.model), champion) if s.kind == Standing.BETTER else (champion, str(s.model))
+        if pair[0] == focus:
+            name, other = map(called, pair)
+            return (
+                f"{name} has the better {in_text(metric)}, but {other} the better probabilities",
+                f"If the probabilities are used as they are, recalibrate {name} first.",
+            )
+    return None
+
+
 def _unusable(statements: Sequence[Statement], results: Results, metric: Metric, focus: str) -> str:
     if all(_unfit(statements, model) for model in results.models):
         return "No model is usable as it stands"
     name, champion = called(focus), called(results.study.champion)
     if focus == results.study.champion:
+        fit = {s.model for s in statements if s.kind == LOSS and s.severity == "good"}
+        for model in (row["model"] for row in rows_of(results, "leaderboard")):
+            if model in fit and not _unfit(statements, model):
+                return (
+                    f"{name} is not usable as it stands; {called(model)} beats the constant model"
+                )
         return f"No model is shown to be better than {name}, which is not usable as it stands"
     return f"{name} has a better {in_text(metric)} than {champion}, but is not usable as it stands"
 
 
 def _lead(results: Results, metric: Metric, model: str, standing: str) -> str:
     """Both values, unless the models scored different cases and only the difference is fair."""
+    if standing == Standing.BETTER_IN_FOLDS:
+        [mean] = results.table("fold_tests", model=model, metric=metric.key)["difference"]
+        lead = show(metric, mean, signed=True)
+        return f"Pooling the folds misleads; within them, the difference averages {lead}"
     opening = ""
     if standing == Standing.BETTER_PROBABILITIES:
         opening = f"The two show no clear difference in {in_text(metric)}. "
@@ -218,12 +257,12 @@ def _rivals(
     words = {"metric": in_text(metric), "champion": called(results.study.champion)}
     phrases = {kind: phrase.format_map(words) for kind, phrase in _PHRASES.items()}
     faults = {model: s.clause for model, s in _regressions(statements).items()}
-    for model in (model for model, standing in standings.items() if standing in _WINS):
+    for model in (model for model, standing in standings.items() if standing in WINS):
         if unfit := _unfit(statements, model):
             faults[model] = unfit.clause
     faulty = [model for model in standings if model in faults and standings[model] in phrases][:2]
     for model in faulty:
-        link = "and" if standings[model] in _LOSSES else "but"
+        link = "and" if standings[model] in LOSSES else "but"
         yield f"{called(model)} shows {phrases[standings[model]]}, {link} {faults[model]}."
     like_best = set(results.table("leaderboard", like_best=True)["model"])
     is_best = results.table("leaderboard")["model"][0] == focus

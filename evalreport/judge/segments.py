@@ -7,7 +7,13 @@ import polars as pl
 
 from evalreport.cases import CROSS, MISSING_GROUP
 from evalreport.judge.contrasts import against_the_rest, gaps, is_further_off, is_worse, off_level
-from evalreport.judge.materiality import WEAK_GROUP, Yardstick, leaning
+from evalreport.judge.materiality import (
+    WEAK_GROUP,
+    Yardstick,
+    half_the_skill,
+    leaning,
+    noise_hides_skill,
+)
 from evalreport.judge.statements import ALPHA, Statement, Where, strength, widest_first, with_sizes
 from evalreport.metrics import Metric
 from evalreport.results import Results
@@ -25,9 +31,9 @@ def find_segments(results: Results) -> Iterator[Statement]:
     for model in results.models:
         if metric := strength(results, model):
             weak = _weak_groups(results, model, metric, segments, ALPHA["weak_segment"])
-            yield from _weak(model, metric, weak, "segments", "the other groups")
+            yield from _weak(results, model, weak, "segments", "the other groups")
             yield from _weak(
-                model, metric, broken_folds(results, model), "folds", "the other folds"
+                results, model, broken_folds(results, model), "folds", "the other folds"
             )
         yield from _off_level(results, model, segments)
     sizes = results.table("groups", model=results.study.champion, too_small=True)
@@ -57,7 +63,18 @@ def _weak_groups(
         # Larger errors are no weakness in a group whose targets vary that much more.
         higher = relative.filter(shown, pl.col("value") > 1.1 * pl.col("rest"))
         rows = rows.join(higher, ["by", "group"], "semi", maintain_order="left")
-    return [row for row in rows.to_dicts() if is_worse(metric, row, WEAK_GROUP)]
+    weak = [row for row in rows.to_dicts() if is_worse(metric, row, WEAK_GROUP)]
+    if relative.height and noise_hides_skill(results, model):
+        # A group that leaves the model little to explain has an RSE of 1, but not above.
+        beaten = relative.filter(shown, pl.col("lowest") > 1).to_dicts()
+        known = {(row["by"], row["group"]) for row in weak}
+        weak += [
+            row
+            for row in beaten
+            if row["value"] - row["rest"] >= half_the_skill(row)
+            and (row["by"], row["group"]) not in known
+        ]
+    return weak
 
 
 def broken_folds(results: Results, model: str) -> list[Row]:
@@ -67,28 +84,31 @@ def broken_folds(results: Results, model: str) -> list[Row]:
         return []
     weak = _weak_groups(results, model, metric, [fold], ALPHA["broken_fold"])
     weak = [row for row in weak if row["group"] != MISSING_GROUP]
-    rows = results.metrics.filter(
-        pl.col("class").is_null(), model=model, metric=metric.key, by=fold
-    )
-    values = dict(rows.drop_nulls("value").select("group", "value").rows()) if weak else {}
+    if not weak:
+        return []
+    key = weak[0]["metric"]
+    weak = [row for row in weak if row["metric"] == key]
+    rows = results.metrics.filter(pl.col("class").is_null(), model=model, metric=key, by=fold)
+    values = dict(rows.drop_nulls("value").select("group", "value").rows())
 
     def stands_out(row: Row) -> bool:
         # Of several broken folds, none hides another, as long as most are sound.
         apart = [w["group"] for w in weak] if 2 * len(weak) < len(values) else [row["group"]]
         others = [value for group, value in values.items() if group not in apart]
         spread = stdev(others) if len(others) > 1 else 0
-        return bool(abs(row["value"] - mean(others)) > _BEYOND_REFITTING * spread)
+        return not others or bool(abs(row["value"] - mean(others)) > _BEYOND_REFITTING * spread)
 
     return list(filter(stands_out, weak))
 
 
 def _weak(
-    model: str, metric: Metric, weak: list[Row], evidence: str, others: str
+    results: Results, model: str, weak: list[Row], evidence: str, others: str
 ) -> Iterator[Statement]:
+    metrics = results.task.by_key
     weak = widest_first(weak, lambda row: (row["by"], row["group"], row["value"] - row["rest"]))
     own: dict[Where, str] = {
         (row["by"], row["group"]): f"It is weak in {place(row['by'], row['group'])}: "
-        f"{against_the_rest(metric, row, others)}."
+        f"{against_the_rest(metrics[row['metric']], row, others)}."
         for row in weak
     }
     if own:
@@ -96,8 +116,9 @@ def _weak(
         text = next(iter(own.values()))
         text += f" It is also weak in {joined(names[1:], 3)}." if names[1:] else ""
         clause = f"it is weak in {joined(names, 2, 'other groups')}"
-        brief = show(metric, weak[0]["value"])
-        yield Statement("weak_segment", "warning", model, text, evidence, "", clause, brief, own)
+        kind = weak[0]["metric"]
+        brief = show(metrics[kind], weak[0]["value"])
+        yield Statement("weak_segment", "warning", model, text, evidence, kind, clause, brief, own)
 
 
 def _off_level(results: Results, model: str, segments: Sequence[str]) -> Iterator[Statement]:

@@ -3,9 +3,17 @@
 from collections.abc import Iterator
 from math import isclose
 
-from evalreport.judge.baselines import SEVERITY, overall_auc, standing_of, unshared_by_folds
+from evalreport.judge.baselines import (
+    SEVERITY,
+    SIZEABLE,
+    has_few_events,
+    overall_auc,
+    standing_of,
+    unshared_by_folds,
+)
 from evalreport.judge.decisions import find_decisions
 from evalreport.judge.statements import Statement, quoted, rows_of
+from evalreport.metrics import Metric
 from evalreport.metrics.multiclass import uniform_rase, worst_rase
 from evalreport.results import ModelInfo, Results
 from evalreport.results.numbers import amount, decimals_apart, fixed, in_text, percent, short, show
@@ -21,6 +29,8 @@ _FAINT_AUC = 0.6
 LOSS, FAINT, PRECISION = "loss", "faint", "precision"
 """Kinds of statement: the loss against the constant model's, an AUC that is only just above
 chance, and average precision."""
+UNSURE = "unsure"
+"""The kind of a figure that is behind its baseline, as a sound model's could well be."""
 
 
 def find_skill(results: Results) -> Iterator[Statement]:
@@ -45,18 +55,28 @@ def _chance(results: Results, model: ModelInfo) -> Iterator[Statement]:
     binary = results.study.task == "binary"
     pair = "an event over a non-event" if binary else "a case of a class over any other case"
     kind, clause = "", "it is not shown to rank better than chance"
-    within = unshared_by_folds(results, row) if standing != "ahead" else None
-    if within is not None:
-        standing, kind = "ahead" if within > 0.5 + 1e-9 else "behind", "pooled"
+    severity = SEVERITY[standing]
+    if within := unshared_by_folds(results, row):
+        kind, severity = "pooled", SEVERITY[within.standing]
+        there = "no fold is large enough to share that"
+        if within.mean is not None:
+            there = f"averages {show(metric, within.mean)} within them"
         text = (
-            f"{lead} on the pooled folds, but averages {show(metric, within)} within them. Pooling "
-            "also ranks one fit against another, so better than chance is not shown, nor worse."
+            f"{lead} on the pooled folds, but {there}. Pooling also ranks one fit against another."
         )
+        if within.standing == "better":
+            clause = f"ranks {pair} {percent(within.mean)} of the time within a fold"
+        else:
+            text += " Better than chance is not shown, nor worse."
+    elif standing == "behind" and has_few_events(results, model.name):
+        kind, severity = UNSURE, "note"
+        text = f"{lead}, but the events are too few to tell whether it ranks better than chance."
     elif standing == "better":
-        above = "above" if value >= _FAINT_AUC else "only a little above"
+        in_folds = results.table("folds", model=model.name, metric=metric.key)["mean"].drop_nulls()
+        kind = FAINT if max([value, *in_folds]) < _FAINT_AUC else ""
+        above = "only a little above" if kind else "above"
         text = f"{lead}, {above} the 0.5 of chance: it ranks {pair} {percent(value)} of the time."
         clause = f"ranks {pair} {percent(value)} of the time"
-        kind = "" if value >= _FAINT_AUC else FAINT
     elif standing == "ahead":
         text = f"{lead}. That is above 0.5, but better than chance is not yet shown."
     elif isclose(value, 0.5):
@@ -70,7 +90,7 @@ def _chance(results: Results, model: ModelInfo) -> Iterator[Statement]:
         text += f" {_if_inverted(results, model)}"
         kind = "inverted"
         clause = "it ranks the wrong way round" if standing == "worse" else clause
-    severity, brief = SEVERITY[standing], show(metric, value)
+    brief = show(metric, value)
     yield Statement("chance", severity, model.name, text, "ranking", kind, clause, brief)
 
 
@@ -90,6 +110,9 @@ def _uniform(results: Results, model: str) -> Iterator[Statement]:
     k, metric = len(results.study.classes), results.task.by_key["rase"]
     bar = uniform_rase(k)
     standing = standing_of(results, metric, row, "value", bar)
+    if standing == "ahead" and has_few_events(results, model) and row["value"] < bar / 2:
+        # Few events leave the value unsure, but not by that much.
+        standing = "better"
     guess = f"{show(metric, bar)} of guessing among {k:,} classes"
     guess = "0.5 of always saying 50%" if k == 2 else guess
     ending = {
@@ -138,6 +161,12 @@ def _constant(results: Results, model: str, constant: dict[str, Row]) -> Iterato
         "behind": "on these cases that constant model does at least as well",
         "worse": f"{change} higher, so that constant model does better",
     }[standing]
+    severity, kind = SEVERITY[standing], LOSS
+    if standing in ("behind", "worse") and _could_be_sound(results, metric, row, base):
+        severity, kind, rse = "note", UNSURE, None
+        ending = (
+            "the outcomes are too noisy or too few to tell whether it beats that constant model"
+        )
     if rse:
         side = "below 1" if standing in ("better", "ahead") else "not below 1"
         digits = decimals_apart(results.task.by_key["rse"], rse["value"], 1)
@@ -150,14 +179,31 @@ def _constant(results: Results, model: str, constant: dict[str, Row]) -> Iterato
             clause += f", so it accounts for {percent(1 - rse['value'])} of the variance"
     yield Statement(
         "naive_baseline",
-        SEVERITY[standing],
+        severity,
         model,
         f"{metric.title} is {own} against {other} for {rival}: {ending}.",
         "errors" if results.study.task == "regression" else "probabilities",
-        LOSS,
+        kind,
         clause,
         own,
+        metric=metric.key,
     )
+
+
+def _could_be_sound(results: Results, metric: Metric, row: Row, base: Row) -> bool:
+    """Whether the data leaves room for all the gain that the predictions' spread promises."""
+    if results.study.task == "multiclass" or metric.key not in ("rmse", "rase"):
+        return False
+    if results.study.confidence_level is None or row["n"] < SIZEABLE:
+        return False
+    bands = results.table("bands", model=row["model"]).drop_nulls("predicted")
+    mean = (bands["predicted"] * bands["share"]).sum()
+    promised = float(((bands["predicted"] - mean) ** 2 * bands["share"]).sum()) / 2 / base["value"]
+    if promised < 1e-9 * base["value"]:
+        return False
+    if base["low"] is None or has_few_events(results, row["model"]):
+        return bool(row["value"] < 1.02 * base["value"])
+    return bool(base["low"] < -promised)
 
 
 def _precision(results: Results, model: str, constant: dict[str, Row]) -> Iterator[Statement]:
@@ -165,7 +211,9 @@ def _precision(results: Results, model: str, constant: dict[str, Row]) -> Iterat
     if row is None or (rate := constant["average_precision"]["value"]) == 1:
         return
     metric, auc = results.task.by_key["average_precision"], results.overall(model, "auc")
-    if auc and unshared_by_folds(results, auc) is not None:
+    if auc and unshared_by_folds(results, auc):
+        return
+    if row["value"] <= rate and has_few_events(results, model):
         return
     standing = standing_of(results, metric, row, "value", rate)
     relation = {

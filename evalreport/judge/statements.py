@@ -53,6 +53,8 @@ class Statement:
     clause: str = ""
     brief: str = ""
     places: dict[Where, str] = field(default_factory=dict)
+    metric: str = ""
+    """What `brief` is a figure of, where that can differ between the models."""
 
     @property
     def bad(self) -> bool:

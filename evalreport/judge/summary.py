@@ -44,7 +44,7 @@ def ordered(statements: Iterable[Statement], results: Results, focus: str) -> li
 
 def _named(statement: Statement, text: str, results: Results) -> str:
     """With several models, a sentence has to say which one it is about."""
-    if statement.code in ("data", "overfit", "chance", "naive_baseline"):
+    if statement.code in ("data", "overfit", "chance", "naive_baseline", "drift"):
         text = in_quotes(text)
     if statement.model is None or len(results.models) == 1 or f"“{statement.model}”" in text:
         return text
@@ -67,7 +67,7 @@ def points(statements: Sequence[Statement], results: Results) -> tuple[Point, ..
     alike: dict[tuple[object, ...], list[Statement]] = {}
     for s in _unrepeated(statements):
         kind = s.text if s.code == "data" and s.kind in ("", LOST_ROWS) else s.kind
-        alike.setdefault((s.code, s.severity, kind, *s.places), []).append(s)
+        alike.setdefault((s.code, s.severity, kind, s.metric, *s.places), []).append(s)
     merged = {key: replace(same[0], text=_merged(same, results)) for key, same in alike.items()}
     for key, cause in list(merged.items()):
         # A shift in the event rate and the miscalibration that it causes are one story.

@@ -46,8 +46,10 @@ def leaderboard(
     p_value = pl.col("p_adjusted")
     if fold and plan.intervals and tests.height:
         over_folds = fold_tests(cases, comparisons, fold, plan.level).filter(metric=primary)
-        tests = tests.join(over_folds.select("model", "p_value"), "model", "left")
-        p_value = pl.when(p_value.is_not_null()).then(pl.max_horizontal(p_value, "p_value"))
+        tests = tests.join(over_folds.select("model", "difference", "p_value"), "model", "left")
+        same_side = pl.col("difference") * pl.col("gap") > 0
+        of_folds = pl.when(~same_side).then(1).otherwise("p_value")
+        p_value = pl.when(p_value.is_not_null()).then(pl.max_horizontal(p_value, of_folds))
     return board.join(tests, "model", "left", maintain_order="left").with_columns(
         rank=pl.col("value").rank("min", descending=higher),
         like_best=pl.when(pl.col("model") != best.name).then(p_value >= 1 - plan.level),

@@ -48,7 +48,7 @@ def _with_pending(subject: Subject) -> pl.DataFrame:
 def _against_the_earliest(
     rows: pl.DataFrame, column: str, time: Grouping, division: Division
 ) -> list[tuple[int, float, float]]:
-    """Against the first quarter of the periods, less one that would make the others look odd."""
+    """Against the first quarter of the periods, less any that would make the others look odd."""
     codes = rows[time.column]
     dated = [code for code in codes.unique().sort() if time.labels[code] != MISSING_GROUP]
     earliest = dated[: (len(dated) + 3) // 4]
@@ -63,6 +63,9 @@ def _against_the_earliest(
     if len(earliest) < 2 or 2 * shifted(found) <= len(dated):
         return found
     overall = {code: psi for code, psi, _ in against(dated)}
-    odd = max(earliest, key=overall.__getitem__)
-    without_it = against([code for code in earliest if code != odd])
-    return without_it if 2 * shifted(without_it) <= len(dated) else found
+    typical = sorted(earliest, key=overall.__getitem__)
+    # Without the oddest, then without half, then with only the most typical.
+    for kept in sorted({len(typical) - 1, len(typical) // 2, 1}, reverse=True):
+        if 2 * shifted(without := against(typical[:kept])) <= len(dated):
+            return without
+    return found

@@ -116,7 +116,7 @@ def measure(cases: Cases, config: Config, today: date) -> Measured:
         keyed = by_key(subject, estimates[subject.name], plan)
         for row in levels(subject, keyed, cases.classes, plan):
             yield "levels", row | {"model": subject.name}
-        for name, part in contrasts(cases, keyed, plan):
+        for name, part in contrasts(cases, subject, keyed, plan):
             yield name, part.with_columns(model=pl.lit(subject.name))
         gaps = review.reference_gaps(cases, subject, estimates[subject.name], compared, plan)
         yield from zip(repeat("reference"), gaps)

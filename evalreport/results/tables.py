@@ -26,7 +26,7 @@ COMPARISONS = pl.Schema(
     | _schema(whole="n")
 )
 
-_CONTRAST = "value rest low high p_value predicted observed rest_predicted rest_observed"
+_CONTRAST = "value lowest rest low high p_value predicted observed rest_predicted rest_observed"
 
 TABLES = {
     "groups": _schema(
@@ -56,7 +56,7 @@ TABLES = {
     ),
     "levels": _schema("model class", "n", "predicted observed low high ratio p_value error spread"),
     "contrasts": _schema("model by group metric", "n", f"{_CONTRAST} p_ideal"),
-    "changes": _schema("model by group metric", "run n", f"{_CONTRAST} lowest"),
+    "changes": _schema("model by group metric", "run n", _CONTRAST),
     "stability": _schema("model of by group", real="psi p_value"),
     "curves": _schema("model class", real="sensitivity false_alarms precision"),
     "sweep": _schema(

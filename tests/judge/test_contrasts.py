@@ -120,3 +120,50 @@ def test_an_all_clear_needs_a_narrow_interval_and_says_what_it_covers():
     results = evaluate(waiting, score="p", time="day")
     assert "10 of 12 periods" in found(results, "drift")[0].text
     assert alarms(results) == []
+
+
+def noisy(rows=60_000):
+    """A regression that explains 4% of the variance, over six months."""
+    rng = np.random.default_rng(0)
+    frame = monthly([0] * 6, rows // 6).with_columns(p=rng.normal(size=rows))
+    return frame.with_columns(y=pl.col("p") + 5 * rng.normal(size=rows))
+
+
+def test_skill_that_is_lost_within_the_noise_is_named():
+    def shuffled(where):
+        return noisy().with_columns(p=pl.when(where).then(pl.col("p").shuffle(1)).otherwise("p"))
+
+    settings = {"prediction": "p", "time": "day", "segments": "region"}
+    assert alarms(evaluate(noisy(), **settings)) == []
+    assert groups(evaluate(shuffled(MONTH >= 4), **settings), "drift") == {"2025-05", "2025-06"}
+    assert groups(evaluate(shuffled(WEST), **settings), "weak_segment") == {"west"}
+
+
+def test_a_long_bad_start_is_named():
+    results = evaluate(monthly([0.1] * 6 + [1.5] * 4), score="p", time="day")
+    assert any("ranks worse from 2025-01 to 2025-06" in f.text for f in found(results, "drift"))
+
+
+def test_two_odd_early_months_do_not_make_the_others_look_shifted():
+    frame = monthly([1.5] * 10).with_columns(pl.col("p") / pl.when(MONTH < 2).then(10).otherwise(1))
+    assert groups(evaluate(frame, score="p", time="day"), "drift") == {"2025-01", "2025-02"}
+
+
+def daily(signal, error):
+    days = np.datetime64("2024-01-01") + np.arange(len(signal))
+    return pl.DataFrame({"y": signal + error, "p": signal, "day": days})
+
+
+@pytest.mark.parametrize("every", ["day", "week", "month"])
+def test_a_shift_in_a_daily_series_is_found_whatever_the_period(every):
+    signal, error = np.random.default_rng(0).normal(size=(2, 730)) * [[10], [1]]
+    settings = {"prediction": "p", "time": {"column": "day", "every": every}}
+    assert alarms(evaluate(daily(signal, error), **settings)) == []
+    shifted = evaluate(daily(signal, error + 4 * (np.arange(730) >= 640)), **settings)
+    assert any("under-predicts from 2025" in f.text for f in found(shifted, "drift", "warning"))
+
+
+def test_a_season_that_the_forecasts_follow_is_no_alarm():
+    signal = 20 * np.sin(np.arange(1095) * 2 * np.pi / 365)
+    frame = daily(signal, np.random.default_rng(0).normal(size=1095))
+    assert alarms(evaluate(frame, prediction="p", time="day")) == []

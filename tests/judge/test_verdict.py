@@ -184,3 +184,42 @@ def test_weights_that_look_like_counts_point_to_frequency():
     assert "frequency" in found(evaluate(cells, score="p", weight="len"), "data", "warning")[0].text
     survey = binary().with_columns(w=pl.col("fold") * 100)
     assert found(evaluate(survey, score="good", weight="w"), "data") == []
+
+
+@pytest.mark.parametrize("order", [["over", "good"], ["good", "over"]])
+def test_of_two_winners_that_rank_alike_the_calibrated_one_is_chosen(order):
+    frame = binary().with_columns(over=sigmoid(2 * pl.col("z")))
+    assert evaluate(frame, models=["noise", *order]).verdict.headline == "good beats noise on AUC"
+
+
+@pytest.mark.parametrize("champion", ["off", "good"])
+def test_a_better_ranking_does_not_hide_worse_probabilities(champion):
+    both = pl.col("z") + (pl.col("twin") / (1 - pl.col("twin"))).log()
+    frame = binary(20_000).with_columns(off=sigmoid(both / 2 + 0.8))
+    verdict = evaluate(frame, models=["off", "good"], champion=champion).verdict
+    assert verdict.headline == "off has the better AUC, but good the better probabilities"
+
+
+def test_the_folds_decide_where_their_pooled_rows_show_the_opposite():
+    frame = binary(10_000).with_columns(
+        a=pl.col("z") + 3 * pl.col("fold"), b=pl.col("z") + 4 * pl.col("noise")
+    )
+    results = evaluate(frame, models=["b", "a"], fold="fold", champion="b")
+    assert results.overall("a", "auc")["value"] < results.overall("b", "auc")["value"]
+    assert results.verdict.headline == "a beats b on AUC"
+
+
+def test_leaving_one_out_does_not_invert_a_constant_model():
+    y = np.arange(100) % 3 == 0
+    frame = pl.DataFrame({"y": y, "p": (y.sum() - y) / 99, "fold": np.arange(100)})
+    assert "wrong way" not in evaluate(frame, score="p", fold="fold").verdict.headline
+
+
+def test_a_sound_model_is_not_blamed_for_outcomes_too_noisy_to_show_its_skill():
+    behind = 0
+    for seed in range(8):
+        results = evaluate(claims(2000, seed), prediction="glm")
+        behind += results.overall("glm", "r2")["value"] < 0
+        assert found(results, "naive_baseline", "warning") == []
+    assert behind
+    assert found(evaluate(claims(2000), prediction="flat"), "naive_baseline", "warning")
