@@ -309,3 +309,16 @@ def test_the_order_of_the_segments_changes_nothing(order):
         return [(c.by, c.group, c.status, c.note) for c in results.checks]
 
     assert judged(order) == judged(sorted(order, key=str))
+
+
+def test_the_overview_shows_the_skips_and_which_checks_only_warn(tmp_path):
+    frame = without("y", MONTH >= 10).with_columns(
+        region=pl.when(pl.col("noise") < 0.002).then(pl.lit("isles")).otherwise("region")
+    )
+    checks = BY_MONTH, AUC | {"by": "region", "severity": "warn"}
+    results = over_time(frame, *checks, segments="region")
+    results.save(tmp_path)
+    summary = (tmp_path / "report.md").read_text("utf-8").partition("End of summary")[0]
+    assert results.exit_code == 0
+    assert "2025-11 and 2025-12 (immature)" in summary
+    assert "isles (too small)" in summary and "only warns" in summary

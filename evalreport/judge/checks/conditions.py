@@ -55,7 +55,7 @@ def rule_of(scope: Scope, champion: str) -> str:
 def in_last_periods(check: Check) -> str:
     if check.last is None:
         return ""
-    return f", in the last {'period' if check.last == 1 else plural(check.last, 'period')}"
+    return f", in the last {'period' if check.last == 1 else plural(check.last, 'period')} judged"
 
 
 def against_limits(scope: Scope, row: Row) -> Outcome:

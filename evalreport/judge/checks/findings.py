@@ -38,7 +38,7 @@ def check_findings(
         outcome = Outcome("inconclusive", doubt)
     else:
         outcome = Outcome("pass", "none was found")
-    rule = f"of {' or '.join(check.no_finding)}{in_last_periods(check)}"
+    rule = f"about {' or '.join(check.no_finding)}{in_last_periods(check)}"
     number_found = float(len(texts))
     return CheckResult(
         number, NO_FINDING, check.model, None, None, number_found, outcome.status, check.severity,

@@ -6,7 +6,7 @@ from evalreport.results.numbers import count, place, short, show
 
 def condition(results: Results, check: CheckResult) -> str:
     if check.metric == NO_FINDING:
-        return f"No finding {check.rule}"
+        return f"No warning {check.rule}"
     return f"{results.task.by_key[check.metric].title} {check.rule}"
 
 

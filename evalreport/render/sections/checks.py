@@ -1,6 +1,6 @@
 """The checks: one line each for the first screen, and every group in their section."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -60,13 +60,7 @@ def _result(view: View, outcomes: Sequence[CheckResult]) -> str:
     if unsure := [c for c in outcomes if c.status == "inconclusive" and worst.status == "fail"]:
         said += f"; {len(unsure):,} inconclusive"
     if skipped := [check for check in outcomes if check.status == "skipped"]:
-        # A skip is named by its model too, unless every model shares it.
-        models = len({check.model for check in outcomes})
-        sharing = Counter((check.group, check.class_) for check in skipped)
-        names = dict.fromkeys(
-            _skipped_place(c, sharing[c.group, c.class_] < models) for c in skipped
-        )
-        said += f"; skipped: {joined(names, 3)}"
+        said += f"; skipped: {_skips(skipped, len({check.model for check in outcomes}))}"
     return said
 
 
@@ -76,10 +70,17 @@ def _commonest_note(checks: Sequence[CheckResult]) -> str:
     return max(notes, key=lambda note: ("first run" in note, notes[note]))
 
 
-def _skipped_place(check: CheckResult, with_model: bool) -> str:
-    names = [check.model if with_model else None, check.group or check.class_]
-    why = "immature" if check.note.startswith("immature") else check.note.partition(",")[0]
-    return f"{' in '.join(map(short, filter(None, names)))} ({why})"
+def _skips(skipped: Sequence[CheckResult], models: int) -> str:
+    """The places by their reason. A skip names its model too, unless every model shares it."""
+    sharing = Counter((check.group, check.class_) for check in skipped)
+    by_reason: dict[str, dict[str, None]] = defaultdict(dict)
+    for check in skipped:
+        model = check.model if sharing[check.group, check.class_] < models else None
+        name = " in ".join(map(short, filter(None, [model, check.group or check.class_])))
+        by_reason["too small" if "fewer than" in check.note else check.note.split(":")[0]][name] = (
+            None
+        )
+    return ", ".join(f"{joined(names, 3)} ({why})" for why, names in by_reason.items())
 
 
 def checks(view: View) -> Section | None:
