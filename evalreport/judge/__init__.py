@@ -6,24 +6,24 @@ from dataclasses import replace
 from evalreport.cases import Notice
 from evalreport.config import Check
 from evalreport.judge import summary
-from evalreport.judge.calibration import find_calibration
 from evalreport.judge.checks import run_checks, validate_checks
-from evalreport.judge.classes import find_class_regressions, find_weak_classes
-from evalreport.judge.comparison import find_comparisons
-from evalreport.judge.details import (
+from evalreport.judge.findings.calibration import find_calibration
+from evalreport.judge.findings.classes import find_class_regressions, find_weak_classes
+from evalreport.judge.findings.comparison import find_comparisons
+from evalreport.judge.findings.details import (
     find_idle_checks,
     find_misleading_mape,
     find_one_outcome,
 )
-from evalreport.judge.drift import find_drift
-from evalreport.judge.gaps import find_gaps
-from evalreport.judge.reference import find_against_reference
-from evalreport.judge.review import focus_of
-from evalreport.judge.runs import find_in_history
-from evalreport.judge.segments import find_segments
-from evalreport.judge.skill import find_skill
+from evalreport.judge.findings.drift import find_drift
+from evalreport.judge.findings.gaps import find_gaps
+from evalreport.judge.findings.reference import find_against_reference
+from evalreport.judge.findings.runs import find_in_history
+from evalreport.judge.findings.segments import find_segments
+from evalreport.judge.findings.skill import find_skill
 from evalreport.judge.statements import Finder, Statement
 from evalreport.judge.verdict import verdict
+from evalreport.judge.verdict.review import focus_of
 from evalreport.results import Results
 from evalreport.results.runs import Past
 

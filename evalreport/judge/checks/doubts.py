@@ -3,10 +3,10 @@
 from math import sqrt
 
 from evalreport.config import Check
-from evalreport.judge.baselines import overall_auc, unshared_by_folds
 from evalreport.judge.checks.places import Site
 from evalreport.judge.checks.scope import Size, class_sizes
-from evalreport.judge.runs import stalled_since
+from evalreport.judge.findings.baselines import overall_auc, unshared_by_folds
+from evalreport.judge.findings.runs import stalled_since
 from evalreport.metrics import Metric
 from evalreport.metrics.data import DATA_AGE, DATA_METRICS
 from evalreport.results import Place, Results

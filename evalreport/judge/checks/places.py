@@ -10,7 +10,7 @@ from statistics import median
 
 from evalreport.cases import MISSING_GROUP
 from evalreport.judge.checks.scope import Outcome, Scope, Size, sizes_of
-from evalreport.judge.runs import gone_models
+from evalreport.judge.findings.runs import gone_models
 from evalreport.metrics.data import DATA_AGE
 from evalreport.results import Place, Results
 from evalreport.results.numbers import count, plural

@@ -7,8 +7,8 @@ from operator import itemgetter
 
 import polars as pl
 
-from evalreport.judge.materiality import FAR_WORSE, IN_A_GROUP, OVERALL, Least
-from evalreport.judge.segments import broken_folds
+from evalreport.judge.findings.materiality import FAR_WORSE, IN_A_GROUP, OVERALL, Least
+from evalreport.judge.findings.segments import broken_folds
 from evalreport.judge.statements import (
     LOCAL_LOSS,
     Statement,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from math import isclose
 
-from evalreport.judge.baselines import (
+from evalreport.judge.findings.baselines import (
     SEVERITY,
     SIZEABLE,
     has_few_events,
@@ -11,7 +11,7 @@ from evalreport.judge.baselines import (
     standing_of,
     unshared_by_folds,
 )
-from evalreport.judge.decisions import find_decisions
+from evalreport.judge.findings.decisions import find_decisions
 from evalreport.judge.statements import Statement, quoted, rows_of
 from evalreport.metrics import Metric
 from evalreport.metrics.multiclass import uniform_rase, worst_rase

@@ -5,7 +5,7 @@ from math import hypot
 
 import polars as pl
 
-from evalreport.judge.materiality import OVERFIT, RATE_ODDS, odds_gap
+from evalreport.judge.findings.materiality import OVERFIT, RATE_ODDS, odds_gap
 from evalreport.judge.statements import ALPHA, Statement, Where, critical, rows_of
 from evalreport.metrics import Metric
 from evalreport.results import Results

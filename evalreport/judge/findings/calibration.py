@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from evalreport.judge.materiality import Yardstick, leaning
+from evalreport.judge.findings.materiality import Yardstick, leaning
 from evalreport.judge.statements import ALPHA, Statement, critical, rows_of
 from evalreport.results import Results
 from evalreport.results.numbers import fixed, joined, percent, short

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from evalreport.judge.decisions import DEFAULT_THRESHOLD
-from evalreport.judge.skill import FAINT, LOSS, PRECISION, UNSURE
+from evalreport.judge.findings.decisions import DEFAULT_THRESHOLD
+from evalreport.judge.findings.skill import FAINT, LOSS, PRECISION, UNSURE
 from evalreport.judge.statements import Statement
 from evalreport.results import Results, Severity, Verdict
 from evalreport.results.numbers import in_quotes, joined

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from evalreport.judge.baselines import SEVERITY, overall_auc, standing_of
+from evalreport.judge.findings.baselines import SEVERITY, overall_auc, standing_of
 from evalreport.judge.statements import Statement
 from evalreport.results import ModelInfo, Results, Severity
 from evalreport.results.numbers import percent

@@ -6,8 +6,14 @@ from dataclasses import dataclass
 import polars as pl
 
 from evalreport.cases import MISSING_GROUP
-from evalreport.judge.contrasts import against_the_rest, gaps, is_further_off, is_worse, off_level
-from evalreport.judge.materiality import (
+from evalreport.judge.findings.contrasts import (
+    against_the_rest,
+    gaps,
+    is_further_off,
+    is_worse,
+    off_level,
+)
+from evalreport.judge.findings.materiality import (
     OVER_TIME,
     RATE_ODDS,
     Yardstick,

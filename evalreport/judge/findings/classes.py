@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from evalreport.judge.calibration import shifted_classes
-from evalreport.judge.materiality import Yardstick
+from evalreport.judge.findings.calibration import shifted_classes
+from evalreport.judge.findings.materiality import Yardstick
 from evalreport.judge.statements import ALPHA, Statement, rows_of
 from evalreport.results import ModelInfo, Results, Severity
 from evalreport.results.numbers import called, joined, percent, plural, short

@@ -6,8 +6,14 @@ from statistics import mean, stdev
 import polars as pl
 
 from evalreport.cases import CROSS, MISSING_GROUP
-from evalreport.judge.contrasts import against_the_rest, gaps, is_further_off, is_worse, off_level
-from evalreport.judge.materiality import (
+from evalreport.judge.findings.contrasts import (
+    against_the_rest,
+    gaps,
+    is_further_off,
+    is_worse,
+    off_level,
+)
+from evalreport.judge.findings.materiality import (
     WEAK_GROUP,
     Yardstick,
     half_the_skill,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import date
 
-from evalreport.judge.materiality import OVER_TIME
+from evalreport.judge.findings.materiality import OVER_TIME
 from evalreport.judge.statements import ALPHA, Statement, critical, strength
 from evalreport.metrics import Metric
 from evalreport.metrics.data import DATA_AGE, SCORED_SHARE

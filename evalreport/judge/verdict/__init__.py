@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from evalreport.judge.alone import on_one_model
-from evalreport.judge.gate import gated
-from evalreport.judge.review import on_several_models
 from evalreport.judge.statements import Statement
+from evalreport.judge.verdict.alone import on_one_model
+from evalreport.judge.verdict.gate import gated
+from evalreport.judge.verdict.review import on_several_models
 from evalreport.results import CheckResult, Results, Verdict
 
 

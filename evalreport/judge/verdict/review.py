@@ -5,11 +5,11 @@ from math import inf
 
 import polars as pl
 
-from evalreport.judge.alone import sentence, why_unfit
-from evalreport.judge.comparison import LOSSES, SAME_RANKING, WINS, Standing
-from evalreport.judge.decisions import DEFAULT_THRESHOLD
-from evalreport.judge.skill import FAINT, LOSS
+from evalreport.judge.findings.comparison import LOSSES, SAME_RANKING, WINS, Standing
+from evalreport.judge.findings.decisions import DEFAULT_THRESHOLD
+from evalreport.judge.findings.skill import FAINT, LOSS
 from evalreport.judge.statements import LOCAL_LOSS, Statement, rows_of
+from evalreport.judge.verdict.alone import sentence, why_unfit
 from evalreport.metrics import Metric
 from evalreport.results import Results, Severity, Verdict
 from evalreport.results.numbers import called, decimals_apart, in_text, joined, show

@@ -1,6 +1,6 @@
 """Read and word the contrast of some groups with the others."""
 
-from evalreport.judge.materiality import Least, Yardstick
+from evalreport.judge.findings.materiality import Least, Yardstick
 from evalreport.metrics import Metric
 from evalreport.results.numbers import decimals_of, in_text, show
 from evalreport.results.results import Row

@@ -1,0 +1,1 @@
+"""Each module asks one question of the results, and yields its answers as statements."""
