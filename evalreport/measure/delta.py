@@ -31,6 +31,8 @@ class Extra(StrEnum):
     SKEW = "skew"
     """The skewness of the value, between -1 and 1."""
     PAIRED_SKEW = "paired_skew"
+    PAIRED_LEAST = "paired_least"
+    """The least variance that the interval of that difference may assume."""
     TRIALS = "trials"
     """The effective number of cases that the value rests on."""
     OPTIMISM = "optimism"

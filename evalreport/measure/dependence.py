@@ -117,8 +117,19 @@ class Series:
                 else:
                     own = starts if grid.dates is self.dates else grid.dates.starts
                     part, _ = _of_grid(grid, grid.add_up(signal), own, overall.found)
+                    if overall.found and grid.dates is self.dates:
+                        part = Dependence.widest([part, self._as_whole(grid, model, overall)])
                 parts.append(self._beyond_clusters(part, division, signal) if diluted else part)
         return Dependence.joined(parts)
+
+    def _as_whole(self, grid: Grid, model: Covariance, overall: Dependence) -> Dependence:
+        """By the whole table's model. A place with few rows a month shows little by itself."""
+        whole, own = (
+            1 + model.excess(g.weights, _START)[:, 0] / g.squared_weights.sum(1)
+            for g in (self.whole, grid)
+        )
+        units = grid.weights.sum(1) ** 2 / grid.squared_weights.sum(1)
+        return _widened(own * overall.factor / whole, model, units)
 
     def _beyond_clusters(self, found: Dependence, division: Division, signal: Floats) -> Dependence:
         """The variance that clusters give is already wider, and dependence adds to that."""

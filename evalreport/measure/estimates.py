@@ -154,7 +154,8 @@ def _paired_noise(
     if (skew := columns.get(Extra.PAIRED_SKEW.of(metric))) is not None:
         skew = (skew * np.sqrt(noise.copies)).clip(-1, 1)
         noise = replace(noise, lean=paired_leans(skew, noise.units))
-    return _widened(replace(noise, variance=variance), dependence)
+    least = columns.get(Extra.PAIRED_LEAST.of(metric), noise.least)
+    return _widened(replace(noise, variance=variance, least=least), dependence)
 
 
 def _with_interval(

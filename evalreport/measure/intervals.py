@@ -29,7 +29,7 @@ class Sampling:
     two factors: `copies`, for repeats of the same cases, and `dependence`, for errors that follow
     each other in time. The latter is 1 where there is no sign of that, and is estimated with
     `dependence_df` degrees of freedom. The place's own variance is then less sure too, and
-    `most_df` counts both.
+    `most_df` counts both. An interval assumes no less variance than `least`, times the factors.
     """
 
     variance: Floats
@@ -41,6 +41,7 @@ class Sampling:
     copies: Floats = field(default_factory=lambda: np.ones(1))
     dependence: Floats = field(default_factory=lambda: np.ones(1))
     dependence_df: Floats = field(default_factory=lambda: np.full(1, inf))
+    least: Floats = field(default_factory=lambda: np.zeros(1))
     most_df: Floats = field(default_factory=lambda: np.full(1, inf))
 
     @property
@@ -59,8 +60,8 @@ class Sampling:
         KS picks its threshold, and with few events it often picks one that they all pass. They then
         seem to add no noise, so one case's worth is added.
         """
-        se = self.se(metric)
-        return np.hypot(se, 1 / self.trials) if metric.key == "ks" else se
+        se = np.maximum(self.se(metric), np.sqrt(self.least * self.factor))
+        return np.asarray(np.hypot(se, 1 / self.trials) if metric.key == "ks" else se)
 
     @property
     def enough(self) -> np.ndarray:

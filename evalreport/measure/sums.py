@@ -9,7 +9,7 @@ import polars as pl
 
 from evalreport.measure import counts, delta
 from evalreport.measure.cells import add_up, product_name
-from evalreport.measure.delta import Extra, Gradient
+from evalreport.measure.delta import Extra, Gradient, Products
 from evalreport.measure.places import Division
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
@@ -19,6 +19,7 @@ from evalreport.metrics.declare import Total, bind, parameters
 
 _SHARED = ("y", "centre")
 """Columns that are the same for every model of one set of rows."""
+_SELF_SCALED = (regression.RMSE, regression.RMSLE, regression.RSE, regression.R2)
 
 
 def estimate_sums(
@@ -168,11 +169,27 @@ class _Pass:
                 if i == 0:
                     first[metric.key] = gradient
                 elif metric.key in first:
+                    if metric in _SELF_SCALED:
+                        least = _if_level(gradient, first[metric.key], sums, products)
+                        totals[Extra.PAIRED_LEAST.of(metric)] = least
                     for name, slope in first[metric.key].items():
                         gradient[name] = gradient.get(name, 0) - slope
                     totals[Extra.PAIRED.of(metric)] = delta.variance(gradient, products)
                     if self.skewed:
                         totals[Extra.PAIRED_SKEW.of(metric)] = delta.skewness(gradient, products)
+
+
+def _if_level(own: Gradient, first: Gradient, sums: dict[str, Floats], of: Products) -> Floats:
+    """The variance of a difference if the two models' squared errors were level.
+
+    One huge target moves the difference and, the other way, the scale that it is divided by. The
+    delta method then takes that single case for evidence. This fades as the models draw apart.
+    """
+    [a], [b] = own.keys() - first.keys(), first.keys() - own.keys()
+    with np.errstate(all="ignore"):
+        slope = (own[a] + first[b]) / 2
+        closeness = np.minimum(sums[a], sums[b]) / np.maximum(sums[a], sums[b])
+        return np.nan_to_num(delta.variance({a: slope, b: -slope}, of) * closeness**2)
 
 
 def _term(total: Total, model: int, table: pl.DataFrame, centre: pl.Expr | None) -> pl.Expr:

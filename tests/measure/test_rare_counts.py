@@ -98,3 +98,11 @@ def test_a_band_with_no_claims_is_no_proof():
     lowest = results.table("bands").row(-1, named=True)
     assert lowest["observed"] == pytest.approx(0, abs=1e-9)
     assert lowest["high"] > lowest["predicted"] and lowest["p_value"] > 0.1
+
+
+def test_one_huge_target_does_not_tell_two_models_apart():
+    y = np.append(np.linspace(9, 11, 199), 5000)
+    table = pl.DataFrame({"y": y, "a": 10.0, "b": np.append(np.full(199, 10.0), 12)})
+    gaps = evaluate(table, target="y", models=["a", "b"], metrics=["rmse", "r2"]).comparisons
+    want = stats.ttest_rel(*((table[model] - y) ** 2 for model in "ab")).pvalue
+    assert gaps["p_value"].min() == pytest.approx(want, rel=0.02)
