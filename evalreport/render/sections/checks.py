@@ -77,9 +77,8 @@ def _skips(skipped: Sequence[CheckResult], models: int) -> str:
     for check in skipped:
         model = check.model if sharing[check.group, check.class_] < models else None
         name = " in ".join(map(short, filter(None, [model, check.group or check.class_])))
-        by_reason["too small" if "fewer than" in check.note else check.note.split(":")[0]][name] = (
-            None
-        )
+        why = "too small" if "fewer than" in check.note else check.note.partition(":")[0]
+        by_reason[why][name] = None
     return ", ".join(f"{joined(names, 3)} ({why})" for why, names in by_reason.items())
 
 
