@@ -49,7 +49,7 @@ def _parser() -> argparse.ArgumentParser:
     build = command("build", _build, "write the report for a config")
     build.add_argument("config", type=Path, help="the YAML config")
     init = command("init", _init, "look at a table and write a config.yaml for it here")
-    init.add_argument("data", type=Path, help="the table of predictions")
+    init.add_argument("data", help="the table of predictions: a path or a URL")
     render = command("render", _render, "draw the report again from stored results")
     render.add_argument("results", type=Path, help="a results.json")
     render.add_argument("--templates", type=Path, metavar="DIR", help="your own templates")

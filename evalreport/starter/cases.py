@@ -43,14 +43,16 @@ def propose_cases(
     parts: list[Candidate],
 ) -> list[Entry]:
     """`parts` are the fold and the split, within which an id is a case."""
-    few = pool.find(lambda c: 2 <= c.distinct <= MAX_MODELS and (c.codes >= 0).all())
-    few.sort(key=lambda c: (not c.named(names.MODEL_NAME), c.numbers is not None))
+    # A setting of `None` is read as missing, and is a value all the same.
+    few = pool.find(lambda c: c.distinct <= MAX_MODELS and np.ptp(c.codes) > 0)
+    few.sort(key=lambda c: (not c.named(names.MODEL_NAME), -c.codes.min(), c.numbers is not None))
     repeated: list[Candidate] = []
     for key in _keys(pool, ids, time):
         case = _repeated_cases(key, parts, outcomes, named=key[0] in ids)
         if case is None:
             continue
-        if entries := _stacked(pool, case, few, time, parts):
+        tellers = _tellers(case, few, [c.codes for c in parts])
+        if tellers and (entries := _stacked(pool, case, tellers, time)):
             pool.claim(key)
             spelt = [c.name for c in key]
             entries.append(Entry("id", spelt if key[1:] else spelt[0], "identifies a case"))
@@ -95,53 +97,59 @@ def _repeated_cases(
 
 
 def _stacked(
-    pool: Pool, case: Codes, few: list[Candidate], time: Candidate | None, parts: list[Candidate]
+    pool: Pool, case: Codes, tellers: list[Candidate], time: Candidate | None
 ) -> list[Entry]:
-    """The columns that tell apart the rows of a case."""
-    tellers = _tellers(case, few, [c.codes for c in parts])
-    if not tellers:
-        return []
+    """The roles of the columns that tell apart the rows of a case."""
     repeats = [c for c in tellers if _is_repeat(c)]
     models = [c for c in tellers if c not in repeats]
     named = all(c.named(names.MODEL_NAME) for c in models)
-    if not named and _are_visits(case, tellers, time):
+    # Unlike visits, models all see a case on one date, and see much the same cases.
+    dated = time and not evidence.determines(case, time.codes)
+    visits = dated or any(c.mentions(_OCCASION) or not _is_balanced(c, 0.5) for c in tellers)
+    if visits and not named:
         return []
-    entries = [Entry("repeat", c.name, "each scores the same cases again") for c in repeats[:1]]
+    entries = [_entry("repeat", [c], "each scores the same cases again", True) for c in repeats[:1]]
     models += repeats[1:]
     told = evidence.crossed(*(c.codes for c in tellers))
-    spelt = listed(c.name for c in models)
-    if len(models) > 1:
-        text = (
-            f"Which column names the models? Each case has a row for each combination of {spelt}; "
-            "add a column that joins them, or name one and fix the others with `where`."
-        )
-        entries.append(question("model_column", text))
-    elif not named and (changing := _changing(pool, case, told)):
-        text = (
-            f"Does {spelt} name models? It tells apart the rows of a case, but `{changing.name}` "
-            "differs among them too. If they are repeated measurements, delete this key."
-        )
-        entries.append(question("model_column", text))
+    if len(models) == 1 and not named and (changing := _changing(pool, case, told)):
+        detail = f"It tells apart the rows of a case, but `{changing.name}` differs among them too."
+        entries.append(_ask_if_models(models[0], detail))
     elif models:
-        comment = "each case has a row for each of its values"
-        comment += "" if named else "; if those are not models, it may be `repeat`"
-        entries.append(Entry("model_column", models[0].name, comment, unsure=not named))
+        entries.append(_entry("model_column", models, "each case has a row for each value", named))
     pool.claim(tellers)
-    settings = [c for c in few if c in pool and evidence.determines(told, c.codes)]
+    settings = [c for c in pool.free if 1 < c.distinct <= told.max() + 1]
+    settings = [c for c in settings if evidence.determines(told, c.codes)]
     pool.leave(settings, f"follows from {listed(c.name for c in tellers)}")
     return entries
+
+
+def _entry(key: str, columns: list[Candidate], reason: str, sure: bool) -> Entry:
+    spelt = listed(c.name for c in columns)
+    if len(columns) > 1:
+        advice = "add a column that joins them, or name one and fix the others with `where`"
+        return question(key, f"Which column is it? {spelt} all vary for a case; {advice}.")
+    if columns[0].codes.min() < 0:
+        advice = "it is empty or `None` in some rows; first give those a value, such as `default`"
+        return question(key, f"Is it {spelt}? It seems so ({reason}), but {advice}.")
+    if not sure and key == "model_column":
+        reason += "; if those are not models, it may be `repeat`"
+    return Entry(key, columns[0].name, reason, unsure=not sure)
+
+
+def _ask_if_models(column: Candidate, detail: str) -> Entry:
+    text = f"Does `{column.name}` name models? {detail} If it does not, delete this key."
+    return question("model_column", text)
 
 
 def _tellers(case: Codes, few: list[Candidate], parts: list[Codes]) -> list[Candidate]:
     """The fewest columns that, with the fold and the split, tell apart a case's rows."""
     varying = [c for c in few[:100] if not evidence.determines(case, c.codes)]
-    tellers: list[Candidate] = []
 
     def places(columns: list[Candidate], extra: list[Codes]) -> int:
         return evidence.count_distinct(case, *extra, *(c.codes for c in columns))
 
     # A named repeat counts even where the folds happen to tell its rows apart.
-    tellers += [c for c in varying if _is_repeat(c)][:1]
+    tellers = [c for c in varying if _is_repeat(c)][:1]
     while varying and places(tellers, parts) < len(case):
         best = max(varying, key=lambda c: places([*tellers, c], parts))
         if places([*tellers, best], parts) == places(tellers, parts):
@@ -157,25 +165,16 @@ def _is_repeat(column: Candidate) -> bool:
     return bool(spelt) or column.mentions(_REPEAT)
 
 
-def _are_visits(case: Codes, tellers: list[Candidate], time: Candidate | None) -> bool:
-    """Models all see a case on one date, and see much the same cases."""
-    if time and not evidence.determines(case, time.codes):
-        return True
-    return any(c.mentions(_OCCASION) or not _is_balanced(c, 0.5) for c in tellers)
-
-
 def _changing(pool: Pool, case: Codes, told: Codes) -> Candidate | None:
     """A column that belongs neither to the case nor to the model."""
     others = pool.find(lambda c: not (c.is_vector or c.is_output or c.mentions(names.RESIDUAL)))
-    for column in others[:100]:
-        if not any(evidence.determines(owner, column.codes) for owner in (case, told)):
-            return column
-    return None
+    varying = (c for c in others[:100] if not evidence.determines(case, c.codes))
+    return next((c for c in varying if not evidence.determines(told, c.codes)), None)
 
 
 def _is_balanced(column: Candidate, least: float) -> bool:
     """Models score much the same cases, unlike the models of a car."""
-    rows = np.bincount(column.codes)
+    rows = np.unique(column.codes, return_counts=True)[1]
     return bool(rows.min() > 1 and rows.min() >= least * rows.max())
 
 
@@ -183,37 +182,52 @@ def _stacked_without_id(
     pool: Pool, outcomes: Codes, few: list[Candidate], unique_id: bool
 ) -> list[Entry]:
     """Columns whose values each hold the same outcomes, or that only a name gives away."""
-    entries: dict[str, Entry] = {}
-    alike: list[Candidate] = []
-    for column in few[:100]:
-        named = column.named(names.MODEL_NAME) or _is_repeat(column)
-        if not _is_balanced(column, 0.7) or any(column.repeats(c) for c in alike):
-            continue
-        same = _holds_the_same_outcomes(column, outcomes, in_order=not named)
-        if not (same or (named and not unique_id)):
-            continue
-        alike.append(column)
+    stacks: dict[str, list[Candidate]] = {}
+    asked: list[Candidate] = []
+    for column in (c for c in few[:100] if _is_balanced(c, 0.7)):
         key = "repeat" if _is_repeat(column) else "model_column"
-        comment = "each value has the same outcomes" if same else "judged by its name"
-        comment += ", and no column pairs the rows"
-        if key not in entries:
-            entries[key] = Entry(key, column.name, comment, unsure=not (same and named))
-        elif same and not evidence.determines(alike[0].codes, column.codes):
-            text = f"Which column names the models? {listed(c.name for c in alike)} all vary."
-            entries[key] = question(key, text)
-    pool.claim(alike)
-    return list(entries.values())
+        found = stacks.get(key, [])
+        named = column.named(names.MODEL_NAME) or _is_repeat(column)
+        same = _holds_the_same(column, outcomes)
+        if any(evidence.determines(c.codes, column.codes) for c in found):
+            continue
+        by_name = named and (same or not (unique_id or found))
+        if by_name or (same and _is_no_chance(column, outcomes)):
+            stacks[key] = [*found, column]
+        elif same and pool.rows >= evidence.ENOUGH_ROWS * column.distinct:
+            asked.append(column)
+    entries = []
+    for key, found in stacks.items():
+        same = _holds_the_same(found[0], outcomes)
+        reason = "each value has the same outcomes" if same else "judged by its name"
+        sure = same and (key == "repeat" or found[0].named(names.MODEL_NAME))
+        entries.append(_entry(key, found, f"{reason}, and no column pairs the rows", sure))
+        pool.claim(found)
+    # The groups of a balanced design have the same classes too, but not the same features.
+    features = pool.find(lambda c: c.distinct > MAX_MODELS and not (c.is_vector or c.is_output))
+    for column in [] if entries else asked:
+        if not features or any(_holds_the_same(column, c.codes) for c in features[:20]):
+            pool.claim([column])
+            return [_ask_if_models(column, "Each of its values has the same outcomes.")]
+    return entries
 
 
-def _holds_the_same_outcomes(column: Candidate, outcomes: Codes, in_order: bool) -> bool:
-    if outcomes.max() < 0 or not _is_balanced(column, 1):
-        return False
-    outcomes = outcomes[np.argsort(column.codes, kind="stable")].reshape(column.distinct, -1)
-    if not in_order:
-        outcomes = np.sort(outcomes, axis=1)
-    elif np.count_nonzero(np.diff(outcomes[0])) < evidence.ENOUGH_ROWS / 2:
-        return False  # Any balanced column of a table that is sorted by outcome would pass.
-    return bool((outcomes == outcomes[0]).all())
+def _holds_the_same(column: Candidate, codes: Codes) -> bool:
+    """Whether each value has the same codes in any order, but for a few duplicated rows."""
+    groups = evidence.crossed(column.codes)
+    counts = np.zeros((groups.max() + 1, codes.max() + 2), int)
+    np.add.at(counts, (groups, codes + 1), 1)
+    extra = (counts - counts.min(axis=0)).sum()
+    return bool(codes.max() > 0 and extra <= min(len(codes) // 1000, 3))
+
+
+def _is_no_chance(column: Candidate, outcomes: Codes) -> bool:
+    """Whether the outcomes are too varied, or too alike in order, for a balanced design."""
+    first, *others = (outcomes[column.codes == code] for code in np.unique(column.codes))
+    in_order = all(np.array_equal(first, other) for other in others)
+    varied = len(set(first)) > max(evidence.ENOUGH_ROWS, len(first) / 2)
+    changes = int(np.count_nonzero(np.diff(first)))
+    return varied or (in_order and changes >= evidence.ENOUGH_ROWS / 2)
 
 
 def _cluster(ids: list[Candidate], pool: Pool) -> list[Entry]:

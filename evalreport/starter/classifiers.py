@@ -1,6 +1,7 @@
 """The event, and each classifier's probabilities or score and its decisions."""
 
 import numpy as np
+from scipy.special import expit
 
 from evalreport.errors import listed
 from evalreport.read.labels import binary_key
@@ -9,7 +10,7 @@ from evalreport.starter.columns import Candidate, Pool
 from evalreport.starter.distributions import Distribution
 from evalreport.starter.entries import Entry, Value, question
 from evalreport.starter.predictions import Outcome, find_predictions, without_features
-from evalreport.starter.roster import Model, model_entries
+from evalreport.starter.roster import Model, column_model, model_entries
 
 # A model, and the columns whose numbers make its decisions.
 Scored = dict[Model, Distribution]
@@ -22,38 +23,42 @@ def propose_classifiers(
     members = [column for given in matched for column in given.columns]
     pool.leave(members, "the probability of the class that is not the event")
     binary = binary and all(given.size == 2 for given in matched)
-    scored = {_of_distribution(target, given, matched[given], binary): given for given in matched}
+    scored = {_of_distribution(pool, target, d, matched[d], binary): d for d in matched}
     labels = pool.find(lambda c: c.shares_classes(target) and not c.mentions(names.RESIDUAL))
+    labels.sort(key=lambda c: not c.is_output)
     entries = [Entry("task", "binary" if binary else "multiclass")]
-    confident: dict[Candidate, Model] = {}
-    doubt = ""
-    for given in matched:
-        _leave_confidences(pool, given)
+    for top in (given.matrix.max(axis=1) for given in matched):
+        confidences = [c for c in pool.free if c.is_fraction and evidence.equal(c.values, top)]
+        pool.leave(confidences, "the confidence: the largest of the probabilities")
+    confident = _with_confidence(pool, target, labels) if binary else {}
+    event = "1" if target.is_flag or "1" in target.keys else next(iter(target.classes), "")
+    outcome = Outcome(target, target.indicator(event), binary)
     if binary:
-        confident = _with_confidence(pool, labels)
-        event = "1" if target.is_flag or "1" in target.keys else next(iter(target.classes))
-        outcome = Outcome(target, target.indicator(event), binary=True)
-        scores, doubt = _scores(pool, outcome, [*members, *confident], labels)
+        scores = _scores(pool, outcome, [*members, *confident], labels)
         entries.append(_event(pool, outcome, [] if matched else scores))
         # While the event is open, so is the direction of a score.
-        event = binary_key(str(entries[-1].value))
-        outcome = Outcome(target, target.indicator(event), binary=True)
+        outcome = Outcome(target, target.indicator(binary_key(str(entries[-1].value))), binary)
         for score in scores:
             alone = Distribution([score], np.column_stack([-score.values, score.values]))
             scored[_of_score(pool, outcome, score)] = alone
     _attach_decisions(pool, target, scored, labels)
     models = sorted(scored, key=lambda model: scored[model].columns[0].position)
     models += confident.values()
-    deciders, label_doubt = _label_models(pool, target, labels, beside_scores=bool(models))
-    wanted = "score" if binary else "prediction"
-    listing = model_entries([*models, *deciders], wanted, doubt or label_doubt)
-    return [*entries, *listing, *_classes(target, matched)]
+    models += _label_models(pool, target, labels, beside_scores=bool(models))
+    if binary:
+        _note_rivals(pool, outcome, [given.columns[-1] for given in scored.values()])
+    listing = model_entries(pool, outcome, models, "score" if binary else "prediction")
+    if unnamed := [d for d in matched if len(d.columns) == 1 and not d.named_classes(target)]:
+        comment = "each position of the lists was matched to the class that it rises with"
+        listing.append(Entry("classes", matched[unnamed[0]], comment, unsure=True))
+    return [*entries, *listing]
 
 
-def _leave_confidences(pool: Pool, given: Distribution) -> None:
-    top = given.matrix.max(axis=1)
-    confidences = pool.find(lambda c: c.is_fraction and evidence.equal(c.values, top))
-    pool.leave(confidences, "the confidence: the largest of the probabilities")
+def _note_rivals(pool: Pool, outcome: Outcome, scores: list[Candidate]) -> None:
+    """Unused columns that track the target at least half as closely as the best score does."""
+    least = max(map(outcome.strength, scores), default=0) / 2
+    rivals = pool.find(lambda c: outcome.strength(c) > least and not c.mentions(names.NO_MODEL))
+    pool.suspects += [c for c in rivals if pool.trend(outcome.values, c.values)]
 
 
 def _matched(
@@ -79,7 +84,7 @@ def _matched(
 
 
 def _of_distribution(
-    target: Candidate, given: Distribution, classes: list[str], binary: bool
+    pool: Pool, target: Candidate, given: Distribution, classes: list[str], binary: bool
 ) -> Model:
     columns = dict(zip(classes, (c.name for c in given.columns), strict=False))
     value: Value = dict(columns)
@@ -87,30 +92,19 @@ def _of_distribution(
         value = given.columns[0].name
     elif list(columns) == list(columns.values()):
         value = list(columns)
-    model = Model(given.name, {"probabilities": value})
+    model = Model(given.name, {"probabilities": value}, given.tracks(pool, target, classes))
     if given.logits:
         model.keys["score_type"] = "logit"
     elif binary and target.is_flag and len(given.columns) == 2:
-        return _of_event_column(given, classes)
+        model.keys = {"score": next(columns[c] for c in classes if binary_key(c) == "1")}
     if len(given.columns) > 1 and not given.named_classes(target):
         model.doubts.append("each column was matched to the class that it rises with")
     return model
 
 
-def _of_event_column(given: Distribution, classes: list[str]) -> Model:
-    event = given.columns[[binary_key(label) for label in classes].index("1")]
-    return Model(given.name, {"score": event.name})
-
-
-def _classes(target: Candidate, matched: dict[Distribution, list[str]]) -> list[Entry]:
-    for given, classes in matched.items():
-        if len(given.columns) == 1 and not given.named_classes(target):
-            comment = "each position of the lists was matched to the class that it rises with"
-            return [Entry("classes", classes, comment, unsure=True)]
-    return []
-
-
-def _with_confidence(pool: Pool, labels: list[Candidate]) -> dict[Candidate, Model]:
+def _with_confidence(
+    pool: Pool, target: Candidate, labels: list[Candidate]
+) -> dict[Candidate, Model]:
     """Decisions beside a number that is never below one half, whichever class is predicted."""
     models = {}
     fractions = pool.find(lambda c: c.is_fraction and c.is_output)
@@ -123,39 +117,34 @@ def _with_confidence(pool: Pool, labels: list[Candidate]) -> dict[Candidate, Mod
         # An event's probability that is cut at a high threshold keeps the classes apart.
         if not evidence.cuts(label.codes, column.values):
             pool.claim([column, label])
-            models[column] = Model(
-                label.name, {"confidence": column.name, "prediction": label.name}
-            )
+            keys: dict[str, Value] = {"confidence": column.name, "prediction": label.name}
+            models[column] = Model(label.name, keys, _agrees(pool, label, target))
     return models
 
 
 def _scores(
     pool: Pool, outcome: Outcome, known: list[Candidate], labels: list[Candidate]
-) -> tuple[list[Candidate], str]:
-    """The single scores, and what to check about them. `known` are other models' columns."""
+) -> list[Candidate]:
+    """The single scores. `known` are other models' columns."""
     for label in pool.find(lambda c: c.is_output and len(c.keys) == 2 and c not in labels):
         sure = pool.find(lambda c: c.is_fraction and c.within(0.5, 1))
         sure = [c for c in sure if not evidence.cuts(label.codes, c.values)]
         pool.leave(sure, f"the confidence in `{label.name}`, whose labels are not the target's")
     found = find_predictions(pool, outcome, known)
-    named = [*known, *(c for c in found if c.is_output)]
-    if not (found or known) and (last := _last_resort(pool, labels)):
-        pool.claim([last])
-        return [last], "no other column could be the score"
-
-    def convincing(column: Candidate) -> bool:
-        return column.mentions(names.SCORED) or outcome.error(column) < 1
-
-    return without_features(pool, found, named, convincing)
+    if not (found or known) and len(last := _last_resort(pool, labels)) == 1:
+        pool.claim(last)
+        return last
+    return without_features(
+        pool, found, known, lambda c: c.mentions(names.SCORED) or outcome.error(c) < 1
+    )
 
 
-def _last_resort(pool: Pool, labels: list[Candidate]) -> Candidate | None:
+def _last_resort(pool: Pool, labels: list[Candidate]) -> list[Candidate]:
     """The numbers that the decisions follow from or, without decisions, the only numbers."""
     measured = pool.find(lambda c: c.numbers is not None and c.distinct > 2)
     if decisions := [c for c in labels if c.is_output]:
         measured = [c for c in measured if evidence.cuts(decisions[0].codes, c.values)]
-    measured = [c for c in measured if c.mentions(names.SCORED)] or measured
-    return measured[0] if len(measured) == 1 else None
+    return [c for c in measured if c.mentions(names.SCORED)] or measured
 
 
 def _event(pool: Pool, outcome: Outcome, scores: list[Candidate]) -> Entry:
@@ -176,25 +165,22 @@ def _event(pool: Pool, outcome: Outcome, scores: list[Candidate]) -> Entry:
 
 
 def _of_score(pool: Pool, outcome: Outcome, score: Candidate) -> Model:
-    model = Model(score.name, {"score": score.name})
-    if pool.trend(outcome.values, score.values) < 0:
+    trend = pool.trend(outcome.values, score.values)
+    model = column_model(score, "score", tracks=trend != 0)
+    chances = expit(score.values)
+    beats_the_mean = evidence.relative_error(outcome.values, chances) < 1
+    signed = not score.within(0, np.inf) and score.within(-40, 40)
+    if trend < 0:
         model.keys["score_direction"] = "lower"
-        model.doubts.append(f"events have lower values of `{score.name}`; is that meant?")
+        model.doubts.append("events have lower values, which may not be meant")
     elif score.within(0, 1):
         return model
     elif score.mentions(names.LOGIT):
         model.keys["score_type"] = "logit"
-    elif _is_logit(outcome, score):
+    elif signed and beats_the_mean and evidence.calibrated(outcome.values, chances):
         model.keys["score_type"] = "logit"
-        model.doubts.append(f"`{score.name}` fits the outcomes as log odds; or is it a ranking?")
+        model.doubts.append("fits the outcomes as log odds, but may be a ranking")
     return model
-
-
-def _is_logit(outcome: Outcome, score: Candidate) -> bool:
-    chances = evidence.expit(score.values)
-    beats_the_mean = evidence.relative_error(outcome.values, chances) < 1
-    signed = not score.within(0, np.inf) and score.within(-40, 40)
-    return signed and beats_the_mean and evidence.calibrated(outcome.values, chances)
 
 
 def _attach_decisions(
@@ -202,14 +188,13 @@ def _attach_decisions(
 ) -> None:
     """Give each model the labels that follow from its numbers."""
     for model, given in scored.items():
-        free = sorted((c for c in labels if c in pool), key=lambda c: not c.is_output)
-        following = [c for c in free if given.decides(c)]
+        free = [c for c in labels if c in pool]
         # A rule such as "approve" follows from the score too, the other way round.
-        own = [c for c in following if c.is_output or c.agreement(target) > 0]
+        own = [c for c in free if given.decides(c) and (c.is_output or c.agreement(target) > 0)]
+        # A short table proves no threshold, so there it is enough that one could exist.
         named = [c for c in free if c.is_output and not c.mentions(names.ALGORITHM)]
-        if not own and len(scored) == len(named) == 1:
+        if not own and len(scored) == len(named) == 1 and given.decides(named[0], surely=False):
             own = named
-        pool.leave(following, f"follows from `{given.columns[0].name}`")
         if own:
             pool.claim(own[:1])
             model.keys["prediction"] = own[0].name
@@ -220,10 +205,10 @@ def _attach_decisions(
 
 def _label_models(
     pool: Pool, target: Candidate, labels: list[Candidate], beside_scores: bool
-) -> tuple[list[Model], str]:
+) -> list[Model]:
     """Models that give only labels. Any flag shares a binary target's, so they must agree too."""
     found: list[Candidate] = []
-    for column in sorted((c for c in labels if c in pool), key=lambda c: not c.is_output):
+    for column in (c for c in labels if c in pool):
         unnamed = not (beside_scores and target.is_flag) and column.agreement(target) > 0.2
         if twin := next((c for c in found if column.agreement(c) == 1), None):
             pool.leave([column], f"a copy of `{twin.name}`")
@@ -231,10 +216,16 @@ def _label_models(
             found.append(column)
     pool.claim(found)
     found.sort(key=lambda c: c.position)
-    named = [c for c in found if c.is_output]
-    found, doubt = without_features(pool, found, named, lambda c: not target.is_flag)
-    models = [Model(c.name, {"prediction": c.name}) for c in found]
-    for model, column in zip(models, found, strict=True):
+    models = []
+    for column in without_features(pool, found, [], lambda c: not target.is_flag):
+        model = column_model(column, "prediction", _agrees(pool, column, target))
         if column.repeats(target):
-            model.doubts.append(f"`{column.name}` equals the target in every row looked at")
-    return models, doubt
+            model.doubts.append("equals the target in every row looked at")
+        if beside_scores:
+            model.doubts.append("labels that follow from no score, so a model of their own")
+        models.append(model)
+    return models
+
+
+def _agrees(pool: Pool, labels: Candidate, target: Candidate) -> bool:
+    return bool(labels.agreement(target) > 3 / np.sqrt(pool.rows))

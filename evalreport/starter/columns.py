@@ -59,9 +59,8 @@ class Candidate:
         if self.mentions(f"{names.PREDICTED}|{names.ALGORITHM}"):
             return True
         # The marks of SAS and SPSS Modeler, and mlr3's word.
-        if self.name.startswith(("P_", "$")):
-            return True
-        if self.name == "response" and "truth" in self.table.fields:
+        mlr3 = self.name == "response" and "truth" in self.table.fields
+        if self.name.startswith(("P_", "$")) or mlr3:
             return True
         return self.mentions(names.SCORED) and self.is_fraction
 
@@ -203,8 +202,9 @@ class Pool:
 
     def __init__(self, table: Table) -> None:
         self.rows = table.height
-        self.width = len(table.columns)
         self.left_out: dict[Candidate, str] = {}
+        # Unused columns that a model may have made.
+        self.suspects: list[Candidate] = []
         self.columns = [
             Candidate(table, column, table[column], position)
             for position, column in enumerate(table.columns)
@@ -240,4 +240,4 @@ class Pool:
 
     def trend(self, first: Numbers, second: Numbers) -> int:
         """1 or -1 where two columns go together beyond what chance gives in a table this wide."""
-        return evidence.trend(first, second, self.width)
+        return evidence.trend(first, second, len(self.columns))

@@ -80,13 +80,14 @@ def take_time(pool: Pool) -> tuple[Candidate | None, list[Entry]]:
     for column in sorted(pool.free, key=lambda c: not c.mentions(f"{_TIME}|at|on")):
         if column.is_vector or column.fractional or column.mentions("birth|dob|born"):
             continue
-        dated = column.numbers is None and _looks_dated(column.series)
+        first = column.series.drop_nulls().head(20)
+        dated = column.numbers is None and (
+            first.dtype.is_temporal() or first.cast(pl.String).str.contains(_DATE).all()
+        )
         if column.distinct < 2 or not (dated or column.mentions(_TIME)):
             continue
         try:
-            every = _period(
-                dates(column.table, column.column, Time(column=column.name, every="year"))
-            )
+            days = dates(column.table, column.column, Time(column=column.name, every="year"))
         except InputError as error:
             if dated and not refused[0]:
                 pool.claim([column])
@@ -94,14 +95,9 @@ def take_time(pool: Pool) -> tuple[Candidate | None, list[Entry]]:
                 refused = column, [entry]
             continue
         pool.claim([column])
-        time: dict[str, Value] = {"column": column.name, "every": every}
+        time: dict[str, Value] = {"column": column.name, "every": _period(days)}
         return column, [Entry("time", time, "day, week, month, quarter or year", not dated)]
     return refused
-
-
-def _looks_dated(series: pl.Series) -> bool:
-    spelt = series.drop_nulls().head(20)
-    return spelt.dtype.is_temporal() or spelt.cast(pl.String).str.contains(_DATE).all()
 
 
 def _period(days: pl.Series) -> str:
@@ -118,15 +114,13 @@ def _period(days: pl.Series) -> str:
 
 
 def propose_weight(pool: Pool) -> list[Entry]:
-    def weighs(c: Candidate, pattern: str) -> bool:
-        return c.named(pattern) and c.within(0, math.inf)
-
-    if column := pool.take(lambda c: weighs(c, "(case|sample|sampling|survey|row|obs)weights?")):
-        return [Entry("weight", column.name, "relative case weights")]
+    sizes = pool.find(lambda c: c.named(r"\w*weights?|wt|wgt|w") and c.within(0, math.inf))
+    if sure := [c for c in sizes if c.named("(case|sample|sampling|survey|row|obs)weights?")]:
+        pool.claim(sure[:1])
+        return [Entry("weight", sure[0].name, "relative case weights")]
     # A weight may as well be a body's or a car's, and then the target.
-    for column in pool.find(lambda c: weighs(c, "weights?|wt|wgt|w")):
-        return [Entry("weight", column.name, "use this if it weights the cases", True, off=True)]
-    return []
+    bare = [c.name for c in sizes if c.named("weights?|wt|wgt|w")][:1]
+    return [Entry("weight", c, "use this if it weights the cases", True, off=True) for c in bare]
 
 
 def take_frequency(pool: Pool, has_id: bool) -> tuple[Candidate | None, list[Entry]]:

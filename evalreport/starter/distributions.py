@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import takewhile
+from os.path import commonprefix
 
 import numpy as np
 import polars as pl
@@ -37,15 +37,15 @@ class Distribution:
 
     def _affixes(self) -> tuple[str, str]:
         spelt = [column.name for column in self.columns]
-        before = _shared_start(spelt)
-        after = _shared_start([name[len(before) :][::-1] for name in spelt])
+        before = commonprefix(spelt)  # noqa: RUF071
+        after = commonprefix([name[len(before) :][::-1] for name in spelt])  # noqa: RUF071
         return before, after[::-1]
 
     def named_classes(self, target: Candidate) -> list[str] | None:
         """Each position's class, where the names or the lists' positions give all the target's."""
+        spelt = {_loose(label): label for label in target.classes.values()}
         for labels in self._readings():
             keys = {_loose(label) for label in labels}
-            spelt = {_loose(label): label for label in target.classes.values()}
             if spelt and spelt.keys() <= keys and len(keys) == self.size:
                 return [spelt.get(_loose(label), label) for label in labels]
         return None
@@ -86,24 +86,17 @@ class Distribution:
             return bool((self.matrix.argmax(axis=1) == other.matrix.argmax(axis=1)).all())
         return evidence.equal(self.matrix.ravel(), other.matrix.ravel())
 
-    def decides(self, labels: Candidate) -> bool:
-        """Whether the labels follow from the numbers."""
+    def decides(self, labels: Candidate, surely: bool = True) -> bool:
+        """Whether the labels follow from the numbers or, without `surely`, whether they could."""
         if self.size == 2:
-            return evidence.cuts(labels.codes, self.matrix[:, 1] - self.matrix[:, 0])
+            return evidence.cuts(labels.codes, self.matrix[:, 1] - self.matrix[:, 0], surely)
         known = ~np.isnan(self.matrix).any(axis=1) & (labels.codes >= 0)
         ranked = np.sort(self.matrix, axis=1)
         known &= ranked[:, -1] > ranked[:, -2]
-        if known.sum() < evidence.ENOUGH_ROWS or labels.distinct > self.size:
+        if known.sum() < (evidence.ENOUGH_ROWS if surely else 1) or labels.distinct > self.size:
             return False
         codes, top = labels.codes[known], self.matrix[known].argmax(axis=1)
         return evidence.determines(top, codes) and evidence.determines(codes, top)
-
-
-def _shared_start(texts: list[str]) -> str:
-    first, last = min(texts), max(texts)
-    return "".join(
-        a for a, _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, last, strict=False))
-    )
 
 
 def _loose(label: str) -> str:
@@ -113,19 +106,23 @@ def _loose(label: str) -> str:
 
 
 def find_distributions(pool: Pool) -> list[Distribution]:
-    found = [*_lists(pool), *_logits(pool)]
+    found = list(_lists(pool))
+    for given in _logits(pool):
+        if all(set(given.columns).isdisjoint(other.columns) for other in found):
+            found.append(given)
     # A flag among the features is no class's probability.
     loose = pool.find(lambda c: c.within(0, 1) and (c.fractional or c.is_output or c.within(0, 0)))
     # One model's columns stand together, or begin alike, or end alike.
     for order in (lambda c: c.position, lambda c: c.name, lambda c: c.name[::-1]):
         for run in _runs(sorted(loose, key=order)):
-            found.append(_of_columns(sorted(run, key=lambda c: c.position)))
+            found.append(_of_columns(run))
             members = set(run)
             loose = [column for column in loose if column not in members]
     return sorted(found, key=lambda distribution: distribution.columns[0].position)
 
 
 def _of_columns(columns: list[Candidate], logits: bool = False) -> Distribution:
+    columns = sorted(columns, key=lambda c: c.position)
     return Distribution(columns, np.column_stack([c.values for c in columns]), logits)
 
 
@@ -136,23 +133,18 @@ def _gap(total: Numbers) -> float:
 
 def _runs(columns: list[Candidate]) -> Iterator[list[Candidate]]:
     """Neighbours that sum to 1 in every row."""
-    taken = 0
-    for start in _possible_starts(columns):
-        if start >= taken and (run := _run_from(columns, start)):
-            taken = start + len(run)
-            yield run
-
-
-def _possible_starts(columns: list[Candidate]) -> Iterator[int]:
-    """Where the means come to 1 before one of the first rows passes it. It spares wide tables."""
     if not columns:
         return
     means = np.cumsum([0, *(np.nan_to_num(evidence.mean(c.values)) for c in columns)])
     heads = np.nan_to_num([c.values[:50] for c in columns])
     sums = np.cumsum([np.zeros_like(heads[0]), *heads], axis=0)
+    taken = 0
     for start, end in enumerate(np.searchsorted(means, means + 1 - _SLACK)):
-        if end < len(means) and (sums[end] - sums[start]).max() <= 1 + _SLACK:
-            yield start
+        # The means must come to 1 before one of the first rows passes it. This spares wide tables.
+        possible = end < len(means) and (sums[end] - sums[start]).max() <= 1 + _SLACK
+        if possible and start >= taken and (run := _run_from(columns, start)):
+            taken = start + len(run)
+            yield run
 
 
 def _run_from(columns: list[Candidate], start: int) -> list[Candidate]:
@@ -176,22 +168,42 @@ def _belongs(column: Candidate, other: Candidate) -> bool:
     return not column.within(0, 0) or column.name[:2] == other.name[:2]
 
 
+def _are_log_probabilities(matrix: Numbers) -> bool:
+    return _gap(np.exp(np.minimum(matrix, 1)).sum(axis=1)) <= _SLACK
+
+
 def _logits(pool: Pool) -> Iterator[Distribution]:
+    """Columns that are named as logits or after a column's classes, or are log probabilities."""
     families = defaultdict(list)
-    for column in pool.find(lambda c: c.fractional and c.mentions(names.LOGIT)):
-        families[re.sub(r"[^\W_]+$", "", column.name)].append(column)
-    for columns in families.values():
-        # Two models' logits rise together, and two classes' do not.
-        if len(columns) > 1 and evidence.correlation(columns[0].values, columns[1].values) < 0.3:
-            yield _of_columns(columns, logits=True)
+    for column in pool.find(lambda c: c.fractional):
+        named = column.mentions(names.LOGIT)
+        if named or column.within(-np.inf, 0):
+            # The class is the name's last word, or its first.
+            for word in (r"[^\W_]+$", r"^[^\W_]+"):
+                families[named, word, re.sub(word, "", column.name)].append(column)
+    for (named, *_), columns in families.items():
+        if len(columns) > 1:
+            given = _of_columns(columns, logits=True)
+            # Two models' logits rise together, and two classes' do not.
+            opposed = named and evidence.correlation(columns[0].values, columns[1].values) < 0.3
+            if opposed or _are_log_probabilities(given.matrix):
+                yield given
+    by_name = {_loose(c.name): c for c in pool.free if c.fractional and not c.within(0, np.inf)}
+    for target in pool.find(lambda c: 1 < len(c.keys) <= len(by_name)):
+        classes = [label for label in target.classes.values() if _loose(label) in by_name]
+        if len(classes) == target.distinct:
+            classes.sort(key=lambda label: by_name[_loose(label)].position)
+            given = _of_columns([by_name[_loose(label)] for label in classes], logits=True)
+            if given.tracks(pool, target, classes):
+                yield given
 
 
 def _lists(pool: Pool) -> Iterator[Distribution]:
     for column in pool.find(lambda c: c.is_vector):
-        matrix = column.matrix
-        if matrix is None:
+        if (matrix := column.matrix) is None:
             continue
+        named = column.mentions(names.LOGIT) or column.named("predictions?|outputs?")
         if not (matrix < 0).any() and _gap(matrix.sum(axis=1)) <= _SLACK:
             yield Distribution([column], matrix)
-        elif column.mentions(names.LOGIT) or column.named("predictions?|outputs?"):
+        elif named or _are_log_probabilities(matrix):
             yield Distribution([column], matrix, logits=True)

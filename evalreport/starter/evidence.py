@@ -24,10 +24,6 @@ def mean(values: Numbers) -> float:
     return float(known.sum()) / len(known) if len(known) else math.nan
 
 
-def expit(logits: Numbers) -> Numbers:
-    return np.asarray((1 + np.tanh(logits / 2)) / 2)
-
-
 def covariance(first: Numbers, second: Numbers) -> float:
     a, b = complete(first, second)
     return mean((a - mean(a)) * (b - mean(b)))
@@ -48,15 +44,13 @@ def trend(first: Numbers, second: Numbers, tries: int) -> int:
     rows = len(complete(first, second)[0])
     r = correlation(first, second)
     z = math.atanh(min(abs(r), 0.999999)) * math.sqrt(max(rows - 3, 0))
-    if z < 1 + math.sqrt(2 * math.log(tries)):
-        return 0
-    return 1 if r > 0 else -1
+    return int(np.sign(r)) if z >= 1 + math.sqrt(2 * math.log(tries)) else 0
 
 
 def relative_error(target: Numbers, prediction: Numbers) -> float:
     """The squared error over the target's variance, which is 1 - R²."""
     y, p = complete(target, prediction)
-    variance = mean((y - mean(y)) ** 2)
+    variance = covariance(y, y)
     return mean((y - p) ** 2) / variance if variance > 0 else math.inf
 
 
@@ -95,21 +89,24 @@ def same_order(first: Numbers, second: Numbers) -> bool:
     return any((np.diff(c[np.lexsort((c, b))]) >= 0).all() for c in (a, -a))
 
 
-def cuts(codes: Codes, values: Numbers) -> bool:
-    """Whether each code stands for its own range of the values, as a decision or a band does."""
+def cuts(codes: Codes, values: Numbers, surely: bool = True) -> bool:
+    """Whether each code stands for its own range of the values, as a decision or a band does.
+
+    Without `surely`, it is enough that no row says otherwise.
+    """
     known = (codes >= 0) & ~np.isnan(values)
     codes, values = codes[known], values[known]
     levels = np.unique(codes)
-    if len(levels) < 2 or len(codes) < max(ENOUGH_ROWS, 4 * len(levels)):
-        return False
+    if len(levels) < 2 or (surely and len(codes) < max(ENOUGH_ROWS, 4 * len(levels))):
+        return not surely
     low, high = np.full(levels[-1] + 1, np.inf), np.full(levels[-1] + 1, -np.inf)
     np.minimum.at(low, codes, values)
     np.maximum.at(high, codes, values)
     order = levels[np.lexsort((high[levels], low[levels]))]
+    ends, starts = high[order[:-1]], low[order[1:]]
     # Rounded scores may tie at a threshold, but in few rows.
-    edges = high[order[:-1]][high[order[:-1]] == low[order[1:]]]
-    apart = (high[order[:-1]] <= low[order[1:]]).all()
-    return bool(apart and np.isin(values, edges).mean() < 0.1)
+    tied = np.isin(values, ends[ends == starts]).mean()
+    return bool((ends <= starts).all() and (tied < 0.1 or not surely))
 
 
 def crossed(*columns: Codes) -> Codes:

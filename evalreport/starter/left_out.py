@@ -30,6 +30,8 @@ def left_out(table: Table, pool: Pool, entries: list[Entry]) -> dict[str, tuple[
 
 
 def _reason(pool: Pool, column: Candidate) -> str:
+    if column in pool.suspects:
+        return "tracks the target, as a model or a feature may"
     if column not in pool:
         return "see the question above"
     if column.distinct == 1:

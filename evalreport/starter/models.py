@@ -13,12 +13,11 @@ _FEW_INTEGERS = 20
 def propose_models(pool: Pool, target: Candidate, distributions: list[Distribution]) -> list[Entry]:
     """Entries for the task, the event and the models. Their columns leave the pool."""
     _leave_copies(pool, target, distributions)
-    if target.numbers is None or 0 < len(target.keys) <= 2:
-        return propose_classifiers(pool, target, distributions, binary=len(target.keys) in (1, 2))
-    if any(d.size > 2 and 0 < len(target.keys) <= d.size for d in distributions):
-        return propose_classifiers(pool, target, distributions, binary=False)
-    # A stray value, such as -1 for "unknown", does not make a probability a regression.
     keys = set(target.keys)
+    by_class = any(d.size > 2 and 0 < len(keys) <= d.size for d in distributions)
+    if target.numbers is None or len(keys) in (1, 2) or by_class:
+        return propose_classifiers(pool, target, distributions, binary=len(keys) in (1, 2))
+    # A stray value, such as -1 for "unknown", does not make a probability a regression.
     strays = {"0", "1"} < keys and "2" not in keys and len(keys) <= 4
     if strays and pool.find(lambda c: c.is_fraction and c.is_output):
         return propose_classifiers(pool, target, distributions, binary=True)
@@ -31,18 +30,17 @@ def propose_models(pool: Pool, target: Candidate, distributions: list[Distributi
         _, *entries = propose_classifiers(pool, target, distributions, binary=False)
         comment = "or `regression`, if the numbers are quantities"
         return [Entry("task", "multiclass", comment, unsure=True), *entries]
-    return propose_regressors(pool, target)
+    return [Entry("task", "regression"), *propose_regressors(pool, target)]
 
 
 def _leave_copies(pool: Pool, target: Candidate, distributions: list[Distribution]) -> None:
     """A copy would be the best model of all. A table's only prediction may just be perfect."""
 
     def is_copy(column: Candidate) -> bool:
-        if column.repeats(target):
-            return True
-        # The target rounded, capped or on another scale.
+        # The target rounded, capped or on another scale is in the same order.
         many = min(target.distinct, column.distinct) >= evidence.ENOUGH_ROWS
-        return many and evidence.same_order(column.values, target.values)
+        in_order = many and evidence.same_order(column.values, target.values)
+        return in_order or column.repeats(target)
 
     members = {column for given in distributions for column in given.columns}
     copies = pool.find(lambda c: c not in members and is_copy(c))

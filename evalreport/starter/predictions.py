@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalreport.errors import listed
 from evalreport.read.limits import MAX_MODELS
 from evalreport.starter import evidence, names
 from evalreport.starter.columns import Candidate, Pool
@@ -14,6 +13,7 @@ from evalreport.starter.evidence import Numbers
 # The name of a table's only prediction says nothing of the model.
 _PLAIN = r"y?(pred(s|icted|ictions?)?|hat|fitted|proba?|probability|score|class|label|value)+"
 _WIDE = 500
+_FEW = 20
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,11 @@ class Outcome:
     def error(self, prediction: Candidate) -> float:
         return evidence.relative_error(self.values, prediction.values)
 
+    def strength(self, column: Candidate) -> float:
+        """How closely the column's numbers or labels go with the target, up to 1."""
+        correlation = evidence.correlation(self.values, column.values)
+        return max(abs(correlation), column.agreement(self.column))
+
     def on_scale(self, prediction: Candidate) -> bool:
         if self.binary:
             return prediction.is_fraction
@@ -37,39 +42,40 @@ class Outcome:
 
 def find_predictions(pool: Pool, outcome: Outcome, known: list[Candidate]) -> list[Candidate]:
     """Take the numeric predictions from the pool. `known` are scores that were found before."""
-    numeric = pool.find(lambda c: c.numbers is not None and _varies_enough(c, outcome))
+    binary = outcome.binary
+    numeric = pool.find(lambda c: c.numbers is not None)
+    # Two values are a flag or a decision.
+    numeric = [c for c in numeric if c.fractional or c.distinct > 2 or (c.is_output and not binary)]
     likely = [c for c in numeric if _is_likely(pool, c, outcome)]
     if len(numeric) > _WIDE:
         numeric = likely
     likely.sort(key=lambda c: _preference(c, outcome))
     found: list[Candidate] = []
-    for column in [*known, *likely]:
+    for column in (c for c in [*known, *likely] if c in known or c in pool):
         if column not in known:
-            if column not in pool:
-                continue
             found.append(column)
-        if len(found) <= MAX_MODELS:
-            others = [c for c in numeric if c in pool and c is not column and c not in found]
-            _leave_restatements(pool, column, others[:_WIDE], outcome)
-    pool.claim(found)
-    if fitting := [c for c in found if outcome.on_scale(c) or _is_surely_a_model(c, outcome)]:
+            pool.claim([column])
+        others = [c for c in numeric if c in pool][:_WIDE] if len(found) <= MAX_MODELS else []
+        pool.leave(_bounds(column, others, outcome), "a bound or a quantile around a prediction")
+        for other in others:
+            if other in pool and (relation := _relation(other, column, outcome)):
+                pool.leave([other], f"{relation} `{column.name}`")
+    if fitting := [c for c in found if _fits(c, outcome)]:
         stray = [c for c in found if c not in fitting and not c.mentions(names.SCORED)]
         pool.leave(stray, "not on the target's scale")
         found = [c for c in found if c not in stray]
     return sorted(found, key=lambda c: c.position)
 
 
-def _varies_enough(column: Candidate, outcome: Outcome) -> bool:
-    """Two values are a flag or a decision."""
-    return column.fractional or column.distinct > 2 or (column.is_output and not outcome.binary)
-
-
 def _is_likely(pool: Pool, column: Candidate, outcome: Outcome) -> bool:
-    if column.mentions(f"{names.RESIDUAL}|{names.ABOUT_PREDICTION}|{names.RANK}"):
+    if column.mentions(names.NO_MODEL):
         return False
-    if column.is_output:
-        return True
     trend = pool.trend(outcome.values, column.values)
+    if column.is_output:
+        # A setting, such as `xgb_depth`, is named after its model too.
+        few = 1 < column.distinct <= min(_FEW, pool.rows / 20)
+        setting = few and not (trend or column.mentions(names.PREDICTED))
+        return not setting or outcome.on_scale(column)
     if not trend or column.mentions(f"{names.EARLIER}|{names.EXPOSURE}"):
         return False
     if outcome.binary:
@@ -79,31 +85,16 @@ def _is_likely(pool: Pool, column: Candidate, outcome: Outcome) -> bool:
     return centred and outcome.on_scale(column) and 0 < evidence.slope(y, x) < 2.5
 
 
-def _is_surely_a_model(column: Candidate, outcome: Outcome) -> bool:
-    if outcome.binary:
-        return column.is_output
-    return column.is_output and evidence.correlation(outcome.values, column.values) > 0.5
+def _fits(column: Candidate, outcome: Outcome) -> bool:
+    tracks = outcome.binary or evidence.correlation(outcome.values, column.values) > 0.5
+    return outcome.on_scale(column) or (column.is_output and tracks)
 
 
 def _preference(column: Candidate, outcome: Outcome) -> tuple[bool, bool, bool, float]:
     """Of two columns that restate each other, the first in this order is the prediction."""
     bound = column.mentions(f"{names.BOUND}|{names.QUANTILE}")
-    return (
-        bound,
-        not outcome.on_scale(column),
-        not column.is_output,
-        round(outcome.error(column), 6),
-    )
-
-
-def _leave_restatements(
-    pool: Pool, prediction: Candidate, others: list[Candidate], outcome: Outcome
-) -> None:
-    bounds = _bounds(prediction, others, outcome)
-    pool.leave(bounds, "a bound or a quantile around a prediction")
-    for column in others:
-        if column in pool and (relation := _relation(column, prediction, outcome)):
-            pool.leave([column], f"{relation} `{prediction.name}`")
+    error = round(outcome.error(column), 6)
+    return bound, not outcome.on_scale(column), not column.is_output, error
 
 
 def _relation(column: Candidate, prediction: Candidate, outcome: Outcome) -> str | None:
@@ -117,21 +108,18 @@ def _relation(column: Candidate, prediction: Candidate, outcome: Outcome) -> str
     if evidence.same_order(x, p):
         # A recalibrated model keeps the order, and is a model of its own.
         rescaled = outcome.on_scale(prediction) and not outcome.on_scale(column)
-        if rescaled or not column.is_output:
-            return "a rescaling or a rank of"
-        return None
+        return "a rescaling or a rank of" if rescaled or not column.is_output else None
     gap = y - p
-    if any(evidence.proportional(x, error) for error in (gap, np.abs(gap), gap**2)):
-        return "the residual of"
-    if outcome.binary and all(evidence.same_order(x[y == k], p[y == k]) for k in (0, 1)):
-        return "the residual of"
-    return None
+    is_error = any(evidence.proportional(x, error) for error in (gap, np.abs(gap), gap**2))
+    is_loss = outcome.binary and all(evidence.same_order(x[y == k], p[y == k]) for k in (0, 1))
+    return "the residual of" if is_error or is_loss else None
 
 
 def _bounds(forecast: Candidate, others: list[Candidate], outcome: Outcome) -> list[Candidate]:
     """Columns that stay on one side of the forecast, and are named so or have a counterpart."""
     sides: dict[bool, list[Candidate]] = {True: [], False: []}
-    for column in others:
+    # A bound varies as the forecast does, unlike a setting such as `max_depth`.
+    for column in (c for c in others if c.distinct > min(_FEW, forecast.distinct / 2)):
         x, p = evidence.complete(column.values, forecast.values)
         above, below = np.count_nonzero(x > p), np.count_nonzero(x < p)
         # Quantiles that were fitted one by one cross now and then.
@@ -157,27 +145,17 @@ def _could_bound(column: Candidate, forecast: Candidate, outcome: Outcome, upper
 
 
 def without_features(
-    pool: Pool,
-    found: list[Candidate],
-    named: list[Candidate],
-    convincing: Callable[[Candidate], bool],
-) -> tuple[list[Candidate], str]:
-    """The columns that can be taken for models, and what the user should check about them.
+    pool: Pool, found: list[Candidate], known: list[Candidate], keep: Callable[[Candidate], bool]
+) -> list[Candidate]:
+    """The columns that can be taken for models, beside those that are `known` to be.
 
     A feature tracks the target too. So a column that is not named as a prediction is in doubt where
     the table holds other measurements, or names its one prediction plainly.
     """
-    unnamed = [c for c in found if not c.is_output]
-    if not unnamed:
-        return found, ""
+    doubtful = [c for c in found if not c.is_output]
     measurements = pool.find(lambda c: c.numbers is not None and (c.fractional or c.distinct > 20))
-    marked = [c for c in named if not c.mentions(names.ALGORITHM)]
-    if marked and (measurements or all(c.named(_PLAIN) for c in marked)):
-        doubtful = unnamed
-    else:
-        doubtful = [c for c in unnamed if measurements and not convincing(c)]
-    pool.leave(doubtful, "tracks the target, as a model or a feature may")
-    kept = [c for c in found if c not in doubtful]
-    if doubtful:
-        return kept, f"add {listed((c.name for c in doubtful), 4)} if a model made it"
-    return kept, f"known only by tracking the target: {listed((c.name for c in unnamed), 4)}"
+    marked = [c for c in [*known, *found] if c not in doubtful and not c.mentions(names.ALGORITHM)]
+    if not (marked and (measurements or all(c.named(_PLAIN) for c in marked))):
+        doubtful = [c for c in doubtful if measurements and not keep(c)]
+    pool.suspects += doubtful
+    return [c for c in found if c not in doubtful]

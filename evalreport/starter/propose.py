@@ -7,7 +7,7 @@ from evalreport.errors import listed
 from evalreport.read.table import Table
 from evalreport.starter import context
 from evalreport.starter.cases import propose_cases, take_ids
-from evalreport.starter.columns import Candidate, Pool
+from evalreport.starter.columns import Pool
 from evalreport.starter.distributions import find_distributions
 from evalreport.starter.entries import Entry, question
 from evalreport.starter.models import propose_models
@@ -22,7 +22,10 @@ def propose(table: Table) -> tuple[list[Entry], Pool]:
     ids = take_ids(pool)
     frequency, counts = context.take_frequency(pool, bool(ids))
     if frequency:
-        pool = Pool(_expanded(table, frequency))
+        # The rows of a table of counts show no prediction at work until they are single cases.
+        times = np.nan_to_num(frequency.values)
+        times = np.ceil(times * min(1, _EXPANDED_ROWS / times.sum()))
+        pool = Pool(table.take(pl.Series(np.repeat(np.arange(len(times)), times.astype(int)))))
         pool.take(lambda c: c.name == frequency.name)
     split, fold = context.take_split(pool), context.take_fold(pool)
     time, periods = context.take_time(pool)
@@ -51,13 +54,6 @@ def propose(table: Table) -> tuple[list[Entry], Pool]:
     cases = propose_cases(pool, target.codes, ids, time, parts)
     segments = context.propose_segments(pool, target, decisions)
     return [outcome, *models, *cases, *design, *segments], pool
-
-
-def _expanded(table: Table, frequency: Candidate) -> Table:
-    """A table of counts as single cases, since its rows alone show no prediction at work."""
-    counts = np.nan_to_num(frequency.values)
-    shrunk = np.ceil(counts * min(1, _EXPANDED_ROWS / counts.sum())).astype(int)
-    return table.take(pl.Series(np.repeat(np.arange(len(counts)), shrunk)))
 
 
 def _ask_for_the_model(pool: Pool) -> Entry:

@@ -9,22 +9,22 @@ from evalreport.starter.columns import Candidate, Pool
 from evalreport.starter.entries import Entry
 from evalreport.starter.evidence import Numbers
 from evalreport.starter.predictions import Outcome, find_predictions, without_features
-from evalreport.starter.roster import Model, model_entries
+from evalreport.starter.roster import column_model, model_entries
 
 
 def propose_regressors(pool: Pool, target: Candidate) -> list[Entry]:
     outcome = Outcome(target, target.values, binary=False)
     found = find_predictions(pool, outcome, [])
-    named = [c for c in found if c.is_output]
-    found, doubt = without_features(pool, found, named, lambda c: outcome.error(c) < 1)
-    exposure = _exposure(pool, target, found[0]) if found else []
+    found = without_features(pool, found, [], lambda c: outcome.error(c) < 1)
+    tracking = [c for c in found if pool.trend(target.values, c.values) > 0]
+    exposure = _exposure(pool, target, (tracking or found)[0]) if found else []
     models = []
     for column in found:
-        model = Model(column.name, {"prediction": column.name})
+        model = column_model(column, "prediction", column in tracking)
         if not (outcome.on_scale(column) or exposure):
-            model.doubts.append(f"`{column.name}` is not on the scale of `{target.name}`")
+            model.doubts.append(f"not on the scale of `{target.name}`")
         models.append(model)
-    return [Entry("task", "regression"), *model_entries(models, "prediction", doubt), *exposure]
+    return [*model_entries(pool, outcome, models, "prediction"), *exposure]
 
 
 def _exposure(pool: Pool, target: Candidate, prediction: Candidate) -> list[Entry]:
@@ -37,8 +37,8 @@ def _exposure(pool: Pool, target: Candidate, prediction: Candidate) -> list[Entr
         named = column.mentions(names.EXPOSURE)
         total = rate * column.values
         closer = _deviance(y, total) < _deviance(y, rate)
-        adds_up = _mismatch(y, total) < 0.2 < _mismatch(y, rate)
-        if closer and (named or adds_up):
+        with_it, without = (abs(evidence.mean(p) / evidence.mean(y) - 1) for p in (total, rate))
+        if closer and (named or with_it < 0.2 < without):
             pool.claim([column])
             comment = f"`{prediction.name}` is a rate: times this column, it fits the target better"
             return [Entry("exposure", column.name, comment, unsure=not named)]
@@ -54,10 +54,6 @@ def _deviance(target: Numbers, prediction: Numbers) -> float:
     """Poisson's, but for a term that only the target decides."""
     expected = np.maximum(prediction, 1e-6 * evidence.mean(target))
     return evidence.mean(expected - target * np.log(expected))
-
-
-def _mismatch(target: Numbers, prediction: Numbers) -> float:
-    return abs(evidence.mean(prediction) / evidence.mean(target) - 1)
 
 
 def _is_rate(pool: Pool, target: Candidate, exposure: Candidate) -> bool:

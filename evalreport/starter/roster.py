@@ -1,9 +1,13 @@
 """The models that were found, as the shortest entries that describe them."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 
+from evalreport.errors import listed
 from evalreport.read.limits import MAX_MODELS
+from evalreport.starter.columns import Candidate, Pool
 from evalreport.starter.entries import Entry, Value, question
+from evalreport.starter.predictions import Outcome
 
 _MEANINGS = {
     "score": "the model's score for the event",
@@ -19,15 +23,30 @@ class Model:
 
     name: str
     keys: dict[str, Value]
+    tracks: bool
     doubts: list[str] = field(default_factory=list)
 
 
-def model_entries(models: list[Model], wanted: str, doubt: str) -> list[Entry]:
+def column_model(column: Candidate, key: str, tracks: bool) -> Model:
+    doubts = [] if column.is_output else ["not named as a prediction"]
+    return Model(column.name, {key: column.name}, tracks, doubts)
+
+
+def model_entries(pool: Pool, outcome: Outcome, models: list[Model], wanted: str) -> list[Entry]:
     """`wanted` is the key to ask for if there is no model."""
-    doubts = [*dict.fromkeys(d for model in models for d in model.doubts)][:4]
-    check = "; ".join(filter(None, [doubt, *doubts]))
+    suspects = listed((c.name for c in sorted(pool.suspects, key=outcome.strength)[::-1]), 6)
+    models = sorted(models, key=lambda model: not model.tracks)
+    doubted = defaultdict(list)
+    for model in models:
+        if not model.tracks and (models[0].tracks or pool.suspects):
+            doubted["no sign of tracking the target, so perhaps no model"].append(model.name)
+        for doubt in model.doubts:
+            doubted[doubt].append(model.name)
+    doubts = [f"add {suspects} if a model made it"] if pool.suspects else []
+    check = "; ".join(doubts + [f"{listed(who, 4)}: {doubt}" for doubt, who in doubted.items()])
     if not models:
-        return [question(wanted, f"Which column holds the model's {wanted}?")]
+        hint = f" It may be {suspects}." if pool.suspects else ""
+        return [question(wanted, f"Which column holds the model's {wanted}?{hint}")]
     if len(models) > MAX_MODELS:
         text = f"Which columns are the models? {len(models):,} could be; the limit is {MAX_MODELS}."
         return [question("models", text)]

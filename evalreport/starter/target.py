@@ -6,6 +6,7 @@ from enum import IntEnum
 from functools import cache
 
 import numpy as np
+from scipy.special import expit
 
 from evalreport.errors import listed
 from evalreport.starter import evidence, names
@@ -66,10 +67,12 @@ class _Search:
             unnamed = pool.find(lambda c: c.is_fraction)
             scores = pool.find(lambda c: c.mentions(names.SCORED) and c.numbers is not None)
             guessed = scores or (unnamed if len(unnamed) <= _MOST_OUTPUTS else [])
-            outputs += [c for c in guessed if self._may_be_a_score(c, outputs)]
+            guessed = [c for c in guessed if not (c.mentions(_HINT) or c.named(_LIKELY))]
+            outputs += [c for c in guessed if not _lends_its_name(c, outputs)]
         # Some tools call their decision `label`, and put its confidence beside it.
         if len(outputs) == 1:
-            outputs += pool.find(lambda c: c.named("label") and _is_confidence(outputs[0], c))
+            labels = pool.find(lambda c: c.named("label") and len(c.keys) > 1)
+            outputs += [c for c in labels if outputs[0].within(1 / c.distinct, 1)]
         excluded = set(outputs)
         self.candidates = pool.find(lambda c: c not in excluded and not c.is_vector)
         self.outputs = [c for c in outputs if not c.mentions(names.RESIDUAL)]
@@ -78,17 +81,14 @@ class _Search:
         self.residuals = pool.find(lambda c: c.mentions(names.RESIDUAL))
         self.exposures = pool.find(lambda c: c.mentions(names.EXPOSURE))[:1]
 
-    def _may_be_a_score(self, column: Candidate, outputs: list[Candidate]) -> bool:
-        predicted = any(_names(output, column) for output in outputs)
-        return not (predicted or column.mentions(_HINT) or column.named(_LIKELY))
-
     def by_strength(self) -> Iterator[tuple[list[Candidate], bool]]:
         """The columns that each kind of evidence supports, and whether it settles the matter."""
         columns = [c for c in self.candidates if not c.mentions(names.EARLIER)]
         yield [c for c in columns if c.named(_SURE)], True
         yield [c for c in columns if c.named(_USUAL) or (c.named("y") and self.fit(c))], True
         columns = [c for c in columns if not c.mentions(names.RESIDUAL) and not self._decided(c)]
-        yield [c for c in columns if self._lends_its_name(c) and self.fit(c)], True
+        outputs = self.outputs[: 5 * _MOST_OUTPUTS]
+        yield [c for c in columns if _lends_its_name(c, outputs) and self.fit(c)], True
         yield [c for c in columns if c.named(_LIKELY) and self.fit(c)], True
         hinted = [c for c in columns if c.mentions(_HINT) or c.named("class|response|result")]
         yield [c for c in hinted if self.fit(c)], False
@@ -114,9 +114,6 @@ class _Search:
             return named + max((label.agreement(column) for label in self.labels), default=0)
 
         return max([target, *(c for c in self.candidates if c.repeats(target))], key=uses)
-
-    def _lends_its_name(self, column: Candidate) -> bool:
-        return any(_names(output, column) for output in self.outputs[: 5 * _MOST_OUTPUTS])
 
     def _fit(self, column: Candidate) -> Fit:
         fits = [Fit.NONE]
@@ -162,13 +159,13 @@ class _Search:
         for score in scores:
             yield score.values
             if score.mentions(names.LOGIT):
-                yield evidence.expit(score.values)
+                yield expit(score.values)
             for label in self.labels if score.within(0.5, 1) else ():
                 yield np.where(label.indicator(key) == 1, score.values, 1 - score.values)
         for given in self.distributions:
             if given.size == 2:
                 margin = given.matrix[:, 1] - given.matrix[:, 0]
-                yield evidence.expit(margin) if given.logits else given.matrix[:, 1]
+                yield expit(margin) if given.logits else given.matrix[:, 1]
         if not (scores or self.distributions):
             yield from (label.indicator(key) for label in self.labels)
 
@@ -210,14 +207,9 @@ class _Search:
         return False
 
 
-def _is_confidence(score: Candidate, labels: Candidate) -> bool:
-    """Whether the score could be the probability of each row's label, the likeliest class."""
-    return len(labels.keys) > 1 and score.within(1 / labels.distinct, 1)
-
-
-def _names(output: Candidate, column: Candidate) -> bool:
-    """Whether the output is named after the column, as `P_BAD1` and `price_pred` are."""
-    if output.name[:2] == "P_" and len(column.name) > 1:
-        return output.name[2:].lower().startswith(column.name.lower())
+def _lends_its_name(column: Candidate, outputs: list[Candidate]) -> bool:
+    """Whether an output is named after the column, as `P_BAD1` and `price_pred` are."""
     stem = re.sub(r"^(is|has) | flag$", "", column.words)
-    return bool(stem) and f" {stem} " in f" {output.words} "
+    by_sas = [c.name[2:].lower() for c in outputs if c.name[:2] == "P_" and len(column.name) > 1]
+    in_words = stem and any(f" {stem} " in f" {c.words} " for c in outputs)
+    return bool(in_words) or any(name.startswith(column.name.lower()) for name in by_sas)

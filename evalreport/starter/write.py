@@ -10,6 +10,7 @@ from evalreport.config import Config, Source, parse_config
 from evalreport.config.parse import TO_DO
 from evalreport.errors import InputError, listed
 from evalreport.read import read_cases
+from evalreport.read.sources.remote import is_url
 from evalreport.read.survey import survey
 from evalreport.starter.entries import Entry, commented, flow
 from evalreport.starter.left_out import left_out, left_out_lines
@@ -18,11 +19,7 @@ from evalreport.starter.propose import propose
 _CONFIG = "config.yaml"
 _SCHEMA = "evalreport.schema.json"
 _DISPENSABLE = ("id", "cluster", "weight", "frequency", "time", "fold", "split", "segments")
-_FOOTER = """
-# To fail the build when a model falls short, add checks:
-# checks:
-#   - {check}
-"""
+_FOOTER = "\n# To fail the build when a model falls short, add checks:\n# checks:\n#   - {check}\n"
 _CHECKS = {
     "binary": "{metric: auc, min: 0.7}",
     "multiclass": "{metric: accuracy, min: 0.7}",
@@ -39,14 +36,14 @@ class Starter:
     question: str | None
 
 
-def write_starter(data: Path, folder: Path) -> Starter:
+def write_starter(data: str | Path, folder: Path) -> Starter:
     """Write `config.yaml` in `folder` for the table at `data`, and the JSON Schema beside it."""
     path = folder / _CONFIG
     if os.path.lexists(path):
         raise InputError(f"{path} already exists and is never overwritten; move or rename it first")
     table = survey(Source(path=(str(data),)), Path())
     proposed, pool = propose(table)
-    entries, fault = _tried([_data_entry(data, folder), *proposed], folder)
+    entries, fault = _tried([Entry("data", _address(data, folder)), *proposed], folder)
     unused = left_out(table, pool, entries)
     task = next((str(entry.value) for entry in entries if entry.key == "task"), "binary")
     lines = [
@@ -71,11 +68,14 @@ def write_starter(data: Path, folder: Path) -> Starter:
     return Starter(path, tuple(summary), "\n".join(questions) or fault)
 
 
-def _data_entry(data: Path, folder: Path) -> Entry:
+def _address(data: str | Path, folder: Path) -> str:
+    if is_url(str(data)):
+        return str(data)
+    path = Path(data)
     # Links are resolved, because `..` leaves the folder that a link points to.
-    relative = Path(os.path.relpath(data.parent.resolve() / data.name, folder.resolve()))
+    relative = Path(os.path.relpath(path.parent.resolve() / path.name, folder.resolve()))
     far = relative.parts[:3] == ("..",) * 3
-    return Entry("data", (data.absolute() if far else relative).as_posix())
+    return (path.absolute() if far else relative).as_posix()
 
 
 def _tried(entries: list[Entry], folder: Path) -> tuple[list[Entry], str | None]:

@@ -45,6 +45,11 @@ STACK = np.concatenate([P, Q, R])
 FOLDS = np.concatenate([RANDOM.permutation(ROW % 4) for _ in range(3)])
 GRADES = np.repeat([0.05, 0.2, 0.4, 0.7], 2)
 
+MARGIN, RULE = logit(P) + noise(0.3), (Q > 0.5).astype(int)
+DEPTHS = np.repeat([2, 4, 8], N)
+SHUFFLED = RANDOM.permutation(3 * N)
+FITS = np.concatenate([FIT, OTHER, FIT + noise()])
+
 FEATURES = {"age": AGE, "income": INCOME}
 BINARY = {"task": "binary", "event": "1"}
 YES = {"task": "binary", "event": "yes"}
@@ -56,6 +61,10 @@ NO_QUANTITY = {"target": "TO DO", "prediction": "TO DO"}
 
 def monthly(column):
     return {"time": {"column": column, "every": "month"}}
+
+
+def rows(order, **columns):
+    return {name: values[order] for name, values in columns.items()}
 
 
 def by_class(pattern, matrix=K):
@@ -216,6 +225,35 @@ LAYOUTS = {
         | {"bert": NAMES[K.argmax(1)], "roberta": NAMES[K2.argmax(1)]},
         MULTICLASS | {"target": "gold", "models": ["bert", "roberta"]},
     ),
+    "another model's labels": (
+        {"y": Y, "xgb_prob": P, "tree_pred": RULE},
+        BINARY | {"target": "y", "models": ["xgb_prob", "tree_pred"]},
+    ),
+    "another model's classes": (
+        {"y": NAMES[CLASS], "tree_pred": NAMES[K2.argmax(1)]} | by_class("p_{}"),
+        MULTICLASS
+        | {"target": "y", "models": {"p": named("p_{}"), "tree_pred": {"prediction": "tree_pred"}}},
+    ),
+    "too few rows to prove a threshold": (
+        {"y": Y[:12], "prob": P[:12], "pred": SAID[:12]},
+        BINARY | {"target": "y", "score": "prob", "prediction": "pred"},
+    ),
+    "noise that is named like a score": (
+        {"review_score": YEARS, "churn": Y, "churn_prob": P},
+        BINARY | {"target": "churn", "models": ["churn_prob", "review_score"]},
+    ),
+    "noise that is named like a prediction": (
+        {"predict_time": 125 + 9 * YEARS, "y": PRICE, "pred": FIT},
+        REGRESSION | {"target": "y", "models": ["pred", "predict_time"]},
+    ),
+    "scikit-learn's class names": (
+        {"y": Y, "LogisticRegression": P, "SVC": MARGIN / 9, "DecisionTree": RULE},
+        BINARY | {"target": "y", "models": ["LogisticRegression", "SVC", "DecisionTree"]},
+    ),
+    "a margin and a rule without telling names": (
+        {"y": Y, "prob": P, "alice": MARGIN, "bob": RULE},
+        BINARY | {"target": "y", "score": "prob", "segments": ["bob"]},
+    ),
     # Several rows for each case.
     "stacked": (
         {"model": np.repeat(["a", "b", "c"], N), "loan_id": thrice(ROW), "y": thrice(Y)}
@@ -264,6 +302,30 @@ LAYOUTS = {
     "stacked without an id": (
         {"depth": np.repeat([2, 4, 8], N), "y": thrice(Y), "p": STACK},
         BINARY | {"target": "y", "score": "p", "model_column": "depth"},
+    ),
+    "a setting of None": (
+        {"id": thrice(ROW), "max_depth": np.repeat(["", "4", "8"], N), "y": thrice(Y), "p": STACK},
+        BINARY | {"target": "y", "score": "p", "model_column": "TO DO", "id": "id"},
+    ),
+    "a setting of None, without an id": (
+        {"max_depth": np.repeat(["None", "4"], N), "y": np.tile(Y, 2)} | {"p": STACK[: 2 * N]},
+        BINARY | {"target": "y", "score": "p", "model_column": "TO DO"},
+    ),
+    "stacked, with a duplicated row": (
+        rows([*range(3 * N), 5], id=thrice(ROW), max_depth=DEPTHS, y=thrice(Y), p=STACK),
+        BINARY | {"target": "y", "score": "p", "model_column": "max_depth"},
+    ),
+    "stacked classes in another order": (
+        rows(SHUFFLED, max_depth=DEPTHS, y=thrice(Y), p=STACK),
+        BINARY | {"target": "y", "score": "p", "model_column": "TO DO"},
+    ),
+    "stacked quantities in another order": (
+        rows(SHUFFLED, xgb_max_depth=DEPTHS, y=thrice(PRICE), pred=FITS),
+        REGRESSION | {"target": "y", "prediction": "pred", "model_column": "xgb_max_depth"},
+    ),
+    "a balanced design is no stack": (
+        rows(SHUFFLED, site=DEPTHS, y=thrice(Y), p=STACK, pulse=RANDOM.normal(70, 9, 3 * N)),
+        BINARY | {"target": "y", "score": "p", "segments": ["site"]},
     ),
     "visits are no models": (
         {"patient_id": thrice(ROW), "visit": np.repeat([1, 2, 3], N), "y": thrice(Y), "p": STACK},
@@ -327,6 +389,24 @@ LAYOUTS = {
         MULTICLASS
         | {"target": "label", "probabilities": "logits", "score_type": "logit"}
         | {"classes": ["fox", "dog", "cat"]},
+    ),
+    "logits named after the classes": (
+        {"label": NAMES[CLASS]} | by_class("{}", np.log(K) + 2),
+        MULTICLASS | {"target": "label", "probabilities": list(NAMES), "score_type": "logit"},
+    ),
+    "log probabilities": (
+        {"label": NAMES[CLASS]} | by_class("{}_lp", np.log(K)),
+        MULTICLASS | {"target": "label", "score_type": "logit"} | named("{}_lp"),
+    ),
+    "two log probabilities": (
+        {"label": Y, "logprob_0": np.log(1 - P), "logprob_1": np.log(P)},
+        BINARY
+        | {"target": "label", "score_type": "logit"}
+        | {"probabilities": {"0": "logprob_0", "1": "logprob_1"}},
+    ),
+    "lists of log probabilities": (
+        {"label": CLASS, "logprobs": lists(np.log(K))},
+        MULTICLASS | {"target": "label", "probabilities": "logprobs", "score_type": "logit"},
     ),
     # Quantities.
     "regression": (

@@ -6,10 +6,12 @@ import polars as pl
 import pytest
 import yaml
 
+from evalreport.cli import main
 from evalreport.config.load import load_config
 from evalreport.errors import InputError
 from evalreport.read import read_cases
 from evalreport.starter import write_starter
+from tests.read.conftest import server  # noqa: F401
 from tests.starter.layouts import LAYOUTS, NAMES, ROW, N, P, Y
 
 
@@ -56,6 +58,9 @@ def test_the_config_fits_the_schema_beside_it(tmp_path):
         ("Nixtla", "a bound or a quantile around a prediction: CES-lo-90, CES-hi-90"),
         ("tidymodels, tuned", "follows from `.config`: trees"),
         ("a feature on the target's scale", "CHECK: add `asking` if a model made it"),
+        ("a margin and a rule without telling names", "CHECK: add `alice`, `bob` if a model"),
+        ("another model's labels", "CHECK: `tree_pred`: labels that follow from no score"),
+        ("noise that is named like a score", "CHECK: `review_score`: no sign of tracking"),
     ],
 )
 def test_the_config_says_why_a_column_was_left_out(tmp_path, layout, line):
@@ -76,6 +81,15 @@ def test_a_spreadsheets_export(tmp_path):
     (tmp_path / "d.csv").write_text("Scores, March\n\n" + text)
     cases = build(write_starter(tmp_path / "d.csv", tmp_path / "new"))
     assert cases.models[0].rows["score"].to_list() == P.tolist()
+
+
+def test_a_url_stays_as_typed(tmp_path, server, monkeypatch):  # noqa: F811
+    pl.DataFrame({"y": Y, "p": P}).write_csv(tmp_path / "d.csv")
+    monkeypatch.chdir(tmp_path)
+    assert main(["init", f"{server}/d.csv"]) == 0
+    path = tmp_path / "config.yaml"
+    assert yaml.safe_load(path.read_text())["data"] == f"{server}/d.csv"
+    assert read_cases(load_config(path)[0], tmp_path).used == N
 
 
 def test_the_event_is_asked_for(tmp_path):
