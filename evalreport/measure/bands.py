@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evalreport.measure.cells import Terms, add_up, product_name
+from evalreport.measure.cells import add_up, product_name
 from evalreport.measure.counts import Events
 from evalreport.measure.dependence import Dependence, Series
 from evalreport.measure.intervals import MIN_UNITS, Sampling, t_quantile, wilson
@@ -70,11 +70,13 @@ def band_table(
     table = columns_of(rows, DESIGN, y=outcome, p=predicted, band=bands.codes(predicted))
     y, p = pl.col("y"), pl.col("p").cast(pl.Float64)
     terms = {"observed": (y, "sum"), "expected": (p, "sum"), "zero_targets": (~y, "count")}
-    terms |= {"weight": (pl.lit(True), "sum"), **range_terms(p)}
+    terms |= {"weight": (pl.lit(True), "sum"), "highest": (p, "max"), "minus_lowest": (-p, "max")}
     sums = add_up(table, [bands.division], terms, _PAIRS if level else [])
     observed, weight = sums["observed"], sums["weight"]
     with np.errstate(all="ignore"):
         found = {
+            "lowest": -sums["minus_lowest"],
+            "highest": sums["highest"],
             "observed": observed / weight,
             "predicted": sums["expected"] / weight,
             "gain": observed[::-1].cumsum()[::-1] / observed.sum(),
@@ -82,18 +84,13 @@ def band_table(
         }
         if level:
             found |= _rate_test(sums, _noise(table, bands.division, sums, tested), level)
-    table = laid_out(sums, weight, found)
+    table = laid_out(sums["n"], weight, found)
     return table if tested else table.drop("predicted", "p_value", strict=False)
 
 
-def range_terms(predicted: pl.Expr) -> Terms:
-    return {"highest": (predicted, "max"), "minus_lowest": (-predicted, "max")}
-
-
-def laid_out(sums: dict[str, Floats], weight: Floats, found: dict[str, Floats]) -> pl.DataFrame:
-    """The bands that have rows, from the highest down. `sums` holds those of `range_terms`."""
-    ranges = {"lowest": -sums["minus_lowest"], "highest": sums["highest"]}
-    table = pl.DataFrame({"n": sums["n"], **ranges, "share": weight / weight.sum(), **found})
+def laid_out(n: Floats, weight: Floats, columns: dict[str, Floats]) -> pl.DataFrame:
+    """The bands that have rows, numbered from the highest down."""
+    table = pl.DataFrame({"n": n, "share": weight / weight.sum(), **columns})
     return table.filter(pl.col("n") > 0).reverse().with_row_index("band", 1)
 
 

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from evalreport.measure.bands import Bands, laid_out, range_terms
+from evalreport.measure.bands import Bands, laid_out
 from evalreport.measure.cells import add_up
 from evalreport.measure.estimates import estimate
 from evalreport.measure.exhibits.request import Request
 from evalreport.measure.places import WHOLE
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
+from evalreport.measure.tally import Ordered
 from evalreport.measure.work import Floats, spans, weights_of
 from evalreport.metrics import regression
 from evalreport.metrics.declare import bind
@@ -45,22 +46,24 @@ def exhibits(request: Request) -> Iterator[tuple[str, pl.DataFrame]]:
 
 def _bands(rows: pl.DataFrame, level: float | None) -> pl.DataFrame:
     """The mean target and prediction of each band, with the interval and test of its bias."""
-    bands, predicted = Bands.of(rows, rows["prediction"]), pl.col("prediction")
-    rows = rows.with_columns(bands.codes(rows["prediction"]))
+    ordered = Ordered.of(rows["prediction"].to_numpy(), weights_of(rows))
+    bands = Bands.over(ordered)
     plan = Plan(
-        regression.REGRESSION, (regression.BIAS,), per_class=(), divisions=(bands.division,),
-        named=frozenset(), k=0, beta=1.0, intervals=bool(level), level=level or 0.0,
+        regression.REGRESSION, (regression.BIAS, regression.OBSERVED_EXPECTED), per_class=(),
+        divisions=(bands.division,), named=frozenset(), k=0, beta=1.0,
+        intervals=bool(level), level=level or 0.0,
     )  # fmt: skip
-    [[bias]] = estimate([Subject("", rows)], plan)
-    terms = {"expected": (predicted, "sum"), **range_terms(predicted)}
-    sums = add_up(rows, plan.divisions, terms)
-    sums = {name: values[bias.places] for name, values in sums.items()}
+    banded = rows.with_columns(bands.codes(rows["prediction"]))
+    [[bias, ratio]] = estimate([Subject("", banded)], plan)
+    cuts = np.array([0, *np.searchsorted(ordered.scores, bands.edges), rows.height])
+    lowest, highest = ordered.scores[cuts[bias.places]], ordered.scores[cuts[bias.places + 1] - 1]
     weight = bias.totals["weight"]
-    expected = sums["expected"] / weight
-    found = {"observed": expected - bias.value, "predicted": expected}
+    expected = ratio.totals["expected"] / weight
+    found = {"lowest": lowest, "highest": highest}
+    found |= {"observed": expected - bias.value, "predicted": expected}
     if bias.p_ideal is not None:
         found |= {"low": expected - bias.high, "high": expected - bias.low, "p_value": bias.p_ideal}
-    return laid_out(sums, weight, found)
+    return laid_out(bias.n, weight, found)
 
 
 def _edges(values: Floats) -> Floats:
