@@ -35,6 +35,7 @@ _BY_KEY = {
     ("absolute",): "mae median_ae",
     ("fit",): "rse r2",
     ("wape",): "wape",
+    ("mape",): "mape",
 }
 _KINDS = {key: kinds for kinds, keys in _BY_KEY.items() for key in keys.split()}
 _RANK_BANDS = 32
@@ -144,6 +145,9 @@ class _Signals:
     def relative(self) -> Floats:
         size = np.abs(self.y) + np.abs(self._said)
         return np.asarray(self.absolute() / np.where(size > 0, size, 1))
+
+    def mape(self) -> Floats:
+        return np.asarray(self.absolute() / np.abs(self.y))
 
     def fit(self) -> Floats:
         return self._ratio(self.loss(), (self.y - self._mean(self.y)) ** 2)
