@@ -7,11 +7,11 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from evalreport.measure import counts
-from evalreport.measure.delta import Extra
-from evalreport.measure.dependence import Dependence
-from evalreport.measure.fits import Part, estimate_fits
-from evalreport.measure.intervals import (
+from evalreport.measure.estimators.delta import Extra
+from evalreport.measure.estimators.fits import Part, estimate_fits
+from evalreport.measure.estimators.sums import estimate_sums
+from evalreport.measure.inference import counts
+from evalreport.measure.inference.intervals import (
     MIN_UNITS,
     NO_SPREAD,
     TOO_FEW,
@@ -20,13 +20,13 @@ from evalreport.measure.intervals import (
     ideal_test,
     interval,
 )
+from evalreport.measure.inference.repeats import copies
+from evalreport.measure.inference.tails import leans, paired_leans
+from evalreport.measure.kernels.work import Floats, Ints
 from evalreport.measure.plan import Plan
-from evalreport.measure.repeats import copies
-from evalreport.measure.signals import Widening, widenings
+from evalreport.measure.serial.dependence import Dependence
+from evalreport.measure.serial.signals import Widening, widenings
 from evalreport.measure.subjects import Subject
-from evalreport.measure.sums import estimate_sums
-from evalreport.measure.tails import leans, paired_leans
-from evalreport.measure.work import Floats, Ints
 from evalreport.metrics import Metric
 
 _OUT_OF_RANGE = "the numbers are too large or too small to compute this"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from evalreport.cases import Notice
 from evalreport.config import Config
 from evalreport.measure.estimates import Estimate
-from evalreport.measure.intervals import MIN_UNITS
+from evalreport.measure.inference.intervals import MIN_UNITS
 from evalreport.measure.subjects import Subject
 from evalreport.results.numbers import amount, plural
 

@@ -10,13 +10,13 @@ from operator import or_
 import numpy as np
 import polars as pl
 
-from evalreport.measure.cells import add_up
-from evalreport.measure.differences import Difference, differences
 from evalreport.measure.estimates import Estimate, estimate
-from evalreport.measure.places import Division
+from evalreport.measure.inference.differences import Difference, differences
+from evalreport.measure.kernels.cells import add_up
+from evalreport.measure.kernels.places import Division
+from evalreport.measure.kernels.work import columns_of
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
-from evalreport.measure.work import columns_of
 
 
 def same_cases(a: Subject, b: Subject) -> bool:

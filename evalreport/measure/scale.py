@@ -7,7 +7,7 @@ import polars as pl
 
 from evalreport.cases import Model
 from evalreport.config.models import Direction, ScoreType
-from evalreport.measure.work import Floats
+from evalreport.measure.kernels.work import Floats
 
 _Values = TypeVar("_Values", float, Floats)
 

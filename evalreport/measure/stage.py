@@ -11,23 +11,23 @@ import polars as pl
 
 from evalreport.cases import Cases, Notice
 from evalreport.config import Config
-from evalreport.measure import review
-from evalreport.measure.baselines import baselines
-from evalreport.measure.census import census, class_coverage, data_metrics, is_complete
-from evalreport.measure.class_changes import class_comparisons
-from evalreport.measure.contrasts import contrasts
 from evalreport.measure.doubts import score_doubts
 from evalreport.measure.estimates import Estimate
 from evalreport.measure.evidence import evidence_notices
 from evalreport.measure.exhibits import EXHIBITS, Request
 from evalreport.measure.frames import comparisons_frame, in_place_order, metrics_frame
-from evalreport.measure.levels import by_key, levels
+from evalreport.measure.kernels.places import WHOLE
+from evalreport.measure.kernels.work import parallel
 from evalreport.measure.pairing import estimate_within, measure_against
-from evalreport.measure.places import WHOLE
 from evalreport.measure.plan import Plan, champion_of, make_plan, primary_of
-from evalreport.measure.shifts import shifts
 from evalreport.measure.subjects import Subject, prepare
-from evalreport.measure.work import parallel
+from evalreport.measure.tables import review
+from evalreport.measure.tables.baselines import baselines
+from evalreport.measure.tables.census import census, class_coverage, data_metrics, is_complete
+from evalreport.measure.tables.class_changes import class_comparisons
+from evalreport.measure.tables.contrasts import contrasts
+from evalreport.measure.tables.levels import by_key, levels
+from evalreport.measure.tables.shifts import shifts
 from evalreport.results import Study
 from evalreport.results.tables import TABLES, table
 

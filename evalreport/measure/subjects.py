@@ -8,10 +8,10 @@ from typing import Self
 import polars as pl
 
 from evalreport.cases import Model
+from evalreport.measure.kernels.work import run
 from evalreport.measure.plan import Plan
 from evalreport.measure.scale import Scale
 from evalreport.measure.thresholds import Cut, choose_cut
-from evalreport.measure.work import run
 from evalreport.metrics import Metric, multiclass
 from evalreport.metrics.declare import Needs
 from evalreport.results import ModelInfo

@@ -7,9 +7,9 @@ import polars as pl
 
 from evalreport.cases import Model
 from evalreport.config import Threshold
+from evalreport.measure.kernels.tally import Tally
+from evalreport.measure.kernels.work import run
 from evalreport.measure.scale import Scale
-from evalreport.measure.tally import Tally
-from evalreport.measure.work import run
 from evalreport.metrics import TASKS
 from evalreport.results.numbers import in_text
 

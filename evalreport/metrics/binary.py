@@ -74,8 +74,8 @@ COUNTS = (
     _count("tn", "True negatives", "Non-events predicted as non-events.", lambda tn: tn),
 )
 THRESHOLD = Metric(
-    "threshold", "Threshold", "The lowest score that is predicted an event.",
-    "event if score ≥ threshold",
+    "threshold", "Threshold", "The score at which a case becomes a predicted event.",
+    "event if score ≥ threshold (≤ if lower scores mean the event)",
     lambda threshold: threshold,
     better=None, bounds=(-inf, inf), scale=None, unit="amount",
     undefined=(

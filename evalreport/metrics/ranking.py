@@ -151,7 +151,7 @@ _ONLY_EVENTS = Note(lambda negatives: negatives == 0, "no non-events")
 
 CONCORDANT = Metric(
     "concordant", "Concordant pairs",
-    "Pairs of an event and a non-event in which the event has the higher score.", "C",
+    "Pairs of an event and a non-event in which the score ranks the event first.", "C",
     lambda concordant: concordant,
     needs="score", basis="ranks", better=None, bounds=(0, inf), scale=None, unit="count",
 )  # fmt: skip
@@ -159,7 +159,7 @@ DISCORDANT = replace(
     CONCORDANT,
     key="discordant",
     title="Discordant pairs",
-    meaning="Pairs of an event and a non-event in which the event has the lower score.",
+    meaning="Pairs of an event and a non-event in which the score ranks the event last.",
     definition="D",
     value=lambda discordant: discordant,
 )

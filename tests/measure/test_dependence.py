@@ -7,11 +7,11 @@ from polars.testing import assert_frame_equal
 from scipy.signal import lfilter
 
 from evalreport import evaluate, metric_table
-from evalreport.measure.differences import differences
 from evalreport.measure.estimates import estimate
-from evalreport.measure.places import WHOLE, Division
+from evalreport.measure.inference.differences import differences
+from evalreport.measure.inference.stability import stability
+from evalreport.measure.kernels.places import WHOLE, Division
 from evalreport.measure.plan import Plan
-from evalreport.measure.stability import stability
 from evalreport.measure.subjects import Subject
 from evalreport.metrics import TASKS
 from tests.metrics.samples import keys, sample

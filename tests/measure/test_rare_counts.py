@@ -7,7 +7,7 @@ from scipy import stats
 
 from evalreport import evaluate, metric_table
 from evalreport.measure.estimates import estimate
-from evalreport.measure.places import WHOLE, Division
+from evalreport.measure.kernels.places import WHOLE, Division
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
 from evalreport.metrics import TASKS

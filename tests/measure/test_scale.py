@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from evalreport.measure.sorting import sort_order
+from evalreport.measure.kernels.sorting import sort_order
 from evalreport.metrics import TASKS
 from tests.metrics.oracles import expected
 from tests.metrics.samples import by_place, measure, sample

@@ -6,11 +6,11 @@ from math import inf
 import numpy as np
 import polars as pl
 
-from evalreport.measure.bands import Bands, band_table
 from evalreport.measure.exhibits.request import Request, thinned
+from evalreport.measure.kernels.tally import Tally
+from evalreport.measure.kernels.work import by_span, run, run_starts
 from evalreport.measure.scale import Scale
-from evalreport.measure.tally import Tally
-from evalreport.measure.work import by_span, run, run_starts
+from evalreport.measure.tables.bands import Bands, band_table
 from evalreport.metrics import binary
 
 _SHARES = np.concatenate([np.linspace(0, 1, 61), 1 - np.geomspace(1e-4, 0.05, 14)])

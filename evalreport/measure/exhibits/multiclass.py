@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from evalreport.measure.bands import band_table
-from evalreport.measure.calibration import forecast
+from evalreport.measure.estimators.calibration import forecast
 from evalreport.measure.exhibits.binary import curve
 from evalreport.measure.exhibits.request import Request
-from evalreport.measure.tally import Tally
-from evalreport.measure.work import columns_of, frequencies_of, weights_of
+from evalreport.measure.kernels.tally import Tally
+from evalreport.measure.kernels.work import columns_of, frequencies_of, weights_of
+from evalreport.measure.tables.bands import band_table
 
 MATRIX_CLASSES = 15
 CURVE_CLASSES = 10

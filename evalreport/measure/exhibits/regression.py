@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from evalreport.measure.bands import Bands, laid_out
-from evalreport.measure.cells import add_up
 from evalreport.measure.estimates import estimate
 from evalreport.measure.exhibits.request import Request
-from evalreport.measure.places import WHOLE
+from evalreport.measure.kernels.cells import add_up
+from evalreport.measure.kernels.places import WHOLE
+from evalreport.measure.kernels.tally import Ordered
+from evalreport.measure.kernels.work import Floats, spans, weights_of
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
-from evalreport.measure.tally import Ordered
-from evalreport.measure.work import Floats, spans, weights_of
+from evalreport.measure.tables.bands import Bands, laid_out
 from evalreport.metrics import regression
 from evalreport.metrics.declare import bind
 

@@ -1,0 +1,1 @@
+"""Each turns rows into one family's totals, and into their variance if units are independent."""

@@ -1,0 +1,205 @@
+"""Estimate the metrics that are formulas of sums over rows."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import combinations_with_replacement
+
+import numpy as np
+import polars as pl
+
+from evalreport.measure.estimators import delta
+from evalreport.measure.estimators.delta import Extra, Gradient, Products
+from evalreport.measure.inference import counts
+from evalreport.measure.kernels.cells import add_up, product_name
+from evalreport.measure.kernels.places import Division
+from evalreport.measure.kernels.work import DESIGN, Floats, columns_of
+from evalreport.measure.plan import Plan
+from evalreport.measure.subjects import Subject
+from evalreport.metrics import Metric, regression
+from evalreport.metrics.declare import Total, bind, parameters
+
+_SHARED = ("y", "centre")
+"""Columns that are the same for every model of one set of rows."""
+_SELF_SCALED = (regression.RMSE, regression.RMSLE, regression.RSE, regression.R2)
+
+
+def estimate_sums(
+    subjects: Sequence[Subject], metrics: tuple[Metric, ...], plan: Plan
+) -> list[dict[str, Floats]]:
+    """For each of some models of the same rows: its totals and extras, by place.
+
+    Each also gets `n`, and with intervals `units`, the effective number of independent cases.
+    """
+    declared, rows = plan.task.totals, subjects[0].rows
+    if plan.intervals and regression.BIAS in metrics:
+        # Where events are few, the interval of bias is that of observed over expected.
+        metrics = tuple(dict.fromkeys([*metrics, regression.OBSERVED_EXPECTED]))
+    about_centre = {name for name, total in declared.items() if "centre" in parameters(total.term)}
+    centred = tuple(metric for metric in metrics if about_centre & set(metric.totals))
+    plain = tuple(metric for metric in metrics if metric not in centred)
+    binned = [metric for metric in plan.metrics if metric.basis == "bins"]
+    always = ["weight", "observed"] if centred else ["weight"]
+    names = [
+        [*always, *(n for m in s.able((*metrics, *binned)) for n in _needs(m, plan))]
+        for s in subjects
+    ]
+    names = [[n for n in own if n in declared and n not in about_centre] for own in names]
+    found = _Pass(subjects, plain, names, plan).over(rows, plan.divisions)
+    if centred:
+        # A row's centre is the mean of its group, so each grouping takes a second pass of its own.
+        with np.errstate(all="ignore"):
+            means = pl.Series(found[0]["observed"] / found[0]["weight"])
+        again = [
+            n for m in centred for n in parameters(m.value) if plan.intervals or n in about_centre
+        ]
+        if plan.intervals:
+            again.append("weight")
+        second = _Pass(subjects, centred, [again] * len(subjects), plan)
+        parts = [second.over(rows, [d], means.slice(d.first, d.size)) for d in plan.divisions]
+        for i, totals in enumerate(found):
+            new = [name for name in parts[0][i] if name not in totals]
+            totals |= {name: np.concatenate([part[i][name] for part in parts]) for name in new}
+    return found
+
+
+def _needs(metric: Metric, plan: Plan) -> tuple[str, ...]:
+    """The totals of a metric's value, and of its interval."""
+    if plan.intervals and metric.scale in ("log", "linear"):
+        return metric.totals + counts.TOTALS
+    return metric.totals
+
+
+class _Pass:
+    """One pass over the rows: for each model's named totals, and these metrics' uncertainty."""
+
+    def __init__(
+        self,
+        subjects: Sequence[Subject],
+        metrics: tuple[Metric, ...],
+        names: Sequence[Sequence[str]],
+        plan: Plan,
+    ) -> None:
+        self.subjects, self.names, self.plan = subjects, names, plan
+        self.declared = plan.task.totals
+        # Only an amount has no bound on how far one case can move a total.
+        self.skewed = plan.task.name == "regression"
+        self.plain = not {"w", "cluster"} & set(subjects[0].rows.columns)
+        self.uncertain = [
+            [m for m in s.able(metrics) if m.scale and plan.intervals] for s in subjects
+        ]
+
+    def over(
+        self, rows: pl.DataFrame, divisions: Sequence[Division], centres: pl.Series | None = None
+    ) -> list[dict[str, Floats]]:
+        own = {
+            f"{i}:{column}": self.subjects[i].rows[column]
+            for i, needed in enumerate(self.names)
+            for name in needed
+            for column in parameters(self.declared[name].term)
+            if column not in _SHARED
+        }
+        table = columns_of(rows, ["y", *DESIGN, *(d.column or "y" for d in divisions)], **own)
+        centre = None
+        if centres is not None:
+            column = divisions[0].column
+            centre = pl.lit(centres).gather(pl.col(column)) if column else pl.lit(centres[0])
+        terms = {
+            self._name(i, name): (_term(self.declared[name], i, table, centre), total.how)
+            for i, needed in enumerate(self.names)
+            for name, total in ((name, self.declared[name]) for name in dict.fromkeys(needed))
+        }
+        products = {self._simplest(factors) for factors in self._products()}
+        sums = add_up(table, divisions, terms, sorted(p for p in products if len(p) > 1))
+        found = [
+            {name: sums[self._name(i, name)] for name in needed} | {"n": sums["n"]}
+            for i, needed in enumerate(self.names)
+        ]
+        for subject, totals in zip(self.subjects, found, strict=True):
+            cut = subject.cut.value
+            constants = self.plan.constants | {"threshold": np.nan if cut is None else cut}
+            totals |= {name: np.full(len(sums["n"]), value) for name, value in constants.items()}
+        if self.plan.intervals:
+            self._add_uncertainty(found, sums)
+        return found
+
+    def _name(self, model: int, total: str) -> str:
+        shared = all(column in _SHARED for column in parameters(self.declared[total].term))
+        return f":{total}" if shared else f"{model}:{total}:"
+
+    def _varying(self, metric: Metric) -> list[str]:
+        return [name for name in parameters(metric.value) if name in self.declared]
+
+    def _simplest(self, factors: tuple[str, ...]) -> tuple[str, ...]:
+        """The factors without those that are 1 for every unit."""
+        if not self.plain:
+            return factors
+        return tuple(name for name in factors if name != ":weight") or (":weight",)
+
+    def _products(self) -> Iterator[tuple[str, ...]]:
+        if self.plan.intervals:
+            yield ":weight", ":weight"
+        for i, metrics in enumerate(self.uncertain):
+            for metric in metrics:
+                models = {0, i} if metric in self.uncertain[0] else {i}
+                names = {self._name(j, name) for j in models for name in self._varying(metric)}
+                yield from combinations_with_replacement(sorted(names), 2)
+                if self.skewed:
+                    yield from combinations_with_replacement(sorted(names), 3)
+
+    def _add_uncertainty(self, found: list[dict[str, Floats]], sums: dict[str, Floats]) -> None:
+        def products(*factors: str) -> Floats:
+            return sums[product_name(*self._simplest(factors))]
+
+        def own(model: int, a: str, b: str) -> Floats:
+            return products(self._name(model, a), self._name(model, b))
+
+        with np.errstate(all="ignore"):
+            units = np.round(sums[":weight"] ** 2 / products(":weight", ":weight"), 6)
+        first: dict[str, Gradient] = {}
+        for i, (totals, metrics) in enumerate(zip(found, self.uncertain, strict=True)):
+            totals["units"] = units
+            if not metrics:
+                continue
+            names = {name: self._name(i, name) for m in metrics for name in self._varying(m)}
+            columns, slopes = delta.uncertainty(metrics, totals, names, partial(own, i))
+            totals |= columns
+            for metric in metrics:
+                gradient = {names[name]: slope for name, slope in slopes[metric.key].items()}
+                if self.skewed:
+                    totals[Extra.SKEW.of(metric)] = delta.skewness(gradient, products)
+                if i == 0:
+                    first[metric.key] = gradient
+                elif metric.key in first:
+                    if metric in _SELF_SCALED:
+                        least = _if_level(gradient, first[metric.key], sums, products)
+                        totals[Extra.PAIRED_LEAST.of(metric)] = least
+                    for name, slope in first[metric.key].items():
+                        gradient[name] = gradient.get(name, 0) - slope
+                    totals[Extra.PAIRED.of(metric)] = delta.variance(gradient, products)
+                    if self.skewed:
+                        totals[Extra.PAIRED_SKEW.of(metric)] = delta.skewness(gradient, products)
+
+
+def _if_level(own: Gradient, first: Gradient, sums: dict[str, Floats], of: Products) -> Floats:
+    """The variance of a difference if the two models' squared errors were level.
+
+    One huge target moves the difference and, the other way, the scale that it is divided by. The
+    delta method then takes that single case for evidence. This fades as the models draw apart.
+    """
+    [a], [b] = own.keys() - first.keys(), first.keys() - own.keys()
+    with np.errstate(all="ignore"):
+        slope = (own[a] + first[b]) / 2
+        closeness = np.minimum(sums[a], sums[b]) / np.maximum(sums[a], sums[b])
+        return np.nan_to_num(delta.variance({a: slope, b: -slope}, of) * closeness**2)
+
+
+def _term(total: Total, model: int, table: pl.DataFrame, centre: pl.Expr | None) -> pl.Expr:
+    def column(name: str) -> pl.Expr:
+        if name == "centre" and centre is not None:
+            return centre
+        stored = name if name in _SHARED else f"{model}:{name}"
+        narrow = table[stored].dtype == pl.Float32
+        return pl.col(stored).cast(pl.Float64) if narrow else pl.col(stored)
+
+    term: pl.Expr = bind(total.term, column)
+    return term

@@ -1,0 +1,1 @@
+"""From values and variances to intervals and tests."""

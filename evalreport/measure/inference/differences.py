@@ -1,0 +1,118 @@
+"""The difference between two models' estimates, with its interval and test."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from math import inf
+
+import numpy as np
+
+from evalreport.measure.estimates import Estimate
+from evalreport.measure.inference.intervals import Sampling, is_flat, normal_quantile, t_quantile
+from evalreport.measure.kernels.work import Floats, Ints
+from evalreport.metrics import Metric
+
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One metric of a model less that of another, at some places. NaN stands for no value."""
+
+    metric: Metric
+    places: Ints
+    n: Floats
+    difference: Floats
+    se: Floats
+    low: Floats
+    high: Floats
+    p_value: Floats
+
+
+def differences(
+    model: Sequence[Estimate],
+    against: Sequence[Estimate],
+    paired: bool,
+    level: float,
+    every: bool = False,
+) -> Iterator[Difference]:
+    """One for each metric of performance, or for `every` metric.
+
+    If `paired`, `against` was measured first in the same set as the model.
+    """
+    for a, b in zip(model, against, strict=True):
+        if a.classes is not None or not (every or a.metric.better):
+            continue
+        places, here, there = np.intersect1d(a.places, b.places, True, return_indices=True)
+        gap = a.value[here] - b.value[there]
+        gap[np.abs(gap) <= _ROUNDING * np.abs(a.value[here])] = 0
+        n = a.n[here] + (0 if paired else b.n[there])
+        tested: tuple[Floats, ...] = (np.full(len(places), np.nan),) * 4
+        if a.noise and b.noise:
+            noise = _noise(a.noise, here, b.noise, there, a.paired if paired else None)
+            with np.errstate(all="ignore"):
+                reaches = _widest(a, here, b, there) if a.metric.basis == "bins" else None
+                tested = _test(a.metric, gap, noise, reaches, level)
+                if paired and a.metric.key in ("accuracy", "misclassification_rate"):
+                    tested = (*tested[:3], _mcnemar(gap, noise, n / noise.copies, tested[3]))
+        yield Difference(a.metric, places, n, gap, *tested)
+
+
+def _noise(a: Sampling, here: Ints, b: Sampling, there: Ints, paired: Sampling | None) -> Sampling:
+    units = np.minimum(a.units[here], b.units[there])
+    trials = np.minimum(a.trials[here], b.trials[there])
+    if paired:
+        return replace(paired, units=units, trials=trials, scarce=a.scarce & b.scarce)
+    return Sampling(
+        a.variance[here] + b.variance[there],
+        units,
+        trials,
+        a.clustered,
+        scarce=a.scarce[here] | b.scarce[there],
+        most_df=np.minimum(a.most_df[here], b.most_df[there]),
+    )
+
+
+def _widest(a: Estimate, here: Ints, b: Estimate, there: Ints) -> Floats:
+    """How far a difference can reach down and up, with each value anywhere in its own interval.
+
+    This is for a metric that noise raises by an unknown amount, which pairing does not cancel.
+    """
+    first = np.array([a.value - a.low, a.high - a.value])[:, here]
+    return np.asarray(first + np.array([b.high - b.value, b.value - b.low])[:, there])
+
+
+def _test(
+    metric: Metric, gap: Floats, noise: Sampling, reaches: Floats | None, level: float
+) -> tuple[Floats, ...]:
+    se, z = noise.se(metric), normal_quantile(level)
+    # DeLong's test refers to the normal distribution.
+    df = noise.df(exact=metric.basis == "ranks")
+    quantile = t_quantile(level, df)
+    width = metric.bounds[1] - metric.bounds[0]
+    # The first row is the spread below the difference, and the second that above it.
+    spread = np.array([noise.spread(metric)] * 2) if reaches is None else reaches / quantile
+    if width < inf:
+        # No case told the two apart, but up to z² in every `trials` + z² could.
+        unseen = width * z * z / (noise.trials + z * z)
+        spread = np.where(is_flat(metric, se), unseen / quantile, spread)
+        noise = replace(noise, scarce=noise.scarce & ~is_flat(metric, se))
+    spread = np.where(noise.enough & ((spread > 0) | (gap == 0)), spread, np.nan)
+    p_value = noise.p_value(gap / np.where(gap > 0, *spread), df)
+    reach = noise.reaches(level, df) * spread
+    low, high = np.clip([gap - reach[0], gap + reach[1]], -width, width)
+    return np.where(np.isfinite(gap), se, np.nan), low, high, np.where(gap == 0, 1.0, p_value)
+
+
+def _mcnemar(gap: Floats, noise: Sampling, n: Floats, otherwise: Floats) -> Floats:
+    """The exact test, where the rows are independent and count equally.
+
+    The paired variance of a share is (b + c - (b - c)² / n) / n², which gives back the numbers of
+    cases b and c that only one of the two models got right.
+    """
+    from scipy.special import betainc
+
+    lead = np.round(np.abs(gap) * n)
+    fewer = np.round((noise.variance * n * n + lead * lead / n - lead) / 2).clip(0)
+    exact = np.minimum(2 * betainc(np.maximum(fewer + lead, 1), fewer + 1, 0.5), 1)
+    plain = (np.abs(noise.units - n) < 1e-3) & np.isinf(noise.df(exact=True))
+    return np.where(plain, exact, otherwise)

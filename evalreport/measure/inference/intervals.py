@@ -1,0 +1,170 @@
+"""From a value and its variance to an interval. `docs/methods.md` gives the reasons."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import inf
+from statistics import NormalDist
+
+import numpy as np
+
+from evalreport.measure.estimators.delta import Extra
+from evalreport.measure.inference.gaps import sum_of_gaps
+from evalreport.measure.kernels.work import Floats
+from evalreport.metrics import Metric
+
+MIN_TRIALS = 5
+MIN_UNITS = 10
+TOO_FEW = "too few cases for an interval"
+TOO_FEW_CLUSTERS = "too few clusters for an interval"
+NO_SPREAD = "no interval: every case contributes the same"
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """What is known of the noise in one metric's values.
+
+    `units` is the effective number of independent cases, and `trials` the number of those that the
+    metric rests on, such as the rarer class. `lean` allows for heavy tails: see `tails`.
+    `scarce` marks a value that turns on too few rare cases. The variance already holds
+    two factors: `copies`, for repeats of the same cases, and `dependence`, for errors that follow
+    each other in time. The latter is 1 where there is no sign of that, and is estimated with
+    `dependence_df` degrees of freedom. The place's own variance is then less sure too, and
+    `most_df` counts both. An interval assumes no less variance than `least`, times the factors.
+    """
+
+    variance: Floats
+    units: Floats
+    trials: Floats
+    clustered: bool
+    lean: Floats = field(default_factory=lambda: np.zeros((2, 1)))
+    scarce: Floats = field(default_factory=lambda: np.zeros(1, np.bool_))
+    copies: Floats = field(default_factory=lambda: np.ones(1))
+    dependence: Floats = field(default_factory=lambda: np.ones(1))
+    dependence_df: Floats = field(default_factory=lambda: np.full(1, inf))
+    least: Floats = field(default_factory=lambda: np.zeros(1))
+    most_df: Floats = field(default_factory=lambda: np.full(1, inf))
+
+    @property
+    def factor(self) -> Floats:
+        """The variance over what it would be if all the rows, or clusters, were independent."""
+        return np.asarray(self.copies * self.dependence)
+
+    def se(self, metric: Metric) -> Floats:
+        """DeLong's and Wilson's methods need no further allowance for independent rows."""
+        exact = not self.clustered and (metric.scale == "wilson" or metric.basis == "ranks")
+        return np.asarray(np.sqrt(self.variance * (1 if exact else self.units / (self.units - 1))))
+
+    def spread(self, metric: Metric) -> Floats:
+        """The standard error that intervals use.
+
+        KS picks its threshold, and with few events it often picks one that they all pass. They then
+        seem to add no noise, so one case's worth is added.
+        """
+        se = np.maximum(self.se(metric), np.sqrt(self.least * self.factor))
+        return np.asarray(np.hypot(se, 1 / self.trials) if metric.key == "ks" else se)
+
+    @property
+    def enough(self) -> np.ndarray:
+        return (self.trials >= MIN_TRIALS) & (self.units >= MIN_UNITS) & ~self.scarce
+
+    def df(self, exact: bool = False) -> Floats:
+        """The degrees of freedom. An `exact` method on independent rows estimates no variance."""
+        df = self.units - 1 + (inf if exact and not self.clustered else 0)
+        return np.asarray(np.minimum(df, self.most_df))
+
+    def reaches(self, level: float, df: Floats) -> Floats:
+        """How many standard errors an interval reaches below the value, and above it."""
+        q = t_quantile(level, df)
+        pull = self.lean * q / 2
+        return np.asarray(q * (pull + np.sqrt(1 + pull * pull)))
+
+    def p_value(self, z: Floats, df: Floats) -> Floats:
+        """The test that goes with `reaches`, of a value `z` standard errors above the supposed."""
+        from scipy.special import stdtr
+
+        reach = np.abs(z) / np.sqrt(1 + np.abs(z) * np.where(z > 0, *self.lean))
+        return np.asarray(2 * stdtr(np.clip(df, 1, 1e12), -reach))
+
+
+def is_flat(metric: Metric, se: Floats) -> np.ndarray:
+    """Whether a bounded metric's standard error is only rounding. A loss can truly be tiny."""
+    return se < (1e-8 if metric.scale == "logit" else 1e-12)
+
+
+def normal_quantile(level: float) -> float:
+    return NormalDist().inv_cdf((1 + level) / 2)
+
+
+def t_quantile(level: float, df: Floats) -> Floats:
+    from scipy.special import stdtrit
+
+    distinct, where = np.unique(np.maximum(np.nan_to_num(df, posinf=1e15), 1), return_inverse=True)
+    return np.asarray(stdtrit(distinct, (1 + level) / 2))[where]
+
+
+def wilson(share: Floats, trials: Floats, z: Floats | float) -> tuple[Floats, Floats]:
+    pull = z * z / trials
+    reach = np.sqrt(pull * share * (1 - share) + pull * pull / 4)
+    return (share + pull / 2 - reach) / (1 + pull), (share + pull / 2 + reach) / (1 + pull)
+
+
+def interval(
+    metric: Metric, value: Floats, noise: Sampling, extras: Mapping[str, Floats], level: float
+) -> tuple[Floats, Floats, Floats]:
+    """The standard error and the two ends, NaN where there is no honest interval.
+
+    `extras` holds the columns that `Extra` names, where the metric has them.
+    """
+    floor, ceiling = metric.bounds
+    width = ceiling - floor
+    se, z = noise.se(metric), normal_quantile(level)
+    share, cases = (value - floor) / width, noise.trials / noise.dependence
+    if metric.scale == "wilson":
+        q = t_quantile(level, noise.df(exact=True))
+        trials = np.where(se > 0, share * (1 - share) / se**2, cases)
+        # Weights and clusters can cost precision, but a small sample cannot show that they add any.
+        trials = np.where(noise.enough, trials, np.fmin(trials, cases))
+        low, high = wilson(share, trials, q)
+    else:
+        reaches = noise.reaches(level, noise.df())
+        if (bins := extras.get(Extra.GAPS.of(metric))) is not None:
+            low, high = sum_of_gaps(bins[:, 0], bins[:, 1] * noise.factor[:, None], se, reaches[1])
+        else:
+            optimism = extras.get(Extra.OPTIMISM.of(metric), 0.0) * noise.copies ** (2 / 3)
+            low, high = (
+                end - optimism for end in _ends(metric, value, *(reaches * noise.spread(metric)))
+            )
+            chance = extras.get(Extra.CHANCE.of(metric), -inf) * np.sqrt(noise.factor)
+            low = np.where(value <= chance, floor, low)
+        low, high = (np.where(noise.enough & (se > 0), end, np.nan) for end in (low, high))
+        if width < inf:
+            # A perfect or constant sample shows no spread, yet the next case could differ.
+            flat = is_flat(metric, se) | (share == 0) | (share == 1)
+            ends = wilson(share, cases, z)
+            low, high = (
+                np.where(flat, floor + width * end, found)
+                for end, found in zip(ends, (low, high), strict=True)
+            )
+    low, high = np.minimum(low, value).clip(floor), np.maximum(high, value).clip(None, ceiling)
+    return np.where(np.isfinite(value) & (noise.trials > 1), se, np.nan), low, high
+
+
+def _ends(metric: Metric, value: Floats, below: Floats, above: Floats) -> Floats:
+    """The ends that lie these distances from the value, measured on the metric's scale."""
+    floor, ceiling = metric.bounds
+    reach = np.array([-below, above])
+    if metric.scale == "logit":
+        share = (value - floor) / (ceiling - floor)
+        odds = np.exp((reach / (ceiling - floor) / (share * (1 - share))).clip(-50, 50))
+        return np.asarray(floor + (ceiling - floor) * share / (share + (1 - share) / odds))
+    if metric.scale == "log":
+        edge = floor if floor > -inf else ceiling
+        return np.asarray(edge + (value - edge) * np.exp(reach / (value - edge)))
+    return np.asarray(value + reach)
+
+
+def ideal_test(metric: Metric, value: Floats, noise: Sampling) -> Floats:
+    """The p-value, to go with `interval`, of the claim that the metric has its ideal value."""
+    assert metric.ideal is not None
+    gap = value * np.log(value / metric.ideal) if metric.scale == "log" else value - metric.ideal
+    return noise.p_value(gap / noise.se(metric), noise.df())

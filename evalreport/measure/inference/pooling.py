@@ -1,0 +1,138 @@
+"""Set some groups of a grouping against all of its other groups, from each group's estimate."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from evalreport.measure.estimates import Estimate
+from evalreport.measure.inference.intervals import t_quantile
+from evalreport.measure.kernels.work import Floats, Ints
+from evalreport.metrics import Metric
+from evalreport.metrics.declare import bind, parameters
+
+_DENOMINATORS = {"observed_expected": "expected", "rse": "spread"}
+"""The total by which a group counts in the pooled value, where that is not its weight."""
+_RARE = 100
+"""A rate with fewer expected events than this gets an exact test."""
+
+Sums = dict[str, Floats]
+
+
+@dataclass(frozen=True)
+class Series:
+    """One metric of one model over some groups, as terms that add up over any set of them.
+
+    A metric of sums is pooled: its value on several groups is the value on all their rows. Any
+    other is their weighted mean, since pooling would also credit a ranking across groups.
+    `neighbours` is the correlation between the estimates of two periods in a row.
+    """
+
+    metric: Metric
+    places: Ints
+    terms: Sums
+    df: float
+    neighbours: float
+
+    @classmethod
+    def of(cls, found: Estimate, chosen: Floats, means: Sums) -> Self:
+        """`means` has more totals to pool, for each of the estimate's places."""
+        assert found.weight is not None and found.noise is not None
+        metric, pooled = found.metric, found.metric.basis == "sums"
+        chosen = chosen if pooled else chosen & np.isfinite(found.value)
+        totals = {name: found.totals[name] for name in parameters(metric.value) if pooled}
+        size = (
+            found.totals[_DENOMINATORS[metric.key]] if metric.key in _DENOMINATORS else found.weight
+        )
+        # RMSE is the root of what adds up.
+        se = found.se * (2 * found.value if metric.key == "rmse" else 1)
+        terms = totals | means | {"n": found.n, "weight": found.weight, "size": size}
+        terms |= {"mean": size * found.value, "lowest": size * np.nan_to_num(found.low)}
+        terms = {name: values[chosen] for name, values in terms.items()}
+        variances = (se * size)[chosen] ** 2
+        terms["own_variance"] = np.nan_to_num(variances)
+        terms["variance"] = _at_least_the_usual(variances, terms["n"])
+        df = np.broadcast_to(found.noise.dependence_df, chosen.shape)[chosen].min(initial=np.inf)
+        neighbours = 0.0 if found.neighbours is None else found.neighbours[chosen].max(initial=0)
+        return cls(metric, found.places[chosen], terms, float(df), min(neighbours, 0.999))
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def without(self, start: int, stop: int) -> Self:
+        kept = np.r_[:start, stop : len(self)]
+        terms = {name: values[kept] for name, values in self.terms.items()}
+        return replace(self, places=self.places[kept], terms=terms)
+
+    def contrasts(self, starts: Ints, stops: Ints, level: float) -> pl.DataFrame:
+        """Each run of groups against the rest, with the interval and test of their difference."""
+        from scipy.special import stdtr
+
+        inside, outside = {}, {}
+        for name, values in self.terms.items():
+            before = np.append(0, values.cumsum())
+            after = np.append(values[::-1].cumsum()[::-1], 0)
+            inside[name] = np.where(
+                stops - starts == 1, values[starts], before[stops] - before[starts]
+            )
+            outside[name] = before[starts] + after[stops]
+        for name in ("variance", "own_variance"):
+            inside[name] = inside[name] * self._inflation(stops - starts)
+            outside[name] = outside[name] * self._inflation(len(self) - stops + starts)
+        (value, variance), (rest, rest_variance) = self._value(inside), self._value(outside)
+        gap, se = value - rest, np.sqrt(variance + rest_variance)
+        z = np.where(np.abs(gap) > 1e-9 * np.abs(rest), gap / se, 0)
+        p_value = 2 * stdtr(min(self.df, 1e12), -np.abs(z))
+        if self.metric.key in ("prevalence", "observed_expected"):
+            p_value = _exact_where_rare(inside, outside, p_value)
+        reach = t_quantile(level, np.array([self.df])) * se
+        columns = {"n": inside["n"], "rest_n": outside["n"], "value": value, "rest": rest, "z": z}
+        columns |= {"low": gap - reach, "high": gap + reach, "p_value": p_value}
+        columns["lowest"] = inside["lowest"] / inside["size"]
+        for side, sums in (("", inside), ("rest_", outside)):
+            for name, total in (("predicted", "expected"), ("observed", "observed")):
+                if total in sums:
+                    columns[side + name] = sums[total] / sums["weight"]
+        return pl.DataFrame(columns, nan_to_null=True)
+
+    def _value(self, sums: Sums) -> tuple[Floats, Floats]:
+        """The value of each set of groups, and its variance."""
+        variance = sums["variance"] / sums["size"] ** 2
+        if self.metric.basis != "sums":
+            return sums["mean"] / sums["size"], variance
+        value = pl.DataFrame(sums).select(bind(self.metric.value)).to_series().to_numpy()
+        if self.metric.key == "rmse":
+            variance = np.where(value > 0, variance / (2 * value) ** 2, 0)
+        return value, variance
+
+    def _inflation(self, lengths: Ints) -> Floats:
+        """The variance of a sum of so many periods, over what it would be if they were apart."""
+        rho, m = self.neighbours, np.maximum(lengths, 1)
+        return np.asarray(1 + 2 * rho / (1 - rho) * (1 - (1 - rho**m) / (m * (1 - rho))))
+
+
+def _at_least_the_usual(variances: Floats, n: Floats) -> Floats:
+    """A group that happens to look steady is as noisy, case for case, as the others."""
+    known = np.isfinite(variances)
+    usual = variances[known].sum() / n[known].sum() * n if known.any() else np.nan
+    return np.fmax(variances, usual)
+
+
+def _exact_where_rare(inside: Sums, outside: Sums, otherwise: Floats) -> Floats:
+    """The binomial test of how the events divide between the two sides, given their number."""
+    from scipy.special import betainc
+
+    events = inside["observed"] + outside["observed"]
+    share = inside["size"] / (inside["size"] + outside["size"])
+    # Weights, clusters and dependence make each event count for less than one.
+    dispersion = np.fmax(
+        (inside["own_variance"] + outside["own_variance"]) / events,
+        inside["own_variance"] / np.maximum(inside["observed"], share * events),
+    )
+    here, there = inside["observed"] / dispersion, outside["observed"] / dispersion
+    at_least = np.where(here > 0, betainc(here, there + 1, share), 1)
+    at_most = np.where(there > 0, betainc(there, here + 1, 1 - share), 1)
+    exact = np.minimum(2 * np.minimum(at_least, at_most), 1)
+    common = events > (inside["weight"] + outside["weight"]) / 2
+    return np.where((share * (here + there) < _RARE) & ~common, exact, otherwise)

@@ -1,0 +1,1 @@
+"""Grouping, sorting and adding, with the same bits on every run. No statistics."""

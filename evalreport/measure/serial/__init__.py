@@ -1,0 +1,1 @@
+"""Dependence in time, as a factor on each variance."""

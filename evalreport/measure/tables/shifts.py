@@ -1,0 +1,71 @@
+"""How far the predictions and the outcomes have moved, from the reference or the first periods."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from evalreport.cases import MISSING_GROUP, Cases, Grouping
+from evalreport.measure.inference.stability import stability
+from evalreport.measure.kernels.places import Division
+from evalreport.measure.plan import Plan
+from evalreport.measure.subjects import Subject
+from evalreport.metrics.data import PSI
+
+
+def shifts(
+    cases: Cases, subject: Subject, splits: str | None, plan: Plan
+) -> Iterator[dict[str, Any]]:
+    """Rows of the `stability` table. The predictions need no outcome, so all of them count."""
+    predictions = next(c for c in ("score", "top_p", "prediction") if c in subject.rows.columns)
+    watched: dict[str, tuple[str, pl.DataFrame]] = {"score": (predictions, _with_pending(subject))}
+    if cases.task != "binary":
+        watched["target"] = "y", subject.rows
+    reference = subject.reference
+    for of, (column, rows) in watched.items():
+        named = {"model": subject.name, "of": of}
+        if reference is not None:
+            for _, psi, p_value in stability(reference, rows, column):
+                yield named | {"psi": psi, "p_value": p_value}
+        for grouping, division in zip(cases.groupings, plan.divisions[1:], strict=True):
+            if reference is not None and (grouping.kind == "time" or grouping.name == splits):
+                found = list(stability(reference, rows, column, division))
+            elif grouping.kind == "time":
+                found = _against_the_earliest(rows, column, grouping, division)
+            else:
+                continue
+            for code, psi, p_value in found:
+                place = {"by": grouping.name, "group": grouping.labels[code]}
+                yield named | place | {"psi": psi, "p_value": p_value}
+
+
+def _with_pending(subject: Subject) -> pl.DataFrame:
+    if subject.pending is None:
+        return subject.rows
+    return pl.concat([subject.rows.select(subject.pending.columns), subject.pending], rechunk=True)
+
+
+def _against_the_earliest(
+    rows: pl.DataFrame, column: str, time: Grouping, division: Division
+) -> list[tuple[int, float, float]]:
+    """Against the first quarter of the periods, less any that would make the others look odd."""
+    codes = rows[time.column]
+    dated = [code for code in codes.unique().sort() if time.labels[code] != MISSING_GROUP]
+    earliest = dated[: (len(dated) + 3) // 4]
+
+    def against(base: list[int]) -> list[tuple[int, float, float]]:
+        return list(stability(rows.filter(codes.is_in(base)), rows, column, division))
+
+    def shifted(found: list[tuple[int, float, float]]) -> int:
+        return sum(psi >= PSI for _, psi, _ in found)
+
+    found = against(earliest) if earliest else []
+    if len(earliest) < 2 or 2 * shifted(found) <= len(dated):
+        return found
+    overall = {code: psi for code, psi, _ in against(dated)}
+    typical = sorted(earliest, key=overall.__getitem__)
+    # Without the oddest, then without half, then with only the most typical.
+    for kept in sorted({len(typical) - 1, len(typical) // 2, 1}, reverse=True):
+        if 2 * shifted(without := against(typical[:kept])) <= len(dated):
+            return without
+    return found
