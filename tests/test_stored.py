@@ -38,3 +38,12 @@ def test_a_stored_run_serves_as_the_previous_one(folder, tmp_path):
     check = {"metric": "auc", "against": "previous"}
     results = evaluate(binary(300), models={"good": "noise"}, history=tmp_path, checks=[check])
     assert results.checks[0].status == "fail"
+
+
+def test_a_group_of_a_stored_run_is_missed(tmp_path):
+    run = json.loads(next((VERSIONS[0] / "history").iterdir()).read_bytes())
+    run["metrics"].append(["good", "region", "south", "auc", 0.8, 0.7, 0.9])
+    (tmp_path / "run-old.json").write_text(json.dumps(run))
+    check = {"metric": "auc", "against": "previous", "margin": 0.3, "by": "region"}
+    results = evaluate(binary(), score="good", segments="region", history=tmp_path, checks=[check])
+    assert [c.group for c in results.checks if c.status != "pass"] == ["south"]

@@ -59,6 +59,12 @@ class Run:
     def models(self) -> list[str]:
         return list(dict.fromkeys(value[0] for value in self.metrics if value[1] is None))
 
+    @property
+    def groups(self) -> list[tuple[str | None, str, float]]:
+        """`sizes` or, for a run that did not record them, its groups with a size of 0."""
+        named = {(by, group) for _, by, group, *_ in self.metrics if by and group}
+        return self.sizes or [(by, group, 0) for by, group in sorted(named)]
+
     def values(self, metric: str) -> dict[tuple[str, Place], dict[str, Any]]:
         """One metric's value and interval, by model and place."""
         found = {}

@@ -101,7 +101,7 @@ def _expected(results: Results, scope: Scope, past: Past | None) -> dict[Place, 
     periods = results.table("groups", by=scope.by)["group"] if scope.by_time else [""]
     oldest = min((period for period in periods if period != MISSING_GROUP), default="")
     for run in runs:
-        for by, name, cases in run.sizes:
+        for by, name, cases in run.groups:
             if by == scope.by and name != MISSING_GROUP and name > oldest:
                 place = Place(class_=name) if scope.per_class else Place(by, name)
                 expected[place] = _Expected(cases, f"the run of {run.created[:10]}")
@@ -135,7 +135,7 @@ def _untested(
 
     held = plural(size.scored, "row") if rows else "no rows"
     if expected and (not rows or expected.cases >= SHRUNK * least):
-        had = f"had {count(expected.cases)}" if expected.cases else "has some"
+        had = f"had {count(expected.cases)}" if expected.cases else "had some"
         return Outcome("inconclusive", f"{held}, where {expected.where} {had}")
     if size.state == "sparse":
         return Outcome("inconclusive", f"{held}, far fewer than in the other periods")
