@@ -34,7 +34,11 @@ def make_audit(config: Config, cases: Cases, study: Study, created: str) -> Audi
     settings = config.model_dump(mode="json", exclude_defaults=True, exclude={"output"})
     for owner in (settings, *settings.get("models", {}).values()):
         for key in owner.keys() & {"data", "outcomes"}:
-            owner[key] = _public_source(owner[key])
+            # A table in memory has no address. It is among the inputs, with its hash.
+            if owner[key]:
+                owner[key] = _public_source(owner[key])
+            else:
+                del owner[key]
     settings |= {
         key: _public_path(settings[key]) for key in ("history", "templates") if key in settings
     }

@@ -111,3 +111,23 @@ def test_a_database_address_is_cut_down_in_the_audit_trail(tmp_path):
     source = {"uri": f"sqlite:///{tmp_path}/scores.db", "query": "select * from t"}
     results = evalreport.evaluate(data=source, target="y", score="s")
     assert results.audit.config["data"]["uri"] == "sqlite://…/scores.db"
+
+
+@pytest.mark.parametrize("form", ["clone", "lazy", "to_pandas", "to_arrow"])
+def test_outcomes_can_be_a_table(form):
+    frame = FRAME.with_row_index("id")
+    outcomes = getattr(frame.select("id", "y").reverse(), form)()
+    results = evaluate(frame.drop("y"), score="good", id="id", outcomes=outcomes)
+    assert_frame_equal(results.metrics, evaluate(frame, score="good", id="id").metrics)
+    assert [i.name for i in results.audit.inputs] == ["the data frame", "the outcomes frame"]
+    assert "outcomes" not in repr(results.audit).replace("the outcomes frame", "")
+
+
+def test_a_mapping_says_where_the_data_is(tmp_path):
+    (tmp_path / "d.csv").write_text('t,y,s\n"a,0,0.1\nb,1,0.9\n')
+    assert evaluate({"path": tmp_path / "d.csv", "quote": "none"}, score="s").rows.used == 2
+    columns = {"path": ["a.png", "b.png"], "y": [0, 1], "s": [0.1, 0.9]}
+    with pytest.raises(evalreport.InputError, match="cannot hold its columns"):
+        evaluate(columns, score="s")
+    with pytest.raises(evalreport.InputError, match="cannot hold its columns"):
+        evaluate(FRAME, score="good", id="id", outcomes=columns)

@@ -24,9 +24,10 @@ Progress = Callable[[str], None]
 def evaluate(frame: Any = None, /, **settings: Any) -> Results:
     """Evaluate predictions and return the results, without writing a report.
 
-    `frame` is a Polars DataFrame or LazyFrame, a pandas or Arrow table, or a path. The keyword
-    arguments are the config's keys, and paths in them are relative to the working folder. With
-    `history`, the run is recorded there. Raises `InputError` if the settings or data are at fault.
+    `frame` is a Polars DataFrame or LazyFrame, a pandas or Arrow table, or what `data` takes, such
+    as a path. The keyword arguments are the config's keys, and paths in them are relative to the
+    working folder. `outcomes` may be a table too. With `history`, the run is recorded there.
+    Raises `InputError` if the settings or data are at fault.
 
     >>> results = evaluate(frame, target="y", models=["a", "b"], segments=["region"])
     >>> results.save("report")

@@ -1,6 +1,7 @@
 """`metric_table`, which loads nothing that only a report needs."""
 
 import os
+from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -25,9 +26,9 @@ def metric_table(frame: Any = None, /, **settings: Any) -> pl.DataFrame:
 
 
 def configure(frame: Any, settings: dict[str, Any]) -> tuple[Config, Any]:
-    """The settings of a call from Python, and its table unless that is a path."""
+    """The settings of a call from Python, and its table unless that says where one is."""
     if (frame is None) == ("data" not in settings):
         raise InputError("give the table either as the first argument or as `data`")
-    if isinstance(frame, str | os.PathLike | list | tuple):
+    if isinstance(frame, str | os.PathLike | list | tuple | Mapping):
         frame, settings = None, settings | {"data": frame}
     return parse_config(settings), frame

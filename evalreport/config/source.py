@@ -1,11 +1,14 @@
 """Where a table is, and what its file leaves open."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from evalreport.config.fields import Section, Text, Texts
+
+# Polars, pandas and Arrow tables are known without importing their libraries.
+_MARKS_OF_A_TABLE = ("collect_schema", "iloc", "__arrow_c_stream__", "__arrow_c_array__")
 
 
 class Source(Section):
@@ -32,13 +35,36 @@ class Source(Section):
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:
+        if isinstance(self, InMemory):
+            return self
         if bool(self.path) == bool(self.uri) or bool(self.uri) != bool(self.query):
             raise ValueError("give either `path`, or `uri` with `query`")
         return self
 
 
+class InMemory(Source):
+    """A table that was passed from Python."""
+
+    frame: Any = Field(exclude=True, repr=False)
+
+    @classmethod
+    def of(cls, frame: object) -> Self:
+        return cls.model_construct(frame=frame)
+
+
 def _source(given: Any) -> Any:
-    return given if isinstance(given, Mapping | Source) else {"path": given}
+    if isinstance(given, Mapping):
+        # Of a source's own keys, only `path` takes a list.
+        lists = [v for v in given.values() if isinstance(v, Sized) and not isinstance(v, str)]
+        if len(lists) > 1:
+            raise ValueError(
+                "a mapping says where a table is, as `{path: scores.csv}` does, and cannot hold "
+                "its columns; in Python, pass `polars.DataFrame(columns)`"
+            )
+        return given
+    if any(hasattr(type(given), mark) for mark in _MARKS_OF_A_TABLE):
+        return InMemory.of(given)
+    return given if isinstance(given, Source) else {"path": given}
 
 
 Data = Annotated[Source, BeforeValidator(_source, json_schema_input_type=str | list[str] | Source)]

@@ -58,13 +58,15 @@ class Classes:
         if not self.binary:
             return (
                 f"which is not among the classes of `probabilities` ({listed(self.names)}); "
-                "give each class its column, as in `probabilities: {class: column}`, or leave "
-                "out rows without an outcome with `where`"
+                "if it stands for an unknown outcome, leave such rows out with `where`. A class "
+                "needs its column, as in `probabilities: {class: column}`, or its place in the "
+                "lists, under `classes`"
             )
         advice = "correct it, or leave such rows out with `where`"
         if rows > given.table.height / 3:
             advice = (
-                "for more classes or a quantity, use `prediction` or `probabilities` and set `task`"
+                "for more classes or a quantity, use `prediction` or `probabilities` and set "
+                "`task`; leave out rows without an outcome with `where`"
                 if given.column.key == ("target",)
                 else "a column of scores belongs under `score`"
             )

@@ -47,6 +47,13 @@ _DAY = 86_400_000_000  # In microseconds, as are the times of day below.
 _EXCEL_EPOCH = -25569
 
 
+def time_of(column: Column, time: Time | None) -> Time:
+    """How to read a column of dates: as the config says if it is the `time`, else by spelling."""
+    if time and time.column == column.name:
+        return time
+    return Time(column=column.name, every="year")
+
+
 def dates(table: Table, column: Column, time: Time) -> pl.Series:
     """The column as dates, with null for what is missing."""
     series = single_values(table, column)
@@ -121,6 +128,8 @@ def _clocks(text: pl.Series) -> pl.DataFrame:
     offset = number("hours") * 60 + number("minutes")
     offset = pl.when(pl.col("sign") == "-").then(-offset).otherwise(offset)
     seconds = (hour * 60 + number("minute") - offset) * 60 + number("second")
+    # Nanoseconds are cut off, as they are when a stored time is cast.
+    parts = parts.with_columns(pl.col("second").str.head(len("59.999999")))
     return parts.select(
         clock=(seconds * 1e6).round().cast(pl.Int64), zoned=pl.coalesce("utc", "sign").is_not_null()
     )

@@ -1,12 +1,13 @@
 """Cells that hold lists: a value wrapped in a list of its own, and vectors of numbers."""
 
+import ast
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from evalreport.errors import InputError
-from evalreport.read.coded import is_text
+from evalreport.read.coded import is_text, per_value
 from evalreport.read.limits import MAX_CLASSES
 from evalreport.read.numbers import missing_cells
 from evalreport.read.table import Table
@@ -15,23 +16,55 @@ from evalreport.read.wanted import Column
 _NUMBER = r"[^\s,;\[\](){}]+"
 # As Spark prints a sparse vector: (3,[0,2],[0.4,0.6]).
 _SPARSE = r"^\s*\((?<size>\d+), *\[(?<indices>[^\]]*)\], *\[(?<values>[^\]]*)\]\)\s*$"
+_ESCAPE = r"""\\(?:[\\'"nrt]|x[0-9a-f]{2}|u[0-9a-cef][0-9a-f]{3})"""
+_QUOTED = rf"""'(?:[^'\\\n\r\x00]|{_ESCAPE})*'|"(?:[^"\\\n\r\x00]|{_ESCAPE})*\""""
+_BARE = r"[+-]?(?:(?:0|[1-9]\d*)(?:\.\d*)?(?:e[+-]?\d+)?|inf)|(?i:true|false|none|null|nan)"
+# As Python, NumPy and JSON print a list of at most one item. `[PAD]` is a label, not a list.
+_ONE_ITEM = rf"^\s*\[+ *(?:np\.\w+\()?({_QUOTED}|{_BARE})?\)? *\]+\s*$"
 
 
 def unwrapped(table: Table) -> Table:
-    """The table with `["A"]` as `A` and `[]` as empty, where no list holds more than one item.
-
-    A column of an Arrow extension type becomes the values that it stores.
-    """
+    """The table with `["A"]` as `A` and `[]` as empty, where no list holds more than one item."""
     single = {column for column in table.columns if column.use != "free" and column in table}
-    wrapped = {table.fields[c.name]: table[c] for c in single if _is_wrapped(table[c])}
+    wrapped = {
+        table.fields[c.name]: table[c]
+        for c in single
+        if _is_wrapped(table[c]) or _is_printed(table[c])
+    }
     if not wrapped:
         return table
-    items = {field: _only_items(series) for field, series in wrapped.items()}
+    items = {
+        field: _printed_items(series) if is_text(series) else _only_items(series)
+        for field, series in wrapped.items()
+    }
     return replace(table, frame=table.frame.with_columns(**items))
 
 
 def _is_wrapped(series: pl.Series) -> bool:
     return isinstance(series.dtype, pl.List | pl.Array | pl.BaseExtension)
+
+
+def _is_printed(series: pl.Series) -> bool:
+    """Whether every filled cell is text such as `['A']`, as pandas writes a list into a CSV."""
+    if not is_text(series):
+        return False
+    for part in (series.head(100).cast(pl.String), series):
+        filled = part.filter(~missing_cells(part))
+        if not filled.cast(pl.String).str.starts_with("[").all():
+            return False
+    return len(filled) > 0 and per_value(filled, lambda text: text.str.contains(_ONE_ITEM)).all()
+
+
+def _printed_items(series: pl.Series) -> pl.Series:
+    """Numbers become numbers here, since their decimal mark is Python's and not the file's."""
+    items = per_value(series, lambda text: text.str.extract(_ONE_ITEM))
+    items = items.set(missing_cells(items), None)
+    for dtype in (pl.Int128, pl.Float64):
+        if (values := items.cast(dtype, strict=False)).count() == items.count():
+            return values
+    quoted = items.filter(items.str.contains("^['\"]")).unique()
+    texts = {text: ast.literal_eval(text) for text in quoted}
+    return items.replace(texts | {"True": "true", "False": "false"})
 
 
 def _only_items(series: pl.Series) -> pl.Series:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import polars as pl
+from polars.datatypes import DataTypeClass
 
 from evalreport.errors import InputError
 from evalreport.read.coded import categorical
@@ -49,17 +50,21 @@ def load(parts: Sequence[Part], request: Request, sample: int | None = None) -> 
 def _scan(part: Part, index: int, positions: dict[str, int]) -> pl.LazyFrame:
     frame = part.scan(sorted(set(positions.values())))
     schema = frame.collect_schema()
-    columns = (_usual(field(i), schema[field(i)]).alias(name) for name, i in positions.items())
+    columns = (
+        _usual(pl.col(field(i)), schema[field(i)]).alias(name) for name, i in positions.items()
+    )
     return frame.select(*columns, LINE, pl.lit(index, pl.UInt32).alias(PART))
 
 
-def _usual(name: str, dtype: pl.DataType) -> pl.Expr:
+def _usual(column: pl.Expr, dtype: pl.DataType | DataTypeClass) -> pl.Expr:
     """Fewer types for the later steps to know. Decimals go through text, which is exact."""
+    if isinstance(dtype, pl.BaseExtension):
+        return _usual(column.ext.storage(), dtype.ext_storage())
     if isinstance(dtype, pl.Categorical | pl.Enum | pl.Decimal | pl.Binary | pl.Null | pl.Time):
-        return pl.col(name).cast(pl.String)
+        return column.cast(pl.String)
     if dtype == pl.Duration:
-        return pl.col(name).dt.to_string("polars")
-    return pl.col(name).cast(pl.Float32) if dtype == pl.Float16 else pl.col(name)
+        return column.dt.to_string("polars")
+    return column.cast(pl.Float32) if dtype == pl.Float16 else column
 
 
 def _stacked(scans: list[pl.LazyFrame]) -> pl.LazyFrame:

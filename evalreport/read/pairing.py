@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from evalreport.cases import Notice
+from evalreport.config import Time
 from evalreport.errors import InputError
 from evalreport.read.identity import dense, first_rows, identifiers, row_numbers
+from evalreport.read.join_keys import comparable, without_zeros
 from evalreport.read.log import counted
 from evalreport.read.table import Table
 from evalreport.read.wanted import Column, Roles
@@ -28,14 +30,20 @@ def stacked_cases(
     return dense(first)
 
 
-def joined(table: Table, whole: Table, own: Table, roles: Roles, model: str | None) -> Table:
+def require_ids(table: Table, roles: Roles) -> None:
+    _complete_keys(table, roles, roles.ids)
+
+
+def joined(
+    table: Table, whole: Table, own: Table, roles: Roles, time: Time | None, model: str | None
+) -> Table:
     """A model's own table, or else that of the outcomes, row for row with the main one.
 
     It is null where it lacks a case. `whole` is the main table before any row was set aside.
     """
     columns = [column for column in roles.case if column in own]
-    _complete_keys(table, roles, roles.ids)
-    every, theirs = _comparable(identifiers(whole, columns), _complete_keys(own, roles, columns))
+    keys = identifiers(whole, columns), _complete_keys(own, roles, columns)
+    every, theirs = comparable((whole, own), columns, keys, time)
     ours = every if table.positions is None else every[table.positions]
     if model is not None:
         _refuse_duplicates(table, columns, ours)
@@ -63,7 +71,7 @@ def _refuse_lost_zeros(
     table: Table, own: Table, columns: Sequence[Column], ours: pl.DataFrame, theirs: pl.DataFrame
 ) -> None:
     """Stop where keys that found no partner would find one but for their leading zeros."""
-    bare = [_without_zeros(pl.col(name).cast(pl.String)).alias(f"{name}:") for name in ours.columns]
+    bare = [without_zeros(pl.col(name).cast(pl.String)).alias(f"{name}:") for name in ours.columns]
     on = [f"{name}:" for name in ours.columns]
     twins = ours.with_columns(bare).join(
         theirs.with_columns(bare), on, suffix="'", nulls_equal=True, maintain_order="left"
@@ -83,10 +91,6 @@ def _refuse_lost_zeros(
         "zeros, as happens in a spreadsheet; write the ids the same way in both",
         own.key,
     )
-
-
-def _without_zeros(text: pl.Expr) -> pl.Expr:
-    return text.str.replace(r"^0+(\d+)$", "${1}")
 
 
 def check_agreement(
@@ -116,7 +120,7 @@ def _disagreeing(what: str, roles: Roles, table: Table, row: int, other: str) ->
 
 
 def _name_case(table: Table, row: int, columns: Sequence[Column]) -> str:
-    return ", ".join(f"{column.name} `{table.as_written(column)[row]}`" for column in columns)
+    return ", ".join(f"{column.name} `{table.cell(column, row)}`" for column in columns)
 
 
 def _complete_keys(table: Table, roles: Roles, columns: Sequence[Column]) -> pl.DataFrame:
@@ -139,24 +143,3 @@ def _refuse_duplicates(table: Table, columns: Sequence[Column], keys: pl.DataFra
         "that tells them apart to `id`",
         ("id",),
     )
-
-
-def _comparable(ours: pl.DataFrame, theirs: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Keys in one type, since a CSV has `7` or `7.0` where a Parquet file has the integer 7."""
-    pairs = []
-    for pair in zip(ours, theirs, strict=True):
-        if pair[0].dtype != pair[1].dtype or pair[0].dtype == pl.String:
-            typed = any(series.dtype.is_integer() for series in pair)
-            pair = _key_text(pair[0], typed), _key_text(pair[1], typed)
-        pairs.append(pair)
-    return pl.DataFrame([a for a, _ in pairs]), pl.DataFrame([b for _, b in pairs])
-
-
-def _key_text(series: pl.Series, against_integers: bool) -> pl.Series:
-    text = series.cast(pl.String)
-    if text.head(1000).str.contains(r"^\d+\.0$").all():
-        text = text.str.strip_suffix(".0")
-    if text.head(1000).str.contains(r"^[\d-]{10} 00:00:00[.0]*$").all():
-        text = text.str.replace(r" 00:00:00[.0]*$", "")
-    padded = against_integers and text.str.starts_with("0").any()
-    return pl.select(_without_zeros(pl.lit(text))).to_series() if padded else text

@@ -8,28 +8,25 @@ import polars as pl
 
 from evalreport.cases import Cases
 from evalreport.config import Config, Source
-from evalreport.errors import ConfigKey, InputError
+from evalreport.config.source import InMemory
+from evalreport.errors import InputError
 from evalreport.read import selection
 from evalreport.read.assemble import Divided, Rows, build_models, population, stacked_models
 from evalreport.read.audit import Audit
 from evalreport.read.groupings import group_rows, refuse_too_many
 from evalreport.read.identity import row_numbers
-from evalreport.read.lists import unwrapped
-from evalreport.read.load import load
+from evalreport.read.loader import Loader
 from evalreport.read.log import Log
 from evalreport.read.model_specs import ModelSpec, model_specs
 from evalreport.read.numbers import numbers
-from evalreport.read.outputs import Outputs, declared_labels, read_outputs
-from evalreport.read.pairing import check_agreement, joined
+from evalreport.read.outputs import Outputs, read_outputs
+from evalreport.read.pairing import check_agreement, joined, require_ids
 from evalreport.read.periods import Periods, find_periods, read_days
-from evalreport.read.sources import open_source
-from evalreport.read.sources.frames import frame_part
-from evalreport.read.sources.part import Request
+from evalreport.read.selected import select_rows
 from evalreport.read.table import Table, count
 from evalreport.read.task import Sourced, settle_task
-from evalreport.read.wanted import Column, Roles
-from evalreport.read.weights import doubt_weights, rows_that_count, weighted
-from evalreport.read.where import Condition
+from evalreport.read.wanted import Roles
+from evalreport.read.weights import doubt_weights, weighted
 
 
 def read_cases(
@@ -40,22 +37,24 @@ def read_cases(
     Paths are relative to `base`. A Polars, pandas or Arrow `frame` replaces `config.data`.
     With `audit`, the sources are hashed for `Cases.inputs`.
     """
-    if frame is None and config.data is None:
+    data = config.data if frame is None else InMemory.of(frame)
+    if data is None:
         raise InputError("`data` is required: the table of predictions", ("data",))
-    return _Reader(config, base, Audit(audit)).read(frame)
+    return _Reader(config, Loader(base, Audit(audit), Log())).read(data)
 
 
 class _Reader:
-    def __init__(self, config: Config, base: Path, audit: Audit) -> None:
-        self.config, self.base, self.audit = config, base, audit
-        self.roles, self.specs, self.log = Roles.of(config), model_specs(config), Log()
+    def __init__(self, config: Config, loader: Loader) -> None:
+        self.config, self.loader, self.log = config, loader, loader.log
+        self.roles, self.specs = Roles.of(config), model_specs(config)
         self.reference_rows = 0
 
-    def read(self, frame: object | None) -> Cases:
+    def read(self, data: Source) -> Cases:
         config, roles, log = self.config, self.roles, self.log
-        whole, table, truth, known = self._selected(frame)
+        selected, known = select_rows(data, config, self.specs, self.loader)
+        whole, table = selected.whole, selected.table
         models = [(self._table_of(spec, table, whole), spec) for spec in self.specs]
-        labelled = truth.keep(known)
+        labelled = selected.truth.keep(known)
         if config.exposure:
             config = config.model_copy(update={"task": "regression"})
         task = settle_task(config, labelled, roles.target, models)
@@ -95,73 +94,8 @@ class _Reader:
             timeline=periods.timeline if periods else None,
             notices=tuple(log.notices),
             reading=tuple(log.reading),
-            inputs=self.audit.inputs(),
+            inputs=self.loader.audit.inputs(),
         )
-
-    def _load(
-        self, source: Source | None, key: ConfigKey, columns: list[Column], frame: object = None
-    ) -> Table:
-        if source and frame is None:
-            request = Request(source, key, columns, self.log)
-            parts = open_source(request, self.base)
-        else:
-            request = Request(Source.model_construct(), key, columns, self.log)
-            parts = [frame_part(frame)]
-        self.audit.begin(parts)
-        table = load(parts, request)
-        self.audit.note(table)
-        return unwrapped(table)
-
-    def _selected(self, frame: object | None) -> tuple[Table, Table, Table, pl.Series]:
-        """What is needed of the whole main table; the rows that the config asks for; the table
-        with their targets, row for row; and which of them have a target."""
-        config, roles = self.config, self.roles
-        where = Condition(config.where, config.time) if config.where else None
-        named = {column.name for column in where.columns} if where else set()
-        where_outcome = where if config.outcomes and named == {config.target} else None
-        where = None if where_outcome else where
-        columns = [] if config.outcomes else [roles.target]
-        columns += [*roles.of_main_table(), *(where.columns if where else ())]
-        columns += [column for spec in self.specs if not spec.data for column in spec.columns]
-        table = self._load(config.data, ("data",), columns, frame)
-        needed = roles.case if config.outcomes or any(spec.data for spec in self.specs) else []
-        if roles.time and (roles.split or roles.time.name in named):
-            needed.append(roles.time)
-        whole = table.only(needed)
-
-        if where:
-            table = selection.keep(table, where.mask(table), selection.OUTSIDE)
-        if roles.split and config.split:
-            table = selection.within_splits(table, roles.split, config.split)
-        truth = self._outcomes(table, whole) if config.outcomes else table
-        known = selection.has_target(truth, roles.target, declared_labels(config, self.specs))
-
-        def keep(mask: pl.Series, reason: str) -> tuple[Table, Table, pl.Series]:
-            kept = selection.keep(table, mask, reason)
-            return kept, kept if truth is table else truth.keep(mask), known.filter(mask)
-
-        if where_outcome:
-            table, truth, known = keep(where_outcome.mask(truth) | ~known, selection.OUTSIDE)
-        for key, column in roles.factors.items():
-            table, truth, known = keep(rows_that_count(table, key, column, known), f"{key} 0")
-        if self._uses_unlabelled_rows():
-            self.log.exclude(selection.NO_TARGET, table.height - count(known))
-            selection.require_rows(table, count(known))
-        else:
-            table, truth, known = keep(known, selection.NO_TARGET)
-        return whole, table, truth, known
-
-    def _outcomes(self, table: Table, whole: Table) -> Table:
-        columns = [*self.roles.ids, self.roles.target]
-        outcomes = self._load(self.config.outcomes, ("outcomes",), columns)
-        return joined(table, whole, outcomes, self.roles, None)
-
-    def _uses_unlabelled_rows(self) -> bool:
-        """They show drift in the scores, and the groups and models that checks should cover."""
-        config = self.config
-        has_reference = config.split is not None and bool(config.split.reference)
-        by_group = any(check.by for check in config.checks)
-        return bool(config.time or config.model_column) or has_reference or by_group
 
     def _evaluated(self, table: Table) -> pl.Series | None:
         """The rows to report on, where the table also holds reference rows."""
@@ -174,8 +108,9 @@ class _Reader:
         if not spec.data:
             return table
         columns = [*spec.columns, *self.roles.of_own_table()]
-        own = self._load(spec.data, (*spec.key, "data"), columns)
-        return joined(table, whole, own, self.roles, spec.name)
+        own = self.loader.table(spec.data, (*spec.key, "data"), columns)
+        require_ids(table, self.roles)
+        return joined(table, whole, own, self.roles, self.config.time, spec.name)
 
     def _rows(
         self, table: Table, known: pl.Series, models: Sequence[Sourced], outputs: Outputs

@@ -38,12 +38,12 @@ def warn_of_placeholders(
     y = classes.encode(target)
     sizes = dict(y.filter(scored).alias("class").value_counts().iter_rows())
     common = max(_COMMON_ROWS, _COMMON_SHARE * count(scored))
-    numbers = [float(name) for name in classes.names if is_number(name)]
+    doubtful = placeholders(classes.names)
     for at in unpredicted:
         name, rows = classes.names[at], sizes.get(at, 0)
         # A model that always says the same misses common classes too.
         is_common = rows >= common and len(predicted) > 1
-        if rows and (is_common or _reads_as_placeholder(name, numbers)):
+        if rows and (is_common or name in doubtful):
             first = target.table.place(((y == at) & scored).arg_true()[0])
             text = (
                 f"No model ever predicts `{name}`, which `{target.column.name}` holds in "
@@ -53,6 +53,12 @@ def warn_of_placeholders(
             )
             clause = "the target holds a label that may stand for an unknown outcome"
             target.table.log.notices.append(Notice("warning", text, clause=clause))
+
+
+def placeholders(labels: Sequence[str]) -> set[str]:
+    """The labels that are written like a code for "no outcome"."""
+    numbers = [float(label) for label in labels if is_number(label)]
+    return {label for label in labels if _reads_as_placeholder(label, numbers)}
 
 
 def _reads_as_placeholder(name: str, numbers: Sequence[float]) -> bool:

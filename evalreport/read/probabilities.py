@@ -12,6 +12,7 @@ from evalreport.read.limits import MAX_CLASSES
 from evalreport.read.lists import vectors
 from evalreport.read.model_specs import ModelSpec
 from evalreport.read.numbers import numbers
+from evalreport.read.placeholders import placeholders
 from evalreport.read.table import Table
 from evalreport.read.wanted import Column
 
@@ -105,6 +106,32 @@ def _class_names(spec: ModelSpec, observed: Sequence[str]) -> list[str]:
     return max(shortened, key=lambda short: len(keys.intersection(map(binary_key, short))))
 
 
+def _positions(column: Column, size: int, observed: Sequence[str]) -> list[str]:
+    """The classes 0, 1, 2, ... A stray label beside them is refused later, with its line."""
+    positions = [str(position) for position in range(size)]
+    doubtful = placeholders(observed)
+    labels = [label for label in observed if label not in doubtful]
+    keys = set(map(binary_key, labels))
+    if keys <= set(positions) or keys > set(positions):
+        return positions
+    advice = f"list them ({listed(labels)}) in that order under `classes`"
+    if len(keys) > size:
+        advice = (
+            f"list them in that order under `classes`. The target has {len(keys)} labels "
+            f"({listed(labels)}), so leave out the rows of the others with `where`"
+        )
+    elif doubtful:
+        advice += (
+            f". If {listed(sorted(doubtful))} stands for an unknown outcome, leave such rows out "
+            "with `where`, and otherwise list it too"
+        )
+    raise InputError(
+        f"`{column.name}` does not say which class each of its {size} positions stands for; "
+        + advice,
+        column.key,
+    )
+
+
 def _from_lists(
     table: Table, column: Column, classes: Sequence[str], observed: Sequence[str]
 ) -> dict[str, pl.Series]:
@@ -120,13 +147,7 @@ def _from_lists(
     assert isinstance(size, int)
     table.refuse(sizes != size, column, f"but each row needs {size} probabilities, one per class")
     if not classes:
-        classes = [str(position) for position in range(size)]
-        if not set(map(binary_key, observed)) <= set(classes):
-            raise InputError(
-                f"`{column.name}` does not say which class each of its {size} positions stands "
-                f"for; list them ({listed(observed)}) in that order under `classes`",
-                column.key,
-            )
+        classes = _positions(column, size, observed)
     if len(set(classes)) < size:
         raise InputError("`classes` names one class twice", ("classes",))
     flat = lists.list.to_array(size).arr.to_struct().struct.unnest().fill_nan(None)

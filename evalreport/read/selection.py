@@ -20,7 +20,7 @@ OUTSIDE = "outside `where`"
 IMMATURE = "immature period"
 OVERDUE = "period with overdue outcomes"
 REFERENCE = "reference split"
-_OTHER_SPLIT = "other split"
+OTHER_SPLIT = "other split"
 
 
 def keep(table: Table, mask: pl.Series, reason: str) -> Table:
@@ -37,7 +37,7 @@ def in_split(table: Table, column: Column, values: Collection[str]) -> pl.Series
     return parts.where(lambda text: text is not None and binary_key(text) in keys)
 
 
-def within_splits(table: Table, column: Column, split: Split) -> Table:
+def within_splits(table: Table, column: Column, split: Split) -> pl.Series:
     """The evaluated and the reference rows. Each value that the config names must occur."""
     present = coded(table, column, MAX_GROUPS, "splits; is it an id?").values
     keys = set(map(binary_key, present))
@@ -48,7 +48,7 @@ def within_splits(table: Table, column: Column, split: Split) -> Table:
                 raise InputError(f"`{column.name}` has {message}", ("split", role))
     if both := set(map(binary_key, split.evaluate)) & set(map(binary_key, split.reference)):
         raise InputError(f"{listed(both)} is in both `evaluate` and `reference`", ("split",))
-    return keep(table, in_split(table, column, split.evaluate + split.reference), _OTHER_SPLIT)
+    return in_split(table, column, split.evaluate + split.reference)
 
 
 def has_target(table: Table, target: Column, declared: Collection[str]) -> pl.Series:
@@ -81,7 +81,7 @@ def notice_exclusions(log: Log, read: int, awaited: int) -> None:
 
     The `awaited` rows lack a target in a period that has a finding of its own.
     """
-    asked = read - log.excluded.get(OUTSIDE, 0) - log.excluded.get(_OTHER_SPLIT, 0)
+    asked = read - log.excluded.get(OUTSIDE, 0) - log.excluded.get(OTHER_SPLIT, 0)
     for reason, told in ((NO_TARGET, awaited), (NO_PREDICTION, 0)):
         if rows := log.excluded.get(reason, 0) - told:
             where = " outside the periods that await their outcomes" if told else ""

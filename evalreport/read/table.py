@@ -79,12 +79,24 @@ class Table:
             index, line = self.scan.select(PART, LINE).slice(position, 1).collect().row(0)
         return f"{self.parts[index].name}, {self.parts[index].unit} {line}"
 
+    def cell(self, column: Column, row: int) -> object:
+        """A value as written, for a message."""
+        cell = self.as_written(column).slice(row, 1)
+        if isinstance(cell.dtype, pl.Date | pl.Datetime):
+            # Python's dates end with the year 9999, and Polars' calendar some way after it.
+            year = cell.dt.year().item()
+            if year is None:
+                return cell.to_physical().item()
+            if not 1 < year < 9999:
+                return cell.cast(pl.String).item()
+        return cell.to_list()[0]
+
     def refuse(self, bad: pl.Series, column: Column, complaint: str) -> None:
         """Raise for the first row where `bad` is true. The complaint follows the cell's value."""
         if not bad.any():
             return
         rows = bad.arg_true()
-        value = self.as_written(column).slice(rows[0], 1).to_list()[0]
+        value = self.cell(column, rows[0])
         shown = "is empty" if value in (None, "") else f"holds `{str(value).strip()[:80]}`"
         others = f" ({len(rows):,} rows are like this)" if len(rows) > 1 else ""
         raise InputError(

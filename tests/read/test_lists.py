@@ -2,6 +2,8 @@
 
 import json
 
+import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -98,3 +100,61 @@ def test_integers_beyond_64_bits_are_labels(read, values, low, dtype):
 def test_a_date_past_the_year_9999_is_a_label(read, values):
     frame = pl.DataFrame({"y": [0, 1], "s": [0.1, 0.9], "g": pl.Series([0, 10**7]).cast(pl.Date)})
     assert values(read(frame, segments="g"))["g"] == ["1970-01-01", "+29349-01-26"]
+
+
+def test_a_time_past_the_year_9999_is_refused_with_its_row(fault):
+    for days in (10**7, -(10**7), 2**31 - 1):
+        frame = pl.DataFrame({"y": [0, 1], "s": 0.5, "t": pl.Series([0, days]).cast(pl.Date)})
+        assert "row 2: `t` holds" in fault(frame, time="t")
+    frame = frame.with_columns(t=pl.Series([0, 10**18]).cast(pl.Datetime("us")))
+    assert "row 2: `t` holds `+33658" in fault(frame, time="t")
+
+
+def test_an_extension_type_is_what_it_stores(read, values):
+    plain = pl.DataFrame({"y": [0, 1], "s": 0.5, "w": [1.0, 2.0], "x": [3, 4], "i": ["a", "b"]})
+    plain = plain.with_columns(t=pl.Series([20_000, 20_040]).cast(pl.Date))
+    extended = pl.DataFrame([s.ext.to(pl.Extension("unit", s.dtype)) for s in plain])
+    keys = {"time": "t", "weight": "w", "id": "i", "segments": [{"column": "x", "bins": [4]}]}
+    assert values(read(extended, where="x > 0", **keys)) == values(read(plain, **keys))
+
+
+@pytest.mark.parametrize(
+    ("y", "s", "keys"),
+    [
+        (["a", "it's", "b\"'\\", "a"], ["a", "it's", "b\"'\\"], {"prediction": "s"}),
+        ([0, 1, 1, 0], [0.512, 1e-05, 1.0], {"score": "s"}),
+        ([0, 1, 1, 0], np.array([0.512, 0.25, 1.0]), {"models": ["s"]}),
+        ([0, 1, 1, 0], [1, 0, 1], {"prediction": "s"}),
+        ([True, False, True, False], [True, False, False], {"prediction": "s"}),
+        ([1.125, 2.125, 4.125, 3.125], [1.234, -2.5, 3.0], {"prediction": "s"}),
+    ],
+)
+def test_lists_that_pandas_wrote_as_text_are_read_as_stored_ones(read, values, y, s, keys):
+    frame = pd.DataFrame({"y": [[v] for v in y], "s": [*([v] for v in s), []]})
+    written, stored = read(frame.to_csv(), **keys), read(frame.to_parquet(), "d.parquet", **keys)
+    assert values(written) == values(stored)
+    assert written.classes == stored.classes
+    assert written.excluded == {"no prediction": 1}
+
+
+@pytest.mark.parametrize("labels", [["[1]", "2", "3"], ["[CLS]", "[PAD]", "[SEP]"]])
+def test_labels_in_brackets_stay_as_typed(read, labels):
+    text = pl.DataFrame({"y": labels, "s": labels}).write_csv()
+    assert set(read(text, prediction="s").classes) == set(labels)
+
+
+@pytest.mark.parametrize("stray", [-100, 3])
+@pytest.mark.parametrize("columns", ["v", ["p0", "p1", "p2"]])
+def test_a_stray_target_beside_probabilities_is_named(fault, read, columns, stray):
+    frame = pl.DataFrame({"y": [0, stray, 1, 2], "p0": 0.5, "p1": 0.25, "p2": 0.25})
+    frame = frame.with_columns(v=pl.concat_list("p0", "p1", "p2"))
+    message = fault(frame, probabilities=columns)
+    assert f"row 2: `y` holds `{stray}`" in message
+    assert "leave such rows out with `where`" in message
+    assert read(frame, probabilities=columns, where=f"y <> {stray}").used == 3
+
+
+def test_a_placeholder_is_not_among_the_classes_to_list(fault):
+    frame = pl.DataFrame({"y": ["a", "-100", "b"], "v": [[0.5, 0.5]] * 3})
+    assert "list them (`a`, `b`) in that order" in fault(frame, probabilities="v")
+    assert "row 2: `y` holds `-100`" in fault(frame, probabilities="v", classes=["a", "b"])

@@ -1,6 +1,7 @@
 import datetime as dt
 import hashlib
 import json
+from http.server import SimpleHTTPRequestHandler
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from evalreport import metric_table
 from evalreport.config import parse_config
 from evalreport.errors import InputError
 from evalreport.read import read_cases
+from tests.read.conftest import ObjectStore
 
 FRAME = pl.DataFrame({"y": [0, 1], "s": [0.1, 0.8], "g": ["a", "b"]})
 EXPECTED = {"y": [False, True], "score": [0.1, 0.8], "g": ["a", "b"]}
@@ -167,3 +169,10 @@ def test_frame_faults(fault):
 def test_no_hash_without_audit(tmp_path):
     config = parse_config({"target": "y", "score": "s"})
     assert read_cases(config, tmp_path, FRAME, audit=False).inputs == ()
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_a_server_without_range_requests_is_named(fault, tmp_path, server, monkeypatch, kind):
+    monkeypatch.setattr(ObjectStore, "do_GET", SimpleHTTPRequestHandler.do_GET)
+    getattr(FRAME, f"write_{kind}")(tmp_path / f"d.{kind}")
+    assert "must answer range requests" in fault(data=f"{server}/d.{kind}")

@@ -263,3 +263,33 @@ def test_a_text_file_keeps_the_rows_that_sqlite_keeps(read, values, where):
         expected = [s for (s,) in database.execute(f"select s from t where {where}")]
     text = pl.DataFrame(rows, list("ysabg"), orient="row").write_csv()
     assert values(read(text, where=where))["score"] == expected
+
+
+@pytest.mark.parametrize(
+    ("where", "words"),
+    [
+        ("d <> '2025-10'", "is a period"),
+        ("d = '2025'", "is a period"),
+        ("d not in ('2025-10-01', '2025Q4')", "is a period"),
+        ("d > '2025-01-01' and d <> '2025-W41'", "is a period"),
+        ("d <> '01/10/2025'", "write '01/10/2025' as"),
+    ],
+)
+def test_days_as_text_are_refused_as_stored_days_are(fault, where, words):
+    frame = pl.DataFrame({"y": 1, "s": 0.5, "d": [dt.date(2025, 10, 1), dt.date(2025, 11, 1)]})
+    assert words in fault(frame, where=where)
+    assert words in fault(frame.write_csv(), where=where)
+
+
+@pytest.mark.parametrize(
+    ("cells", "where"),
+    [
+        (["2025-10", "2025-11"], "d in ('2025-11', '2025-12')"),
+        (["Oct 2025", "Nov 2025"], "d <> 'Oct 2025'"),
+        (["2025-10-01", "2025-11-01"], "d <> '2025/10/01'"),
+        (["run 2025", "2025-10"], "d = '2025-10'"),
+    ],
+)
+def test_a_period_picks_from_labels_that_are_periods(read, values, cells, where):
+    text = pl.DataFrame({"y": 1, "s": [0.1, 0.2], "d": cells}).write_csv()
+    assert values(read(text, where=where))["score"] == [0.2]

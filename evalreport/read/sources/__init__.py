@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from evalreport.config.source import InMemory
 from evalreport.errors import InputError, listed
 from evalreport.read.sources import remote
 from evalreport.read.sources.archives import DAMAGE, ZIP, damaged, members, unpacked
@@ -19,6 +20,7 @@ from evalreport.read.sources.database import query_part
 from evalreport.read.sources.delimited import delimited_part
 from evalreport.read.sources.files import File, find_files
 from evalreport.read.sources.formats import kind_by_name, refuse_unread
+from evalreport.read.sources.frames import frame_part
 from evalreport.read.sources.part import Part, Request, field, reading, typed_part
 from evalreport.read.sources.records import json_part
 from evalreport.read.sources.stats import PRODUCTS, stats_part
@@ -30,6 +32,8 @@ _DOWNLOADS = 8
 
 def open_source(request: Request, base: Path) -> list[Part]:
     """The parts of a source, in the order given. Paths are relative to `base`."""
+    if isinstance(request.source, InMemory):
+        return [frame_part(request.source.frame, request.key)]
     if request.source.uri:
         return [query_part(request, base)]
     files: dict[object, File] = {}

@@ -8,22 +8,25 @@ from typing import Any
 
 import polars as pl
 
-from evalreport.errors import InputError
+from evalreport.errors import ConfigKey, InputError
 from evalreport.read.sources.part import Part, reading, series_part, typed_part
 
-NAME = "the data frame"
 
-
-def frame_part(frame: Any) -> Part:
-    with reading(NAME, ()):
+def frame_part(frame: Any, key: ConfigKey) -> Part:
+    """`key` is the setting that the frame stands for, which tells several frames apart."""
+    name = f"the {key[-1]} frame"
+    if key[0] == "models":
+        name += f" of `{key[1]}`"
+    with reading(name, key):
         if isinstance(frame, pl.DataFrame | pl.LazyFrame):
-            return typed_part(NAME, frame.lazy())
+            return typed_part(name, frame.lazy())
         if hasattr(frame, "iloc") and hasattr(frame, "columns"):
-            return _pandas_part(frame)
+            return _pandas_part(name, frame)
         if hasattr(frame, "__arrow_c_stream__") or hasattr(frame, "__arrow_c_array__"):
-            return typed_part(NAME, pl.DataFrame(frame).lazy())
+            return typed_part(name, pl.DataFrame(frame).lazy())
     raise InputError(
-        f"the data must be a Polars, pandas or Arrow table, or a path, not `{type(frame).__name__}`"
+        f"the {key[-1]} must be a Polars, pandas or Arrow table, or a path, "
+        f"not `{type(frame).__name__}`"
     )
 
 
@@ -63,7 +66,7 @@ def _zone_name(zone: object) -> str | None:
     return str(zone) if re.fullmatch(r"UTC|[A-Za-z]+/[\w/+-]+", str(zone)) else None
 
 
-def _pandas_part(frame: Any) -> Part:
+def _pandas_part(source: str, frame: Any) -> Part:
     """Only the wanted columns are converted. A named index counts as columns."""
     names = [str(name) for name in frame.columns]
     levels = [name for name in frame.index.names if name is not None and str(name) not in names]
@@ -73,7 +76,7 @@ def _pandas_part(frame: Any) -> Part:
             return frame.iloc[:, i]
         return frame.index.get_level_values(levels[i - len(names)]).to_series()
 
-    return series_part(NAME, [*names, *map(str, levels)], lambda i: _from_pandas(column(i)))
+    return series_part(source, [*names, *map(str, levels)], lambda i: _from_pandas(column(i)))
 
 
 def _from_pandas(column: Any) -> pl.Series:

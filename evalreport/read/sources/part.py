@@ -76,6 +76,11 @@ def reading(name: str, key: ConfigKey, parts: Sequence[Part] = ()) -> Iterator[N
             yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         cause = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
+        if "Range request not supported" in cause:
+            cause = (
+                "the server must answer range requests, which this one does not (nor does "
+                "Python's `http.server`); download the file and give its path"
+            )
         raise InputError(f"cannot read {name}: {cause[:300]}", key) from None
 
 

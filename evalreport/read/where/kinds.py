@@ -28,6 +28,7 @@ ISO_DATE = r"\d{4}-\d\d?-\d\d?(?:[T ].*)?"
 NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _ARITHMETIC = ("Plus", "Minus", "Multiply", "TrueDivide", "Sql.Binary")
 _TRUTH = "(?i)^(true|false)$"
+_YEAR = r"\d{4}"
 _FIRM: tuple[Kind, ...] = ("text", "number", "truth", "time", "time of day")
 
 
@@ -61,6 +62,8 @@ class Uses:
     def __init__(self, root: Node) -> None:
         self._needs: dict[str, set[Need]] = defaultdict(set)
         self._peers: dict[str, set[str]] = defaultdict(set)
+        # Text with a year in it, which is a label or a time according to the cells.
+        self._with_year: dict[str, list[str]] = defaultdict(list)
         # How often each column stands other than in a test for null.
         self._valued = Counter(tree.expr_of(root).meta.root_names())
         for part in tree.conditions(root):
@@ -92,7 +95,11 @@ class Uses:
             self._add(sides, "ordered")
         for side in sides:
             if (values := tree.constants(side)) is not None:
-                if need := _need(values, ordered=ordered):
+                need = _need(values, ordered=ordered)
+                if need == "text" and (dated := values.filter(values.str.contains(_YEAR))).len():
+                    for name in names:
+                        self._with_year[name] += dated.to_list()
+                elif need:
                     self._add(sides, need)
             elif reads_text(side) and not ordered:
                 self._add(sides, "text")
@@ -120,6 +127,8 @@ class Uses:
         if stored != "text":
             convertible = {"number": ("truth", "time"), "truth": ("number",)}.get(stored, ())
             return next((kind for kind in _FIRM if kind in needs and kind in convertible), stored)
+        if constants := self._with_year[name]:
+            needs = needs | {"time" if _dated_otherwise(series, constants) else "text"}
         firm = [kind for kind in _FIRM if kind in needs]
         if "amount" in needs and not {"number", "time"} & needs:
             firm.append("time" if looks_dated(series) else "number")
@@ -159,6 +168,19 @@ def _need(values: pl.Series, *, ordered: bool) -> Need | None:
     if re.fullmatch(NUMBER, texts[0]):
         return "amount"
     return "time of day" if re.fullmatch(CLOCK, texts[0].lower()) else "ordered"
+
+
+def _dated_otherwise(series: pl.Series, constants: list[str]) -> bool:
+    """Whether the cells are dates, and a constant is in a form that none of them has.
+
+    As text, '2025-10' picks from a column of months, but equals nothing in a column of days.
+    """
+
+    def forms(text: pl.Series) -> set[str]:
+        text = text.cast(pl.String).str.strip_chars().str.replace_all(r"\d+", "0")
+        return set(text.str.replace_all(r"\p{L}{3,}", "month").unique())
+
+    return looks_dated(series) and not forms(pl.Series(constants)) <= forms(series.unique())
 
 
 def _shown(series: pl.Series, ordered: bool) -> Kind | None:

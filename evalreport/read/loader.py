@@ -1,0 +1,32 @@
+"""The tables that one run reads, each entered in the audit trail."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalreport.config import Source
+from evalreport.errors import ConfigKey
+from evalreport.read.audit import Audit
+from evalreport.read.lists import unwrapped
+from evalreport.read.load import load
+from evalreport.read.log import Log
+from evalreport.read.sources import open_source
+from evalreport.read.sources.part import Request
+from evalreport.read.table import Table
+from evalreport.read.wanted import Column
+
+
+@dataclass(frozen=True)
+class Loader:
+    """Paths are relative to `base`."""
+
+    base: Path
+    audit: Audit
+    log: Log
+
+    def table(self, source: Source, key: ConfigKey, columns: list[Column]) -> Table:
+        request = Request(source, key, columns, self.log)
+        parts = open_source(request, self.base)
+        self.audit.begin(parts)
+        table = load(parts, request)
+        self.audit.note(table)
+        return unwrapped(table)
