@@ -45,5 +45,11 @@ def test_a_group_of_a_stored_run_is_missed(tmp_path):
     run["metrics"].append(["good", "region", "south", "auc", 0.8, 0.7, 0.9])
     (tmp_path / "run-old.json").write_text(json.dumps(run))
     check = {"metric": "auc", "against": "previous", "margin": 0.3, "by": "region"}
-    results = evaluate(binary(), score="good", segments="region", history=tmp_path, checks=[check])
+    results = evaluate(
+        binary(),
+        models=["good", "twin"],
+        segments="region",
+        history=tmp_path,
+        checks=[check | {"model": "good"}],
+    )
     assert [c.group for c in results.checks if c.status != "pass"] == ["south"]

@@ -10,7 +10,7 @@ import polars as pl
 from evalreport.cases import CROSS
 from evalreport.metrics import Metric
 from evalreport.results import Results, Severity
-from evalreport.results.numbers import decimals_of, show, span
+from evalreport.results.numbers import decimals_of, joined, place, show, span
 from evalreport.results.results import Row
 
 Where = tuple[str | None, str | None]
@@ -81,6 +81,15 @@ def widest_first(
         return any(1.5 * gaps.get(part, 0) > abs(gap) for part in parts), -abs(gap)
 
     return sorted(entries, key=rank)
+
+
+def of_groups(own: dict[Where, str], also: str, fault: str) -> tuple[str, str]:
+    """The text and the clause of a statement about groups: the first in full, the others named."""
+    names = [place(*where) for where in own]
+    text = next(iter(own.values()))
+    if names[1:]:
+        text += f" It {also} in {joined(names[1:], 3)}."
+    return text, f"it {fault} in {joined(names, 2, 'other groups')}"
 
 
 def quoted(metric: Metric, row: Row, key: str = "value") -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from evalreport.judge.statements import Statement, Where
+from evalreport.judge.statements import Statement, Where, of_groups
 from evalreport.results import Results, Severity
 from evalreport.results.numbers import count, joined, place, plural
 
@@ -68,9 +68,6 @@ def _unscored(results: Results, model: str) -> Iterator[Statement]:
         where = place(row["by"], row["group"])
         own[row["by"], row["group"]] = f"It scored {scored} of the {count(rows)} rows in {where}."
     if own:
-        names = [place(*where) for where in own]
-        text = next(iter(own.values()))
-        text += f" It also left many unscored in {joined(names[1:], 3)}." if names[1:] else ""
-        clause = f"it left many rows unscored in {joined(names, 2, 'other groups')}"
+        text, clause = of_groups(own, "also left many unscored", "left many rows unscored")
         evidence = "time" if next(iter(own))[0] == results.study.time else "segments"
         yield Statement("data", "warning", model, text, evidence, "unscored", clause, places=own)

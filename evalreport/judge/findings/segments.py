@@ -20,7 +20,15 @@ from evalreport.judge.findings.materiality import (
     leaning,
     noise_hides_skill,
 )
-from evalreport.judge.statements import ALPHA, Statement, Where, strength, widest_first, with_sizes
+from evalreport.judge.statements import (
+    ALPHA,
+    Statement,
+    Where,
+    of_groups,
+    strength,
+    widest_first,
+    with_sizes,
+)
 from evalreport.metrics import Metric
 from evalreport.results import Results
 from evalreport.results.numbers import joined, place, plural, show
@@ -118,10 +126,7 @@ def _weak(
         for row in weak
     }
     if own:
-        names = [place(*where) for where in own]
-        text = next(iter(own.values()))
-        text += f" It is also weak in {joined(names[1:], 3)}." if names[1:] else ""
-        clause = f"it is weak in {joined(names, 2, 'other groups')}"
+        text, clause = of_groups(own, "is also weak", "is weak")
         kind = weak[0]["metric"]
         brief = show(metrics[kind], weak[0]["value"])
         yield Statement("weak_segment", "warning", model, text, evidence, kind, clause, brief, own)
@@ -154,10 +159,7 @@ def _off_level(results: Results, model: str, segments: Sequence[str]) -> Iterato
         for row in off
     }
     if own:
-        names = [place(*where) for where in own]
-        text = next(iter(own.values()))
-        text += f" It is also off in {joined(names[1:], 3)}." if names[1:] else ""
-        clause = f"it is miscalibrated in {joined(names, 2, 'other groups')}"
+        text, clause = of_groups(own, "is also off", "is miscalibrated")
         yield Statement(
             "calibration", "warning", model, text, "segments", "groups", clause, places=own
         )

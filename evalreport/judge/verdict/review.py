@@ -5,8 +5,9 @@ from math import inf
 
 import polars as pl
 
-from evalreport.judge.findings.comparison import LOSSES, SAME_RANKING, WINS, Standing
+from evalreport.judge.findings.comparison import SAME_RANKING
 from evalreport.judge.findings.decisions import DEFAULT_THRESHOLD
+from evalreport.judge.findings.lead import LOSSES, WINS, Standing
 from evalreport.judge.findings.skill import FAINT, LOSS
 from evalreport.judge.statements import LOCAL_LOSS, Statement, rows_of
 from evalreport.judge.verdict.alone import sentence, why_unfit

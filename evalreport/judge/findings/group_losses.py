@@ -1,0 +1,104 @@
+"""In which groups, or which broken fold, does a challenger lose to the champion?"""
+
+from collections.abc import Iterator
+from operator import itemgetter
+
+import polars as pl
+
+from evalreport.judge.findings.lead import Lead, Standing, alpha_of, favours
+from evalreport.judge.findings.materiality import FAR_WORSE, IN_A_GROUP, Least
+from evalreport.judge.findings.segments import broken_folds
+from evalreport.judge.statements import (
+    LOCAL_LOSS,
+    Statement,
+    quoted,
+    widest_first,
+    with_sizes,
+)
+from evalreport.metrics import Metric
+from evalreport.results import Results
+from evalreport.results.numbers import called, in_text, joined, place, show
+from evalreport.results.results import Row
+
+_GAP = itemgetter("by", "group", "difference")
+
+
+def _shown_in_groups(results: Results, metric: Metric, model: str) -> list[Row]:
+    """The groups where the difference is beyond doubt, with the champion's `base` value there.
+
+    Refitting moves every fold's difference, so only a broken fold counts.
+    """
+    study = results.study
+    broken = [row["group"] for row in broken_folds(results, model)]
+    rows = results.comparisons.filter(
+        pl.col("p_adjusted") < alpha_of(results),
+        pl.col("by").ne_missing(study.fold) | pl.col("group").is_in(broken),
+        model=model,
+        metric=metric.key,
+    )
+    values = results.metrics.filter(
+        pl.col("class").is_null(), metric=metric.key, model=study.champion
+    ).select("by", "group", base="value")
+    rows = with_sizes(results, rows).filter(~pl.col("too_small"))
+    return rows.join(values, ["by", "group"], maintain_order="left").drop_nulls("base").to_dicts()
+
+
+def losses_in_groups(
+    results: Results, metric: Metric, whole: Statement, lead: Lead | None
+) -> Iterator[Statement]:
+    champion, name, model = called(results.study.champion), in_text(metric), str(whole.model)
+
+    def reaches(row: Row, least: Least) -> bool:
+        return bool(abs(row["difference"]) >= least.between_models(results, metric, row["base"]))
+
+    def told(row: Row) -> str:
+        return f"{place(row['by'], row['group'])} ({show(metric, row['difference'], signed=True)})"
+
+    def like_the_whole(row: Row) -> bool:
+        return lead is not None and (
+            row["low"] is None or row["low"] <= lead.row["difference"] <= row["high"]
+        )
+
+    rows = [row for row in _shown_in_groups(results, metric, model) if reaches(row, IN_A_GROUP)]
+    if whole.kind in (Standing.REFITTING, Standing.BETTER_IN_FOLDS):
+        # The luck of a fit shows in every group alike, unless a broken fold is its cause.
+        broken = [row for row in rows if row["by"] == results.study.fold]
+        rows = broken or [row for row in rows if not like_the_whole(row)]
+    losses, wins = (
+        widest_first([row for row in rows if favours(metric, row) is won], _GAP)
+        for won in (False, True)
+    )
+    if not losses:
+        return
+    worst = losses[0]
+    large = reaches(worst, FAR_WORSE)
+    # A model that is worse everywhere loses in each group by about as much as it does overall.
+    general = whole.kind == Standing.WORSE and not wins and all(map(like_the_whole, losses))
+    own = {
+        (row["by"], row["group"]): f"It loses to {champion} in {place(row['by'], row['group'])}: "
+        f"the difference in {name} is {quoted(metric, row, 'difference')}."
+        for row in losses
+    }
+    standing = {"same": "cannot be told from", "better": "beats", "worse": "trails"}.get(whole.kind)
+    text = own[worst["by"], worst["group"]]
+    if standing:
+        text = (
+            f"It {standing} {champion} overall ({name} {whole.brief}), "
+            f"{'and' if whole.kind == Standing.WORSE else 'but'} loses in "
+            f"{place(worst['by'], worst['group'])}: {quoted(metric, worst, 'difference')}."
+        )
+    if len(losses) > 1:
+        text += f" It also loses in {joined(map(told, losses[1:]), 3)}."
+    if wins:
+        text += f" It wins in {joined(map(told, wins), 3)}."
+    where = joined((place(row["by"], row["group"]) for row in losses), 2, "other groups")
+    yield Statement(
+        "segment_regression",
+        "problem" if large and not general else "warning",
+        model,
+        text,
+        "folds" if worst["by"] == results.study.fold else "comparison",
+        "general loss" if general else LOCAL_LOSS,
+        clause=f"it is {'far worse' if large else 'worse'} in {where}",
+        places=own,
+    )
