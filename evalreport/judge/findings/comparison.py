@@ -8,18 +8,13 @@ import polars as pl
 from evalreport.judge.findings.group_losses import losses_in_groups
 from evalreport.judge.findings.lead import LOSSES, WINS, Lead, Standing, alpha_of, favours, p_words
 from evalreport.judge.findings.materiality import OVERALL, Least
-from evalreport.judge.statements import (
-    Statement,
-    quoted,
-)
+from evalreport.judge.statements import Statement, quoted
 from evalreport.metrics import Metric
 from evalreport.results import Results, Severity
 from evalreport.results.numbers import called, in_text, show
 
 _TIE_BREAK = Least(0.002, 0.02)
 SAME_RANKING = 0.005
-
-
 _LEVEL = (Standing.SAME, Standing.SLIGHT, Standing.REFITTING)
 
 
@@ -73,8 +68,8 @@ def _standing(results: Results, lead: Lead) -> tuple[Standing, str]:
             return Standing(f"{side} in folds"), (
                 f"It is {side} than {champion} within the folds: the difference in "
                 f"{in_text(lead.metric)} averages {quoted(lead.metric, folds, 'difference')}, "
-                f"{p_words(folds['p_value'])}. The pooled rows mislead, since pooling also ranks one "
-                "fit against another."
+                f"{p_words(folds['p_value'])}. The pooled rows mislead, since pooling also ranks "
+                "one fit against another."
             )
     if not lead.is_shown(alpha_of(results)):
         text = f"It cannot be told from {champion} overall: {lead.words}."
@@ -91,8 +86,9 @@ def _standing(results: Results, lead: Lead) -> tuple[Standing, str]:
     if not lead.holds_over_folds():
         if folds and favours(lead.metric, folds) != lead.wins:
             over_folds = "the folds' own differences lean the other way"
+        position = "ahead of" if lead.wins else "behind"
         return Standing.REFITTING, (
-            f"It is {'ahead of' if lead.wins else 'behind'} {champion} in these fits: {lead.words}. "
+            f"It is {position} {champion} in these fits: {lead.words}. "
             f"But that could be the luck of refitting: {over_folds}."
         )
     text, least = f"It is {side} than {champion} overall: {lead.words}", lead.least(OVERALL)
