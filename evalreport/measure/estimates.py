@@ -25,7 +25,7 @@ from evalreport.measure.inference.tails import leans, paired_leans
 from evalreport.measure.kernels.work import Floats, Ints
 from evalreport.measure.plan import Plan
 from evalreport.measure.serial.dependence import Dependence
-from evalreport.measure.serial.signals import Widening, widenings
+from evalreport.measure.serial.widening import Widening, widenings
 from evalreport.measure.subjects import Subject
 from evalreport.metrics import Metric
 

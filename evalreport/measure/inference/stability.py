@@ -113,8 +113,11 @@ def _effects(
     samples = (base, bands[0], WHOLE, of_base), (rows, bands[1], division, 1 - of_base)
     for table, band, by, share in samples:
         series, suspected = Series(table, [by]), False
-        for i, shape in enumerate(shapes if series.is_dated else ()):
-            found = series.dependence(shape[band], suspected, diluted=False)
+        if not series.is_dated:
+            continue
+        states = series.states(band, shapes.shape[1])
+        for i, shape in enumerate(shapes):
+            found = series.dependence(shape, suspected, diluted=False, states=states)
             effects[i] += share * (found.factor - 1)
             doubts[i] += (share * found.factor) ** 2 / found.df
             suspected |= found.found

@@ -53,7 +53,7 @@ def add_up(
     names = ["n", *terms, *(product_name(*factors) for factors in products)]
     is_max = np.array([name in terms and terms[name][1] == "max" for name in names])[:, None]
     rolled = {}
-    for bundle in _bundles(divisions, 0 if clustered else MAX_CELLS):
+    for bundle in bundles_of(divisions, 0 if clustered else MAX_CELLS):
         cells = np.where(is_max, -np.inf, np.zeros(prod(division.size for division in bundle)))
         filler = _Filler(rows, bundle, terms, products, clustered)
         with np.errstate(all="ignore"):
@@ -67,7 +67,8 @@ def add_up(
     return dict(zip(names, np.hstack([rolled[division] for division in divisions]), strict=True))
 
 
-def _bundles(divisions: Sequence[Division], most: int) -> list[list[Division]]:
+def bundles_of(divisions: Sequence[Division], most: int) -> list[list[Division]]:
+    """The divisions in sets that cross into `most` cells or fewer, the smallest first."""
     bundles: list[list[Division]] = []
     for division in sorted(divisions, key=lambda d: d.size):
         size = prod(d.size for d in bundles[-1]) if bundles else 0

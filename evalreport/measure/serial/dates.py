@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from evalreport.measure.kernels.work import Floats, Ints, frequencies_of, run_starts
+from evalreport.measure.kernels.work import Floats, Ints, frequencies_of, gather, run_starts
 
 _SHORTEST = 15
 _MANY = 30
@@ -40,7 +40,7 @@ class Dates:
         if not (few and crowded):
             daily = len(days) >= _SHORTEST * len(starts)
             starts = _merged(starts, len(days), _SHORTEST if daily or crowded else _MANY)
-        return cls((np.cumsum(sizes > 0) - 1)[offset], len(days), starts)
+        return cls(gather(np.cumsum(sizes > 0, dtype=np.int32) - 1, offset), len(days), starts)
 
     def coarser(self, times: int) -> Self:
         """With this many dates at a time taken as one."""

@@ -13,19 +13,25 @@ import numpy as np
 import polars as pl
 
 from evalreport.measure.inference.clusters import Units
+from evalreport.measure.kernels.cells import bundles_of
 from evalreport.measure.kernels.places import WHOLE, Division
-from evalreport.measure.kernels.work import Floats, Ints, run_starts
+from evalreport.measure.kernels.work import Floats, Ints, gather, run_starts
+from evalreport.measure.serial.crossing import Crossing, States, Sums
 from evalreport.measure.serial.dates import Dates, cut_at_breaks
-from evalreport.measure.serial.grid import Grid, Sums
+from evalreport.measure.serial.grid import Grid
 from evalreport.measure.serial.variogram import (
     FEWEST_DF,
     LIKELY,
     SURE,
     Covariance,
+    Daily,
     between_snapshots,
 )
 
 _MOST_CELLS = 1 << 20
+_MOST_CROSSED = 1 << 18
+_ROWS_A_CELL = 16
+"""Crossing divisions saves time only while the cells are far fewer than the rows."""
 _START = np.zeros(1, np.intp)
 
 
@@ -81,52 +87,86 @@ class Series:
         self.divisions, self.rows = divisions, rows
         self.units: dict[Division, Units] = {}
         self.is_dated = "day" in rows.columns and rows["day"].null_count() < rows.height
+        self.kept: Ints | slice = slice(None)
         if self.is_dated:
-            self.rows = rows.drop_nulls("day") if rows["day"].has_nulls() else rows
-            self.kept = (
-                rows["day"].is_not_null().to_numpy() if self.rows is not rows else slice(None)
-            )
+            if rows["day"].has_nulls():
+                self.rows, self.kept = rows.drop_nulls("day"), rows["day"].is_not_null().to_numpy()
             self.dates = Dates.of(self.rows)
-            self.whole = Grid(self.rows, WHOLE, self.dates)
-            self.grids = [self._grid(division) for division in divisions]
+            split = [division for division in divisions if division.size > 1]
+            self.periods = {
+                d: periods for d in split if (periods := _Periods.of(self.rows, d, self.dates))
+            }
+            self.grids = self._grids([WHOLE, *(d for d in split if d not in self.periods)])
+            self.whole = self.grids[WHOLE]
 
-    def _grid(self, division: Division) -> "Grid | _Periods":
-        if division.size == 1:
-            return self.whole
-        if periods := _Periods.of(self.rows, division, self.whole):
-            return periods
-        times = ceil(division.size * self.dates.count / _MOST_CELLS)
-        return Grid(self.rows, division, self.dates.coarser(times) if times > 1 else self.dates)
+    def _grids(self, divisions: Sequence[Division]) -> dict[Division, Grid]:
+        most = min(self.rows.height // _ROWS_A_CELL, _MOST_CROSSED) // self.dates.count
+        small = [d for d in divisions if d.size <= max(most, 1)]
+        grids: dict[Division, Grid] = {}
+        for bundle in [*bundles_of(small, most), *([d] for d in divisions if d not in small)]:
+            times = 1 if WHOLE in bundle else ceil(bundle[-1].size * self.dates.count / _MOST_CELLS)
+            dates = self.dates.coarser(times) if times > 1 else self.dates
+            crossing = Crossing(self.rows, bundle, dates)
+            grids |= {division: Grid(self.rows, division, crossing) for division in bundle}
+        return grids
+
+    def states(self, codes: Ints, count: int) -> States:
+        """For signals that have one value for all the rows of a code."""
+        return States(codes[self.kept], count)
 
     def dependence(
-        self, signal: Floats, suspected: bool = False, diluted: bool = True
+        self,
+        signal: Floats,
+        suspected: bool = False,
+        diluted: bool = True,
+        states: States | None = None,
     ) -> Dependence:
         """It takes less evidence where dependence is `suspected`, because another signal has it.
 
         If `diluted`, the factor is for a variance that already allows for any clusters.
+        The signal has a value for each row or, if `states` are given, for each of those.
         """
-        if not self.is_dated or not np.isfinite(mean := signal.mean()):
+        if not self.is_dated:
             return Dependence.none(self.places)
-        signal = signal[self.kept] - mean
         with np.errstate(all="ignore"):
-            sums = self.whole.add_up(signal)
-            starts = self.dates.starts
-            if self.whole.daily(sums, starts).evidence.max() > (LIKELY if suspected else SURE):
-                starts = cut_at_breaks(sums.totals[0], self.whole.weights[0], starts, suspected)
-            overall, model = _of_grid(self.whole, sums, starts, suspected)
-            parts = []
-            for division, grid in zip(self.divisions, self.grids, strict=True):
-                if isinstance(grid, _Periods):
-                    part = grid.dependence(model, starts)
-                elif grid is self.whole:
-                    part = overall
-                else:
-                    own = starts if grid.dates is self.dates else grid.dates.starts
-                    part, _ = _of_grid(grid, grid.add_up(signal), own, overall.found)
-                    if overall.found and grid.dates is self.dates:
-                        part = Dependence.widest([part, self._as_whole(grid, model, overall)])
-                parts.append(self._beyond_clusters(part, division, signal) if diluted else part)
+            if not np.isfinite(signal.sum()):
+                return Dependence.none(self.places)
+            signal = signal if states else signal[self.kept]
+            parts = self._by_division(signal, states, suspected)
+            if diluted and "cluster" in self.rows.columns and any(part.found for part in parts):
+                of_rows = signal[states.codes] if states else signal
+                parts = [
+                    self._beyond_clusters(part, division, of_rows)
+                    for part, division in zip(parts, self.divisions, strict=True)
+                ]
         return Dependence.joined(parts)
+
+    def _by_division(
+        self, signal: Floats, states: States | None, suspected: bool
+    ) -> list[Dependence]:
+        crossings = {grid.crossing for grid in self.grids.values()}
+        crossed = {crossing: crossing.add_up(signal, states) for crossing in crossings}
+        sums = self.whole.rolled_up(crossed[self.whole.crossing])
+        daily = self.whole.daily(sums, self.dates.starts)
+        if daily.evidence.max() > (LIKELY if suspected else SURE):
+            cuts = cut_at_breaks(sums.totals[0], self.whole.weights[0], daily.starts, suspected)
+            daily = daily if cuts is daily.starts else self.whole.daily(sums, cuts)
+        overall, model = _of_grid(self.whole, sums, daily, suspected)
+
+        def of(division: Division) -> Dependence:
+            if division.size == 1:
+                return overall
+            if division in self.periods:
+                return self.periods[division].dependence(self.whole, model, daily.starts)
+            grid = self.grids[division]
+            own = grid.rolled_up(crossed[grid.crossing])
+            starts = daily.starts if grid.dates is self.dates else grid.dates.starts
+            part, _ = _of_grid(grid, own, grid.daily(own, starts), overall.found)
+            if overall.found and grid.dates is self.dates:
+                return Dependence.widest([part, self._as_whole(grid, model, overall)])
+            return part
+
+        return [of(division) for division in self.divisions]
 
     def _as_whole(self, grid: Grid, model: Covariance, overall: Dependence) -> Dependence:
         """By the whole table's model. A place with few rows a month shows little by itself."""
@@ -139,7 +179,7 @@ class Series:
 
     def _beyond_clusters(self, found: Dependence, division: Division, signal: Floats) -> Dependence:
         """The variance that clusters give is already wider, and dependence adds to that."""
-        if "cluster" not in self.rows.columns or not found.found:
+        if not found.found:
             return found
         if division not in self.units:
             self.units[division] = Units(self.rows, division)
@@ -147,12 +187,12 @@ class Series:
 
 
 def _of_grid(
-    grid: Grid, sums: Sums, starts: Ints, suspected: bool
+    grid: Grid, sums: Sums, daily: Daily, suspected: bool
 ) -> tuple[Dependence, Covariance]:
     """A place has its own model if it shows dependence alone, and else that of all together."""
-    daily, size = grid.daily(sums, starts), grid.shape[0]
+    size = grid.division.size
     bar = LIKELY if suspected else SURE
-    if len(grid.dates.starts) == grid.dates.count and grid.flips is None:
+    if len(grid.dates.starts) == grid.dates.count and sums.flipped is None:
         means, variances = sums.totals / grid.weights, daily.noise / grid.weights**2
         model = between_snapshots(means, variances, daily.row_variance, bar)
     else:
@@ -174,38 +214,40 @@ class _Periods:
     size: int
     codes: Ints
     starts: Ints
-    whole: Grid
 
     @classmethod
-    def of(cls, rows: pl.DataFrame, division: Division, whole: Grid) -> Self | None:
+    def of(cls, rows: pl.DataFrame, division: Division, dates: Dates) -> Self | None:
         codes = division.codes(rows)
-        by_date = np.zeros(whole.dates.count, codes.dtype)
-        by_date[whole.dates.position] = codes
+        by_date = np.zeros(dates.count, codes.dtype)
+        by_date[dates.position] = codes
         starts = run_starts(by_date)
-        if len(starts) > len(np.unique(by_date)) or (by_date[whole.dates.position] != codes).any():
+        if (
+            len(starts) > len(np.unique(by_date))
+            or (gather(by_date, dates.position) != codes).any()
+        ):
             return None
-        return cls(division.size, by_date[starts], starts, whole)
+        return cls(division.size, by_date[starts], starts)
 
-    def dependence(self, model: Covariance, blocks: Ints) -> Dependence:
+    def dependence(self, whole: Grid, model: Covariance, blocks: Ints) -> Dependence:
         found = Dependence.none(self.size)
         if not model.found.any():
             return found
-        weight, squared, variance = self._by_run(model, self.starts)
-        block_weight, _, block_variance = self._by_run(model, blocks)
+        weight, squared, variance = _by_run(whole, model, self.starts)
+        block_weight, _, block_variance = _by_run(whole, model, blocks)
         # The model's unit is the variance about a block's mean. A period's own is about its mean.
         spread = 1 + (block_variance / block_weight).sum() / weight.sum() - variance / weight**2
         own = _widened(variance / squared / spread.clip(0.1), model, weight**2 / squared)
-        ratio = max(self._by_run(model, _START)[2].sum() / variance.sum(), 1)
+        ratio = max(_by_run(whole, model, _START)[2].sum() / variance.sum(), 1)
         found.factor[self.codes], found.df[self.codes] = own.factor, own.df
         found.model_df[self.codes] = own.model_df
         return replace(found, neighbours=np.full(self.size, (ratio - 1) / (ratio + 1)))
 
-    def _by_run(self, model: Covariance, starts: Ints) -> tuple[Floats, Floats, Floats]:
-        """Each run's weight, its squared weights, and the variance of its total."""
-        weights = self.whole.weights
-        squared = np.add.reduceat(self.whole.squared_weights[0], starts)
-        variance = squared + model.excess(weights, starts)[0]
-        return np.add.reduceat(weights[0], starts), squared, variance
+
+def _by_run(whole: Grid, model: Covariance, starts: Ints) -> tuple[Floats, Floats, Floats]:
+    """Each run's weight, its squared weights, and the variance of its total."""
+    squared = np.add.reduceat(whole.squared_weights[0], starts)
+    variance = squared + model.excess(whole.weights, starts)[0]
+    return np.add.reduceat(whole.weights[0], starts), squared, variance
 
 
 def _widened(factor: Floats, model: Covariance, units: Floats) -> Dependence:

@@ -4,8 +4,7 @@ A signal is about each row's influence on one family of metrics. Its scale does 
 the same for every model, so that the difference of two stands for a comparison.
 """
 
-from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -13,12 +12,13 @@ import polars as pl
 
 from evalreport.measure.estimators.calibration import forecast
 from evalreport.measure.kernels.tally import Ordered
-from evalreport.measure.kernels.work import Floats, parallel, squared_weights_of, weights_of
+from evalreport.measure.kernels.work import Floats, Ints, gather, squared_weights_of, weights_of
 from evalreport.measure.plan import Plan
-from evalreport.measure.serial.dependence import Dependence, Series
-from evalreport.measure.subjects import Subject
 from evalreport.measure.tables.bands import Bands
 from evalreport.metrics import Metric
+
+OF_DECISIONS = frozenset({"target", "wrong", "sensitivity", "specificity", "precision", "npv"})
+"""The kinds that `Decisions` gives. `Signals` gives the others."""
 
 _DECISIONS = ("wrong", "sensitivity", "precision")
 _BY_KEY = {
@@ -39,6 +39,8 @@ _BY_KEY = {
 }
 _KINDS = {key: kinds for kinds, keys in _BY_KEY.items() for key in keys.split()}
 _RANK_BANDS = 32
+_PASSED, _FLAGGED, _CONFUSED = range(3)
+"""A model's calls: no event, the event, and one of the other classes taken for another."""
 
 
 def kinds_of(metric: Metric, plan: Plan) -> tuple[str, ...]:
@@ -52,30 +54,42 @@ def kinds_of(metric: Metric, plan: Plan) -> tuple[str, ...]:
     return ("loss",) if metric.needs == "probability" else _DECISIONS
 
 
-class _Signals:
-    """One model's signals, each a method. With several classes, the commonest is the event."""
+class _Weighted:
+    """Some signals, each a method, with a value for each of the weights `w`."""
+
+    w: Floats | None
+
+    @np.errstate(all="ignore")
+    def of(self, kind: str) -> Floats:
+        return np.asarray(getattr(self, kind)())
+
+    def _mean(self, values: Floats) -> float:
+        return float(np.average(values, weights=self.w))
+
+    def _ratio(self, top: Floats, bottom: Floats) -> Floats:
+        """The influence on the ratio of two means."""
+        size = self._mean(bottom) or 1
+        return np.asarray((top - self._mean(top) / size * bottom) / size)
+
+
+class Signals(_Weighted):
+    """One model's signals, by row. With several classes, the commonest is the event."""
 
     def __init__(self, rows: pl.DataFrame) -> None:
         self.rows, self.w, self.y = rows, weights_of(rows), rows["y"].to_numpy()
         self.is_amount = rows["y"].dtype.is_float()
-
-    def of(self, kind: str) -> Floats:
-        return np.asarray(getattr(self, kind)())
 
     def spread(self, signal: Floats) -> Floats:
         """The variance of a signal's total over independent rows, up to a constant factor."""
         squares = (signal - self._mean(signal)) ** 2
         return np.asarray(np.average(squares, weights=squared_weights_of(self.rows)))
 
-    def _mean(self, values: Floats) -> float:
-        return float(np.average(values, weights=self.w))
-
     @cached_property
     def _label(self) -> int:
         return 1 if self.y.dtype == np.bool_ else int(np.bincount(self.y, self.w).argmax())
 
     @cached_property
-    def _event(self) -> Floats:
+    def event(self) -> Floats:
         return np.asarray(self.y == self._label)
 
     @cached_property
@@ -83,16 +97,13 @@ class _Signals:
         return self.rows["prediction"].to_numpy()
 
     @cached_property
-    def _flagged(self) -> Floats:
-        return np.asarray(self._said == self._label)
-
-    def _ratio(self, top: Floats, bottom: Floats) -> Floats:
-        """The influence on the ratio of two means."""
-        size = self._mean(bottom) or 1
-        return np.asarray((top - self._mean(top) / size * bottom) / size)
-
-    def _share(self, hits: Floats, among: Floats) -> Floats:
-        return self._ratio(hits & among, among)
+    def call(self) -> Ints:
+        """What the model made of each row."""
+        if "prediction" not in self.rows.columns:
+            return np.full(len(self.y), _PASSED, np.uint8)
+        call = np.asarray(self._said == self._label).astype(np.uint8)
+        call[(self._said != self.y) & ~self.event & (call == _PASSED)] = _CONFUSED
+        return call
 
     def level(self) -> Floats:
         if self.is_amount:
@@ -105,24 +116,6 @@ class _Signals:
             return self.rows["distance"].to_numpy()
         return self.level() ** 2
 
-    def target(self) -> Floats:
-        return self._event.astype(np.float64)
-
-    def wrong(self) -> Floats:
-        return np.asarray(self._said != self.y, np.float64)
-
-    def sensitivity(self) -> Floats:
-        return self._share(self._flagged, self._event)
-
-    def specificity(self) -> Floats:
-        return self._share(~self._flagged, ~self._event)
-
-    def precision(self) -> Floats:
-        return self._share(self._event, self._flagged)
-
-    def npv(self) -> Floats:
-        return self._share(~self._event, ~self._flagged)
-
     def rank(self) -> Floats:
         """The influence on AUC, of a score that is rounded to bands."""
         score = self.rows["score" if "score" in self.rows.columns else f"p{self._label}"]
@@ -132,12 +125,12 @@ class _Signals:
         edges = np.unique(
             Ordered.of(sample, None if self.w is None else self.w[::every]).quantiles(shares)
         )
-        cell = Bands(edges).codes(score).to_numpy() + self._event * _RANK_BANDS
+        cell = Bands(edges).codes(score).to_numpy() + self.event * np.uint8(_RANK_BANDS)
         weights = np.bincount(cell, self.w, 2 * _RANK_BANDS).reshape(2, -1)
         sizes = np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
         others, events = (weights.cumsum(axis=1) - weights / 2) / sizes
         placements = np.array([1 - events, others]) - weights[1] @ others / sizes[1]
-        return np.asarray((placements * (weights > 0) * sizes.sum() / sizes).ravel()[cell])
+        return gather((placements * (weights > 0) * sizes.sum() / sizes).ravel(), cell)
 
     def absolute(self) -> Floats:
         return np.abs(self.level())
@@ -168,59 +161,43 @@ class _Signals:
             size = self._mean(np.abs(self.y)) or 1
             return np.asarray(-self._mean(self.absolute()) / size * np.abs(by._said) / size)
         if self.is_amount and by is not self and self._said.min() == self._said.max():
-            return _Signals(self.rows.with_columns(y=by._said)).of(kind)
+            return Signals(self.rows.with_columns(y=by._said)).of(kind)
         return 0.0
 
 
-Widening = dict[Metric, Dependence]
+class Decisions(_Weighted):
+    """The signals that follow from the event and a model's call, by state of the rows."""
+
+    def __init__(self, event: Ints, call: Ints, w: Floats) -> None:
+        self.count, self.w = len(w), w
+        self._event, self._flagged, self._confused = event == 1, call == _FLAGGED, call == _CONFUSED
+
+    def _share(self, hits: Floats, among: Floats) -> Floats:
+        return self._ratio(hits & among, among)
+
+    def target(self) -> Floats:
+        return np.asarray(self._event, np.float64)
+
+    def wrong(self) -> Floats:
+        return np.asarray((self._flagged != self._event) | self._confused, np.float64)
+
+    def sensitivity(self) -> Floats:
+        return self._share(self._flagged, self._event)
+
+    def specificity(self) -> Floats:
+        return self._share(~self._flagged, ~self._event)
+
+    def precision(self) -> Floats:
+        return self._share(self._event, self._flagged)
+
+    def npv(self) -> Floats:
+        return self._share(~self._event, ~self._flagged)
 
 
-def widenings(subjects: Sequence[Subject], plan: Plan) -> list[tuple[Widening, Widening]]:
-    """For each of some models of the same rows: each metric's dependence, by place.
-
-    The second of a pair is that of the model's difference from the first model.
-    """
-    if not plan.intervals or "day" not in subjects[0].rows.columns:
-        return [({}, {}) for _ in subjects]
-    series = Series(subjects[0].rows, plan.divisions)
-    uncertain = tuple(metric for metric in plan.metrics + plan.per_class if metric.scale)
-    signals = [_Signals(subject.rows) for subject in subjects]
-
-    def measured(kind: str, own: _Signals, other: _Signals | None, suspected: bool) -> Dependence:
-        with np.errstate(all="ignore"):
-            signal, foreseen = own.of(kind), own.foreseen(kind, other or own)
-            if other:
-                signal, foreseen = signal - other.of(kind), foreseen - other.foreseen(kind, own)
-            if np.isscalar(foreseen):
-                return series.dependence(signal, suspected)
-            rest = signal - foreseen
-            return series.dependence(rest, suspected).diluted(
-                np.fmin(own.spread(rest) / own.spread(signal), 1)
-            )
-
-    def of_errors(own: _Signals) -> Dependence:
-        if own.is_amount or {"p", "top_p"} & set(own.rows.columns):
-            return measured("level", own, None, False)
-        return Dependence.none(series.places)
-
-    errors = list(parallel(of_errors, signals))
-
-    def of_model(i: int) -> tuple[Widening, Widening]:
-        @cache
-        def alone(kind: str) -> Dependence:
-            return (
-                errors[i] if kind == "level" else measured(kind, signals[i], None, errors[i].found)
-            )
-
-        @cache
-        def beside(kind: str) -> Dependence:
-            return measured(kind, signals[i], signals[0], errors[i].found or errors[0].found)
-
-        able = subjects[i].able(uncertain)
-        compared = [m for m in subjects[0].able(plan.metrics) if i and m.better and m in able]
-        return (
-            {m: Dependence.widest([*map(alone, kinds_of(m, plan))]) for m in able},
-            {m: Dependence.widest([*map(beside, kinds_of(m, plan))]) for m in compared},
-        )
-
-    return list(parallel(of_model, range(len(subjects))))
+def decisions(own: Signals, other: Signals) -> tuple[Ints, Decisions, Decisions]:
+    """Each row's state, which is its event and the two models' calls, and each model's signals."""
+    calls = 2 if own.y.dtype == np.bool_ else 3
+    codes = (own.event.astype(np.uint8) * calls + own.call) * calls + other.call
+    event, own_call, other_call = np.indices((2, calls, calls)).reshape(3, -1)
+    w = np.bincount(codes, own.w, len(event))
+    return codes, Decisions(event, own_call, w), Decisions(event, other_call, w)

@@ -8,6 +8,7 @@ import polars as pl
 from evalreport.cases import MISSING_GROUP, Cases, Grouping
 from evalreport.measure.inference.stability import stability
 from evalreport.measure.kernels.places import Division
+from evalreport.measure.kernels.work import DESIGN, columns_of
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
 from evalreport.metrics.data import PSI
@@ -54,7 +55,8 @@ def _against_the_earliest(
     earliest = dated[: (len(dated) + 3) // 4]
 
     def against(base: list[int]) -> list[tuple[int, float, float]]:
-        return list(stability(rows.filter(codes.is_in(base)), rows, column, division))
+        earlier = columns_of(rows, [column, *DESIGN]).filter(codes.is_in(base))
+        return list(stability(earlier, rows, column, division))
 
     def shifted(found: list[tuple[int, float, float]]) -> int:
         return sum(psi >= PSI for _, psi, _ in found)
