@@ -223,3 +223,13 @@ def test_a_sound_model_is_not_blamed_for_outcomes_too_noisy_to_show_its_skill():
         assert found(results, "naive_baseline", "warning") == []
     assert behind
     assert found(evaluate(claims(2000), prediction="flat"), "naive_baseline", "warning")
+
+
+def test_a_challenger_that_leaves_cases_unscored_is_a_change():
+    data = binary(3000).select("y", "good")
+    data = data.with_columns(copy="good", partial=pl.when(pl.row_index() < 900).then("good"))
+    assert evaluate(data, models=["good", "copy"]).verdict.headline.startswith("No change")
+    results = evaluate(data, models=["good", "partial"])
+    assert not results.verdict.headline.startswith("No change")
+    [finding] = found(results, "comparison", "note")
+    assert finding.text.endswith("on the 900 cases that both scored.")

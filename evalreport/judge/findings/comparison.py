@@ -60,7 +60,10 @@ def _standing(results: Results, lead: Lead) -> tuple[Standing, str]:
         return Standing.UNTESTED, f"Against {champion}, {lead.words}; it is not tested, as {why}."
     every = results.comparisons.filter(pl.col("by").is_null(), model=row["model"])
     if ((every["low"] == 0) & (every["high"] == 0)).all() and row["low"] == 0:
-        return Standing.IDENTICAL, f"It makes the same predictions as {champion}."
+        same = f"It makes the same predictions as {champion}"
+        if lead.covers_both:
+            return Standing.IDENTICAL, f"{same}."
+        return Standing.SAME, f"{same} on the {row['n']:,} cases that both scored."
     folds = lead.folds
     if folds and folds["p_value"] < alpha_of(results) and favours(lead.metric, folds) != lead.wins:
         side = "better" if favours(lead.metric, folds) else "worse"

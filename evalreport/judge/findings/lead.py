@@ -81,6 +81,13 @@ class Lead:
         return favours(self.metric, self.row)
 
     @property
+    def covers_both(self) -> bool:
+        """Whether the compared cases are all those that either model scored."""
+        pair = (self.row["model"], self.row["against"])
+        own_rows = (self.results.overall(model, self.metric.key) for model in pair)
+        return all(own is not None and own["n"] == self.row["n"] for own in own_rows)
+
+    @property
     def excludes_zero(self) -> bool:
         return self.row["low"] is not None and not self.row["low"] <= 0 <= self.row["high"]
 

@@ -31,15 +31,11 @@ def gated(found: Verdict, checks: Sequence[CheckResult], results: Results) -> Ve
             "problem" if found.severity == "problem" else "warning", found.headline, text
         )
     passed = _number([check for check in checks if check.status == "pass"])
-    if passed < total:
+    tally = f" {plural(passed, 'check')} passed." if passed else ""
+    if skipped := total - passed:
         # Only a history's first run skips a whole check.
-        skipped = "was" if total - passed == 1 else "were"
-        tally = (
-            f" {passed or 'None'} of {plural(total, 'check')} passed; {total - passed:,} {skipped} "
-            "skipped, since this is the history's first run."
-        )
-    else:
-        tally = f" {plural(total, 'check')} passed." if total else ""
+        verb = "was" if skipped == 1 else "were"
+        tally += f" {plural(skipped, 'check')} {verb} skipped, as this is the history's first run."
     return Verdict(found.severity, found.headline, found.text + tally)
 
 
