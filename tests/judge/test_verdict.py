@@ -225,6 +225,15 @@ def test_a_sound_model_is_not_blamed_for_outcomes_too_noisy_to_show_its_skill():
     assert found(evaluate(claims(2000), prediction="flat"), "naive_baseline", "warning")
 
 
+def test_a_model_behind_its_baseline_does_not_pass_because_the_outcomes_are_noisy():
+    checks = [{"no_finding": ["naive_baseline"]}]
+    exits = set()
+    for seed in range(8):
+        results = evaluate(claims(2000, seed), prediction="glm", checks=checks)
+        exits.add((results.overall("glm", "r2")["value"] > 0, results.exit_code))
+    assert exits == {(True, 0), (False, 3)}
+
+
 def test_a_challenger_that_leaves_cases_unscored_is_a_change():
     data = binary(3000).select("y", "good")
     data = data.with_columns(copy="good", partial=pl.when(pl.row_index() < 900).then("good"))

@@ -12,6 +12,7 @@ from evalreport.judge.checks.conditions import in_last_periods
 from evalreport.judge.checks.doubts import Doubts, ranks_backwards, sound_auc
 from evalreport.judge.checks.places import sites_of
 from evalreport.judge.checks.scope import Outcome, Scope
+from evalreport.judge.findings.skill import UNSURE
 from evalreport.judge.statements import Statement
 from evalreport.results import NO_FINDING, CheckResult, Finding, Results
 from evalreport.results.numbers import called, place
@@ -82,6 +83,9 @@ def _doubt(
         if not _is_tested(code, model, results, statements, past):
             whose = f" for {called(model)}" if results.models[1:] else ""
             return f"these data and settings allow no test of {code}{whose}"
+    for s in statements:
+        if s.kind == UNSURE and s.code in check.no_finding and s.model in models:
+            return f"{called(str(s.model))} is behind its baseline, on data too noisy to judge it"
     champion = results.study.champion
     if set(check.no_finding) & set(_AGAINST_THE_CHAMPION) and ranks_backwards(
         sound_auc(results, champion)

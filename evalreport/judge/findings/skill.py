@@ -191,7 +191,7 @@ def _constant(results: Results, model: str, constant: dict[str, Row]) -> Iterato
 
 
 def _could_be_sound(results: Results, metric: Metric, row: Row, base: Row) -> bool:
-    """Whether the data leaves room for all the gain that the predictions' spread promises."""
+    """Whether the data leaves room for half the gain that the predictions' spread promises."""
     if results.study.task == "multiclass" or metric.key not in ("rmse", "rase"):
         return False
     if results.study.confidence_level is None or row["n"] < SIZEABLE:
@@ -203,7 +203,7 @@ def _could_be_sound(results: Results, metric: Metric, row: Row, base: Row) -> bo
         return False
     if base["low"] is None or has_few_events(results, row["model"]):
         return bool(row["value"] < 1.02 * base["value"])
-    return bool(base["low"] < -promised)
+    return bool(base["low"] < -promised / 2)
 
 
 def _precision(results: Results, model: str, constant: dict[str, Row]) -> Iterator[Statement]:
