@@ -196,6 +196,8 @@ def _explained(note: pl.Series, bare: np.ndarray, noise: Sampling) -> pl.Series:
         NO_SPREAD: bare,
     }
     why = pl.Series(list(reasons)).gather(np.argmax(list(reasons.values()), axis=0))
+    if note.null_count() == len(note):
+        return why
     return (note + "; " + why).fill_null(note).fill_null(why)
 
 

@@ -9,33 +9,46 @@ from evalreport.cases import Cases
 from evalreport.measure.estimates import Estimate
 from evalreport.measure.inference.differences import Difference
 from evalreport.measure.kernels.places import place_names
+from evalreport.measure.kernels.work import Floats
 from evalreport.measure.plan import Plan
 from evalreport.results.tables import COMPARISONS, METRICS
 
 
 def _long(
-    cases: Cases, found: Mapping[str, Sequence[Estimate | Difference]], numbers: Sequence[str]
+    cases: Cases,
+    found: Mapping[str, Sequence[Estimate | Difference]],
+    numbers: Sequence[str],
+    **more: pl.Series,
 ) -> pl.DataFrame:
-    """One row for each model, metric and place, with the models in the order given."""
+    """One row for each model, metric and place: by model, by place, and then by any `position`."""
     listed = [
         (i, entry) for i, model in enumerate(cases.models) for entry in found.get(model.name, ())
     ]
-    entry = np.repeat(np.arange(len(listed)), [len(e.places) for _, e in listed])
-    order = np.array([i for i, _ in listed])[entry]
+    names = place_names(cases.groupings)
+    entry = np.repeat(np.arange(len(listed), dtype=np.uint32), [len(e.places) for _, e in listed])
+    model = np.array([i for i, _ in listed], np.uint32)[entry]
     place = np.concatenate([e.places for _, e in listed])
-    columns = {name: np.concatenate([getattr(e, name) for _, e in listed]) for name in numbers}
+    key = model * np.int64(names.height) + place
+    if "position" in more:
+        key = key * (len(cases.classes) + 1) + more["position"].to_numpy()
+    order = np.argsort(key, kind="stable")
+
+    def column(name: str) -> Floats:
+        values = np.concatenate([getattr(e, name) for _, e in listed])[order] + 0.0
+        values[np.isinf(values)] = np.nan
+        return np.asarray(values)
+
     frame = pl.DataFrame(
         {
-            "order": order,
-            "place": place,
-            "model": pl.Series([model.name for model in cases.models]).gather(order),
-            "metric": pl.Series([e.metric.key for _, e in listed]).gather(entry),
-            "n": np.concatenate([e.n for _, e in listed]).astype(np.int64),
-            **{name: np.where(np.isfinite(v), v + 0.0, np.nan) for name, v in columns.items()},
+            "model": pl.Series([one.name for one in cases.models]).gather(model[order]),
+            "metric": pl.Series([e.metric.key for _, e in listed]).gather(entry[order]),
+            "n": column("n").astype(np.int64),
+            **{name: column(name) for name in numbers},
+            **{name: values.gather(order) for name, values in more.items()},
         },
         nan_to_null=True,
     )
-    return frame.hstack(place_names(cases.groupings)[place])
+    return frame.hstack(names[place[order]])
 
 
 def metrics_frame(
@@ -50,17 +63,16 @@ def metrics_frame(
     reported = np.concatenate(
         [(e.classes is None) | (e.places < plan.reports_classes_at(e.metric)) for e in listed]
     )
-    frame = _long(cases, estimates, ("value", "se", "low", "high")).hstack(
-        [
-            pl.Series("position", position),
-            pl.Series("class", [None, *cases.classes], pl.String).gather(position),
-            pl.concat([e.note.alias("note") for e in listed], rechunk=True),
-        ]
+    frame = _long(
+        cases,
+        estimates,
+        ("value", "se", "low", "high"),
+        position=pl.Series(position),
+        reported=pl.Series(reported),
+        note=pl.concat([e.note.alias("note") for e in listed], rechunk=True),
     )
-    frame = frame.filter(pl.Series(reported)).sort(
-        "order", "place", "position", maintain_order=True
-    )
-    return frame[METRICS.names()]
+    classes = pl.Series("class", [None, *cases.classes], pl.String).gather(frame["position"])
+    return frame.hstack([classes]).filter("reported")[METRICS.names()]
 
 
 def in_place_order(cases: Cases, metrics: pl.DataFrame) -> pl.DataFrame:
@@ -83,4 +95,4 @@ def comparisons_frame(
     holm = ((p.count() - p.cum_count() + 1) * p).cum_max().clip(upper_bound=1)
     return frame.with_columns(
         against=pl.lit(against), p_adjusted=holm.over(family, order_by="p_value")
-    ).sort("order", "place", maintain_order=True)[COMPARISONS.names()]
+    )[COMPARISONS.names()]

@@ -6,8 +6,8 @@ a metric's key, the columns that `Extra` names.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import StrEnum
+from functools import cache
 from itertools import combinations_with_replacement, permutations
-from math import prod
 
 import numpy as np
 import polars as pl
@@ -77,13 +77,21 @@ def gradients(
     return found
 
 
+@cache
+def _expansion(count: int, power: int) -> tuple[list[tuple[int, ...]], Floats]:
+    """A power of a sum of `count` parts: each term's parts, and a column of their coefficients."""
+    choices = list(combinations_with_replacement(range(count), power))
+    return choices, np.array([[len({*permutations(choice)})] for choice in choices], np.float64)
+
+
 def _moment(gradient: Gradient, products: Products, power: int) -> Floats:
     """The sum of this power of the units' influences, or 0 if it cancels down to rounding error."""
+    names, slopes = list(gradient), np.array(list(gradient.values()))
+    choices, orderings = _expansion(len(names), power)
     with np.errstate(all="ignore"):
-        terms = [
-            prod(gradient[name] for name in names) * products(*names) * len({*permutations(names)})
-            for names in combinations_with_replacement(gradient, power)
-        ]
+        terms = np.array([products(*(names[i] for i in choice)) for choice in choices]) * orderings
+        for factor in zip(*choices, strict=True):
+            terms *= slopes.take(factor, axis=0)
         total = np.sum(terms, axis=0)
         return np.where(np.abs(total) <= _CANCELLED * np.abs(terms).sum(axis=0), 0.0, total)
 

@@ -1,7 +1,7 @@
 """Estimate the metrics that are formulas of sums over rows."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -147,6 +147,7 @@ class _Pass:
                     yield from combinations_with_replacement(sorted(names), 3)
 
     def _add_uncertainty(self, found: list[dict[str, Floats]], sums: dict[str, Floats]) -> None:
+        @cache
         def products(*factors: str) -> Floats:
             return sums[product_name(*self._simplest(factors))]
 

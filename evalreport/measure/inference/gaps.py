@@ -23,14 +23,15 @@ def sum_of_gaps(gaps: Floats, variances: Floats, se: Floats, z: Floats) -> tuple
     shares = np.sqrt(gaps**2 + variances)
     shares /= shares.sum(axis=1, keepdims=True)
     reach = z * se / np.sqrt(variances.sum(axis=1))
+    steepness = np.where(noise > 0, shares / noise, 0) / np.sqrt(2)
+    of_noise = noise * np.sqrt(2 / np.pi)
 
     def end(side: int) -> Floats:
         below, above = np.zeros(len(gaps)), observed + noise.sum(axis=1) + 2 * z * se
         for _ in range(_HALVINGS):
             middle = (below + above) / 2
-            true = shares * middle[:, None]
-            ratio = np.where(noise > 0, true / noise, 0) / np.sqrt(2)
-            mean = noise * np.sqrt(2 / np.pi) * np.exp(-(ratio**2)) + true * erf(ratio)
+            true, ratio = shares * middle[:, None], steepness * middle[:, None]
+            mean = of_noise * np.exp(-(ratio**2)) + true * erf(ratio)
             spread = np.sqrt((true**2 + variances - mean**2).clip(0).sum(axis=1))
             too_low = mean.sum(axis=1) - side * reach * spread < observed
             below, above = np.where(too_low, middle, below), np.where(too_low, above, middle)

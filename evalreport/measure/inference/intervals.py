@@ -128,7 +128,9 @@ def interval(
     else:
         reaches = noise.reaches(level, noise.df())
         if (bins := extras.get(Extra.GAPS.of(metric))) is not None:
-            low, high = sum_of_gaps(bins[:, 0], bins[:, 1] * noise.factor[:, None], se, reaches[1])
+            parts = bins[:, 0], bins[:, 1] * noise.factor[:, None], se, reaches[1]
+            enough, (low, high) = noise.enough, np.full((2, len(value)), np.nan)
+            low[enough], high[enough] = sum_of_gaps(*(part[enough] for part in parts))
         else:
             optimism = extras.get(Extra.OPTIMISM.of(metric), 0.0) * noise.copies ** (2 / 3)
             low, high = (

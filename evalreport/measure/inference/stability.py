@@ -36,22 +36,22 @@ def stability(
     shapes = _shapes(before / before.sum() + after.sum(0) / after.sum(), ordered=bool(bands))
     of_base = after.sum(1) / (after.sum(1) + before.sum())
     effects, dfs = _effects(base, rows, codes, shapes, division, of_base)
-    for code, now in enumerate(after):
-        seen = before + now > 0
-        if not now.any():
-            continue
-        both = np.stack([before[seen], now[seen]])
-        sizes = both.sum(axis=1)
-        # An empty band counts as half a case, which keeps the logarithm finite.
-        shares = np.where(both > 0, both, 0.5) / sizes[:, None]
-        psi = ((shares[1] - shares[0]) * np.log(shares[1] / shares[0])).sum()
-        roots = np.sqrt(both.sum(axis=0) / sizes.sum())
-        residuals = (both[1] / sizes[1] - both[0] / sizes[0]) / roots / np.sqrt((1 / sizes).sum())
-        chi2 = residuals @ residuals
-        if (effects[:, code] > 1).any() and len(roots) > 1:
-            directions = _orthonormal(shapes[: len(roots) - 1, seen] * roots, roots)
-            chi2 = _corrected(residuals, directions, effects[:, code], dfs[:, code])
-        yield code, float(psi), float(chdtrc(max(seen.sum() - 1, 1), chi2))
+    filled = np.flatnonzero(after.any(axis=1))
+    now = after[filled]
+    seen, size = before + now > 0, now.sum(axis=1, keepdims=True)
+    # An empty band counts as half a case, which keeps the logarithm finite.
+    old, new = (np.where(n > 0, n, 0.5) / n.sum(axis=-1, keepdims=True) for n in (before, now))
+    psi = ((new - old) * np.log(new / old)).sum(axis=1, where=seen)
+    roots = np.sqrt((before + now) / (before.sum() + size))
+    gaps = (now / size - before / before.sum()) / np.sqrt(1 / before.sum() + 1 / size)
+    residuals = gaps / np.where(seen, roots, 1)
+    chi2, bands_seen = (residuals**2).sum(axis=1), seen.sum(axis=1)
+    for i in np.flatnonzero((effects[:, filled] > 1).any(axis=0) & (bands_seen > 1)):
+        code, own = filled[i], roots[i, seen[i]]
+        directions = _orthonormal(shapes[: len(own) - 1, seen[i]] * own, own)
+        chi2[i] = _corrected(residuals[i, seen[i]], directions, effects[:, code], dfs[:, code])
+    p_values = chdtrc(np.maximum(bands_seen - 1, 1), chi2)
+    yield from zip(filled.tolist(), psi.tolist(), p_values.tolist(), strict=True)
 
 
 def _counts(rows: pl.DataFrame, band: Ints, width: int, division: Division) -> Floats:

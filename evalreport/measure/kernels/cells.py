@@ -3,8 +3,9 @@
 Groupings are crossed into cells, one pass fills the cells, and each grouping is a roll-up of them.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
+from itertools import groupby
 from math import prod
 from operator import mul
 
@@ -14,6 +15,7 @@ import polars.selectors as cs
 
 from evalreport.measure.kernels.places import Division
 from evalreport.measure.kernels.work import (
+    SPAN,
     Floats,
     Ints,
     columns_of,
@@ -26,7 +28,6 @@ from evalreport.measure.kernels.work import (
 )
 
 MAX_CELLS = 4096
-_ROWS_AT_ONCE = 1 << 18
 _WEIGHTS = {"sum": "w", "count": "f"}
 _BYTES = pl.when(cs.boolean()).then(pl.lit(1, pl.UInt8)).otherwise(pl.lit(0, pl.UInt8)).name.keep()
 """Booleans as bytes. `to_numpy` would unpack their bits more slowly, and hold the GIL meanwhile."""
@@ -79,6 +80,16 @@ def bundles_of(divisions: Sequence[Division], most: int) -> list[list[Division]]
     return bundles
 
 
+def _multiplied(
+    values: Mapping[str, Floats], products: Sequence[tuple[str, ...]]
+) -> Iterator[tuple[tuple[str, ...], Floats]]:
+    """Each product of two or more values. Neighbours that begin with the same two share theirs."""
+    for (a, b), alike in groupby(products, lambda factors: factors[:2]):
+        pair = values[a] * values[b]
+        for factors in alike:
+            yield factors, reduce(mul, (values[name] for name in factors[2:]), pair)
+
+
 class _Filler:
     """For a span of rows: the cells that it touches, and their totals."""
 
@@ -106,7 +117,7 @@ class _Filler:
         if self.order is not None:
             keys = bundle[0].codes(rows), rows["cluster"].to_numpy()
             self.units = run_starts(*(key[self.order] for key in keys))
-        self.spans = spans(rows.height, _ROWS_AT_ONCE, self.units)
+        self.spans = spans(rows.height, SPAN, self.units)
 
     def __call__(self, span: slice) -> tuple[Ints, Floats]:
         chosen = span if self.order is None else self.order[span]
@@ -130,8 +141,7 @@ class _Filler:
                 units = self.units[slice(*np.searchsorted(self.units, [span.start, span.stop]))]
                 values = {name: reduce_runs(v, units - span.start) for name, v in values.items()}
                 within = np.searchsorted(units - span.start, starts)
-            for factors in self.products:
-                product = reduce(mul, (values[name] for name in factors))
+            for factors, product in _multiplied(values, self.products):
                 if f is not None and self.units is None:
                     # Each of the row's cases is a unit of its own, with its share of the weight.
                     product = product / f ** (len(factors) - 1)

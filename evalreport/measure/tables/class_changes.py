@@ -69,7 +69,7 @@ def _paired(champion: pl.DataFrame, challenger: pl.DataFrame, k: int) -> _Test:
     from scipy.special import betainc
 
     old, new = _caught(champion), _caught(challenger)
-    gain = new.cast(pl.Float64) - old.cast(pl.Float64)
+    gain = new.cast(pl.Int8) - old.cast(pl.Int8)
     means = _means(challenger, k, "gain", gain=gain, old=old, lost=old & ~new)
     gained = means["gain"] + means["lost"]
     discordant = gained + means["lost"]
