@@ -15,7 +15,6 @@ import polars.selectors as cs
 
 from evalreport.measure.kernels.places import Division
 from evalreport.measure.kernels.work import (
-    SPAN,
     Floats,
     Ints,
     columns_of,
@@ -28,6 +27,8 @@ from evalreport.measure.kernels.work import (
 )
 
 MAX_CELLS = 4096
+"""The most cells of one pass, for each million rows up to four."""
+_ROWS_AT_ONCE = 1 << 18
 _WEIGHTS = {"sum": "w", "count": "f"}
 _BYTES = pl.when(cs.boolean()).then(pl.lit(1, pl.UInt8)).otherwise(pl.lit(0, pl.UInt8)).name.keep()
 """Booleans as bytes. `to_numpy` would unpack their bits more slowly, and hold the GIL meanwhile."""
@@ -54,7 +55,8 @@ def add_up(
     names = ["n", *terms, *(product_name(*factors) for factors in products)]
     is_max = np.array([name in terms and terms[name][1] == "max" for name in names])[:, None]
     rolled = {}
-    for bundle in bundles_of(divisions, 0 if clustered else MAX_CELLS):
+    most = MAX_CELLS * min(rows.height // 1_000_000 + 1, 4)
+    for bundle in bundles_of(divisions, 0 if clustered else most):
         cells = np.where(is_max, -np.inf, np.zeros(prod(division.size for division in bundle)))
         filler = _Filler(rows, bundle, terms, products, clustered)
         with np.errstate(all="ignore"):
@@ -117,7 +119,7 @@ class _Filler:
         if self.order is not None:
             keys = bundle[0].codes(rows), rows["cluster"].to_numpy()
             self.units = run_starts(*(key[self.order] for key in keys))
-        self.spans = spans(rows.height, SPAN, self.units)
+        self.spans = spans(rows.height, _ROWS_AT_ONCE, self.units)
 
     def __call__(self, span: slice) -> tuple[Ints, Floats]:
         chosen = span if self.order is None else self.order[span]

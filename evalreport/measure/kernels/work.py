@@ -129,6 +129,14 @@ def gather(values: NDArray[Any], positions: Ints) -> NDArray[Any]:
     return taken
 
 
+def weigh(codes: Ints, weights: Floats | None, size: int) -> Floats:
+    """Each code's total weight: `np.bincount`, without widening all the codes at once."""
+    totals = np.zeros(size)
+    for span in spans(len(codes), SPAN):
+        np.add.at(totals, codes[span].astype(np.intp), 1.0 if weights is None else weights[span])
+    return totals
+
+
 def ranges(starts: Ints, stops: Ints) -> Ints:
     """Every position from each start up to its stop."""
     lengths = stops - starts

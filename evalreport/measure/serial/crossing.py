@@ -14,10 +14,12 @@ from evalreport.measure.kernels.work import (
     Ints,
     spans,
     squared_weights_of,
+    weigh,
     weights_of,
 )
 from evalreport.measure.serial.dates import Dates
 
+_MOST_STATE_CELLS = 1 << 23
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 """Multiplying by this scatters whole numbers evenly over 64 bits."""
 
@@ -57,11 +59,10 @@ class Crossing:
         self.divisions, self.dates = divisions, dates
         self.shape = (*(division.size for division in divisions), dates.count)
         self.size = prod(self.shape)
-        self.cell = dates.position
+        self.cell = dates.position.copy()
         for axis, division in enumerate(divisions, 1):
             if division.size > 1:
-                stride = np.int32(prod(self.shape[axis:]))
-                self.cell = self.cell + division.codes(rows).astype(np.int32) * stride
+                self.cell += division.codes(rows).astype(np.int32) * prod(self.shape[axis:])
         self.w, self.squared_w = weights_of(rows), squared_weights_of(rows)
         self.flips = None
         if "cluster" in rows.columns:
@@ -78,10 +79,10 @@ class Crossing:
         """The signal has a value for each row or, if `states` are given, for each of those."""
         if states is None:
             return self._of_rows(signal)
-        if states.count * self.size > len(self.cell):
+        if states.count * self.size > min(len(self.cell), _MOST_STATE_CELLS):
             return self._of_rows(signal[states.codes])
         if self not in states.weights:
-            cell = states.codes.astype(np.intp) * self.size + self.cell
+            cell = states.codes.astype(np.int32) * self.size + self.cell
             states.weights[self] = self._weigh(cell, states.count * self.size)
         weights = states.weights[self]
 
@@ -96,11 +97,11 @@ class Crossing:
         )
 
     def _weigh(self, cell: Ints, size: int) -> Weights:
-        plain = np.bincount(cell, self.w, size).astype(np.float64, copy=False)
+        plain = weigh(cell, self.w, size)
         return Weights(
             plain,
-            plain if self.w is None else np.bincount(cell, self.squared_w, size),
-            None if self.flips is None else np.bincount(cell, self.flips, size),
+            plain if self.w is None else weigh(cell, self.squared_w, size),
+            None if self.flips is None else weigh(cell, self.flips, size),
         )
 
     def _of_rows(self, signal: Floats) -> Sums:

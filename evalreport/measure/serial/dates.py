@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from evalreport.measure.kernels.work import Floats, Ints, frequencies_of, gather, run_starts
+from evalreport.measure.kernels.work import Floats, Ints, frequencies_of, gather, run_starts, weigh
 
 _SHORTEST = 15
 _MANY = 30
@@ -31,7 +31,7 @@ class Dates:
     def of(cls, rows: pl.DataFrame) -> Self:
         first = rows.select(pl.col("day").min()).item()
         offset = (rows["day"] - first).to_numpy()
-        sizes = np.bincount(offset, frequencies_of(rows))
+        sizes = weigh(offset, frequencies_of(rows), int(offset.max()) + 1)
         days = np.flatnonzero(sizes)
         starts = run_starts((days + first).astype("datetime64[D]").astype("datetime64[M]"))
         # What parts a few large snapshots is what the report has to judge, so it is not noise.

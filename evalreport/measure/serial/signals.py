@@ -12,7 +12,14 @@ import polars as pl
 
 from evalreport.measure.estimators.calibration import forecast
 from evalreport.measure.kernels.tally import Ordered
-from evalreport.measure.kernels.work import Floats, Ints, gather, squared_weights_of, weights_of
+from evalreport.measure.kernels.work import (
+    Floats,
+    Ints,
+    gather,
+    squared_weights_of,
+    weigh,
+    weights_of,
+)
 from evalreport.measure.plan import Plan
 from evalreport.measure.tables.bands import Bands
 from evalreport.metrics import Metric
@@ -126,7 +133,7 @@ class Signals(_Weighted):
             Ordered.of(sample, None if self.w is None else self.w[::every]).quantiles(shares)
         )
         cell = Bands(edges).codes(score).to_numpy() + self.event * np.uint8(_RANK_BANDS)
-        weights = np.bincount(cell, self.w, 2 * _RANK_BANDS).reshape(2, -1)
+        weights = weigh(cell, self.w, 2 * _RANK_BANDS).reshape(2, -1)
         sizes = np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
         others, events = (weights.cumsum(axis=1) - weights / 2) / sizes
         placements = np.array([1 - events, others]) - weights[1] @ others / sizes[1]
@@ -199,5 +206,5 @@ def decisions(own: Signals, other: Signals) -> tuple[Ints, Decisions, Decisions]
     calls = 2 if own.y.dtype == np.bool_ else 3
     codes = (own.event.astype(np.uint8) * calls + own.call) * calls + other.call
     event, own_call, other_call = np.indices((2, calls, calls)).reshape(3, -1)
-    w = np.bincount(codes, own.w, len(event))
+    w = weigh(codes, own.w, len(event))
     return codes, Decisions(event, own_call, w), Decisions(event, other_call, w)
