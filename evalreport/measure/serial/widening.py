@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
-from evalreport.measure.kernels.work import Floats, parallel
+from evalreport.measure.kernels.work import Floats
 from evalreport.measure.plan import Plan
 from evalreport.measure.serial.dependence import Dependence, Series
 from evalreport.measure.serial.signals import OF_DECISIONS, Signals, decisions, kinds_of
@@ -58,7 +57,8 @@ def widenings(subjects: Sequence[Subject], plan: Plan) -> list[tuple[Widening, W
     series = Series(subjects[0].rows, plan.divisions)
     uncertain = tuple(metric for metric in plan.metrics + plan.per_class if metric.scale)
     signals = [Signals(subject.rows) for subject in subjects]
-    errors = list(parallel(partial(_of_errors, series), signals))
+    # Threads would gain little here, and each would hold several signals of all the rows.
+    errors = [_of_errors(series, own) for own in signals]
     models = []
     for i, subject in enumerate(subjects):
         able = subject.able(uncertain)
@@ -66,13 +66,13 @@ def widenings(subjects: Sequence[Subject], plan: Plan) -> list[tuple[Widening, W
         alone = _Search({m: kinds_of(m, plan) for m in able}, errors[i].found, {"level": errors[i]})
         beside = _Search({m: alone.kinds[m] for m in compared}, errors[i].found or errors[0].found)
         models.append(_Model(signals[i], alone, beside))
-
-    list(parallel(partial(_of_decisions, series, signals[0]), models))
+        _of_decisions(series, signals[0], models[-1])
     # One kind at a time, so that the first model's signal is made once and not held for long.
     for kind in sorted(set().union(*(model.missing for model in models))):
         shared = any(kind in model.beside.missing for model in models)
         of_first = signals[0].of(kind) if shared else None
-        list(parallel(partial(_of_rows, series, kind, signals[0], of_first), models))
+        for model in models:
+            _of_rows(series, kind, signals[0], of_first, model)
     return [(model.alone.widening(), model.beside.widening()) for model in models]
 
 
