@@ -10,7 +10,7 @@ import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
 from evalreport.cases import Notice
-from evalreport.config import Check
+from evalreport.config import Config
 from evalreport.errors import InputError
 from evalreport.files import write_together
 from evalreport.judge.checks.scope import Scope, Size, sizes_of
@@ -36,13 +36,15 @@ class History:
     notices: tuple[Notice, ...]
 
     @classmethod
-    def open(cls, folder: Path, results: Results, checks: tuple[Check, ...]) -> Self:
+    def open(cls, folder: Path, results: Results, config: Config) -> Self:
         if folder.exists() and not folder.is_dir():
             raise InputError(f"`{folder.name}` is a file; `history` needs a folder", ("history",))
         stored, damaged = _read(folder)
-        scopes = {i: Scope.of(check, results) for i, check in enumerate(checks) if check.metric}
+        scopes = {i: Scope.of(check, results) for i, check in enumerate(config.checks)}
         sequence = (stored[-1].sequence if stored else len(damaged)) + 1
         current = _record(results, list(scopes.values()), sequence)
+        if config.model_column and not config.champion:
+            current = replace(current, first_model=results.study.champion)
         alike = [run for run in stored if _subject(run) == _subject(current)]
         notices = []
         if damaged:
@@ -166,6 +168,7 @@ def _record(results: Results, scopes: list[Scope], sequence: int) -> Run:
         sizes=[(place.by, str(place.name), cases) for place, cases in sizes.items()],
         rows=results.rows.read,
         cases=max(size.cases for size in sizes_of(results, None).values()),
+        labelled=sizes_of(results, None)[study.champion, Place()].labelled,
         latest_date=study.latest_date,
         judged_until=max(periods.filter(pl.col("n") > 0)["group"].drop_nulls(), default=None),
     )

@@ -97,6 +97,6 @@ def _evaluate(
     notices = measured.notices + cases.notices
     if not config.history:
         return judge(results, notices, config.checks, None), None
-    history = History.open(base / Path(config.history).expanduser(), results, config.checks)
+    history = History.open(base / Path(config.history).expanduser(), results, config)
     results = judge(results, notices + history.notices, config.checks, history.past)
     return history.with_trend(results), history

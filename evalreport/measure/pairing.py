@@ -18,6 +18,8 @@ from evalreport.measure.kernels.work import columns_of
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
 
+_MANY_SCORES = 30
+
 
 def same_cases(a: Subject, b: Subject) -> bool:
     """Whether two paired models hold the same cases."""
@@ -70,7 +72,8 @@ def measure_against(
 def _exact_where_identical(
     a: Subject, b: Subject, found: list[Difference], plan: Plan
 ) -> list[Difference]:
-    """Where two models say the same of every case, their difference is 0 beyond doubt."""
+    """Where two models say the same of every case, or for a ranking metric put them all in the same
+    order, their difference is 0 beyond doubt."""
     outputs = [name for name in a.rows.columns if re.fullmatch(r"prediction|score|p\d+", name)]
     if not any((gap.difference == 0).any() for gap in found) or set(outputs) - set(b.rows.columns):
         return found
@@ -81,13 +84,25 @@ def _exact_where_identical(
         add_up(rows, plan.divisions, {"differ": (pl.col("differs"), "count")})["differ"] == 0
     )
 
+    by_rank = [gap for gap in found if gap.metric.basis == "ranks"]
+    ranks_alike = any((gap.difference[:1] == 0).any() for gap in by_rank) and _rank_alike(a, b)
+
     def exact(gap: Difference) -> Difference:
-        same = identical[gap.places] & np.isfinite(gap.difference)
+        same = identical[gap.places] | (ranks_alike and gap.metric.basis == "ranks")
+        same &= np.isfinite(gap.difference)
         difference, se, low, high = np.where(same, 0.0, [gap.difference, gap.se, gap.low, gap.high])
         p_value = np.where(same, 1.0, gap.p_value)
         return replace(gap, difference=difference, se=se, low=low, high=high, p_value=p_value)
 
     return list(map(exact, found))
+
+
+def _rank_alike(a: Subject, b: Subject) -> bool:
+    """Whether one score is the other recalibrated. Only a few values could agree by chance."""
+    if "score" not in a.rows.columns:
+        return False
+    own, other = (subject.rows["score"].rank("dense") for subject in (a, b))
+    return own.equals(other) and own.n_unique() >= _MANY_SCORES
 
 
 def _differs(a: pl.Series, b: pl.Series) -> pl.Series:

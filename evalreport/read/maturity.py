@@ -1,5 +1,6 @@
 """Which periods await their outcomes, and which lack their rows."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
@@ -103,7 +104,8 @@ def sparse_periods(volumes: Volumes, time: Time, elapsed: float) -> list[int]:
     if len(filled) < 3:
         return []
     step = median_low(after - before for before, after in pairwise(filled))
-    regular = max(1.5 * step, _LONG_WEEKEND if time.every == "day" else 0)
+    has_days_off = time.every == "day" and not _runs_every_weekday(filled)
+    regular = max(1.5 * step, _LONG_WEEKEND if has_days_off else 0)
     sparse: list[int] = []
     for before, after in pairwise(filled):
         expected_rows = median(sizes) * ((after - before) / step - 1)
@@ -113,3 +115,9 @@ def sparse_periods(volumes: Volumes, time: Time, elapsed: float) -> list[int]:
     if last == filled[-1] and due >= _ENOUGH_ROWS and volumes[last].rows < due / 10:
         sparse.append(last)
     return sparse
+
+
+def _runs_every_weekday(days: list[int]) -> bool:
+    """A feed that takes no weekends off has no holidays either."""
+    weekdays = Counter(day % 7 for day in days)
+    return len(weekdays) == 7 and min(weekdays.values()) >= max(weekdays.values()) / 2

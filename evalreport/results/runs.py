@@ -51,6 +51,10 @@ class Run:
     rows: int | None = None
     cases: float | None = None
     """The rows that were read, and the cases with an outcome that were evaluated."""
+    labelled: float | None = None
+    """The share of the evaluated rows that had an outcome."""
+    first_model: str | None = None
+    """The champion, if it was only the first in `model_column`."""
     latest_date: str | None = None
     judged_until: str | None = None
     """The latest period that had its outcomes."""
@@ -104,6 +108,13 @@ class Past:
             return None
         earlier = [r for r in self.runs if r.sequence < run.sequence and r.settings == run.settings]
         return next((r for r in reversed(earlier) if (r.cases or 0) >= SHRUNK * MIN_ROWS), None)
+
+    def deposed(self) -> Run | None:
+        """The run whose champion is a challenger now, only because the rows' order has changed."""
+        now = self.current
+        earlier = (run for run in self.like_this() if run.first_model in now.models)
+        run = next(earlier, None)
+        return run if run and now.first_model not in (None, run.first_model) else None
 
     def name_in(self, run: Run, model: str) -> str:
         """A lone model is named after its column, which may have been renamed since."""

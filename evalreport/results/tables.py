@@ -69,7 +69,7 @@ TABLES = {
         "lowest highest share predicted observed low high p_value gain lift",
     ),
     "brier_parts": _schema("model", real="miscalibration discrimination uncertainty"),
-    "classes": _schema("model class", "n"),
+    "classes": _schema("model class", "n predicted"),
     "confusion": _schema("model observed predicted", real="count share", flags="drawn"),
     "densities": _schema("model of", real="x y share"),
     "near_zero": _schema("model", "n", "limit share mape_without"),

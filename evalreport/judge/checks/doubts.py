@@ -4,15 +4,15 @@ from math import sqrt
 
 from evalreport.config import Check
 from evalreport.judge.checks.places import Site
-from evalreport.judge.checks.scope import Size, class_sizes
+from evalreport.judge.checks.scope import Size, class_sizes, sizes_of
 from evalreport.judge.findings.baselines import overall_auc, unshared_by_folds
 from evalreport.judge.findings.runs import stalled_since
 from evalreport.metrics import Metric
 from evalreport.metrics.data import DATA_AGE, DATA_METRICS
 from evalreport.results import Place, Results
-from evalreport.results.numbers import count, joined, percent, plural, short
+from evalreport.results.numbers import called, count, joined, percent, plural, short
 from evalreport.results.results import Row
-from evalreport.results.runs import Past
+from evalreport.results.runs import MIN_ROWS, SHRUNK, Past
 
 
 def ranks_backwards(auc: Row | None) -> bool:
@@ -28,6 +28,14 @@ def sound_auc(results: Results, model: str) -> Row | None:
     return auc if auc and unshared_by_folds(results, auc) is None else None
 
 
+def deposed(past: Past | None) -> str | None:
+    """The order of the rows must not turn the champion into the challenger."""
+    if past is None or (run := past.deposed()) is None:
+        return None
+    name, day = called(str(run.first_model)), run.created[:10]
+    return f"{name} was the champion on {day}, and only the rows' order changed that; set champion"
+
+
 class Doubts:
     """What casts doubt on this run's figures, for one check."""
 
@@ -38,6 +46,12 @@ class Doubts:
         self._overdue = f"outcomes are overdue for {joined(overdue, 3)}" if len(overdue) else None
         stalled = stalled_since(results, past)
         self._stalled = stalled and f"no period has got its outcomes since the run of {stalled}"
+        # While outcomes are yet to come, a young group has fewer than the others.
+        is_waiting = results.table("groups", immature=True).height > 0
+        whole = sizes_of(results, None)[results.study.champion, Place()]
+        self._labelled_now = 0 if is_waiting else whole.labelled
+        earlier = past.like_this() if past else ()
+        self._labelled_before = max((run.labelled or 0 for run in earlier), default=0)
         self._shrunk = None
         if past and check.min_rows is None and (large := past.has_shrunk(past.current)):
             now, then = plural(past.current.cases or 0, "case"), count(large.cases or 0)
@@ -45,7 +59,9 @@ class Doubts:
 
     def about(self, metric: Metric | None, site: Site) -> str | None:
         if metric is DATA_AGE:
-            return self._future(site)
+            # The age is the whole table's, which says nothing of a model that stopped scoring.
+            stopped = self._check.model and self.coverage("it", site.model, site.place, site.size)
+            return stopped or self._future(site)
         # A check by period meets the overdue ones as places of their own.
         by_time = site.place.by is not None and site.place.by == self._results.study.time
         late = self._shrunk or self._stalled or (None if by_time else self._overdue)
@@ -53,7 +69,22 @@ class Doubts:
             return late
         if metric and metric.key == "ks" and ranks_backwards(sound_auc(self._results, site.model)):
             return "it ranks the wrong way round, which KS does not show"
-        return self.coverage("it", site.model, site.place, site.size) or late
+        least, predicted = self._check.min_rows or 0, site.size.predicted
+        if metric and metric.key == "precision" and site.place.class_ and predicted < least:
+            return f"the class is predicted {plural(predicted, 'time')}, fewer than {least:,}"
+        uneven = self.coverage("it", site.model, site.place, site.size)
+        return uneven or late or self._lost_outcomes(site)
+
+    def _lost_outcomes(self, site: Site) -> str | None:
+        """Outcomes are missing far beyond what a labelled sample would explain. A `min_rows` says
+        that so many are enough."""
+        size, rows = site.size, site.size.cases + site.size.awaiting
+        if self._check.min_rows is not None or site.place.class_ or rows < SHRUNK * MIN_ROWS:
+            return None
+        usual = self._labelled_before if site.place == Place() else self._labelled_now
+        if size.cases < MIN_ROWS or size.labelled < usual / SHRUNK:
+            return f"outcomes are missing for {count(size.awaiting)} of {plural(rows, 'row')}"
+        return None
 
     def coverage(self, who: str, model: str, place: Place, size: Size) -> str | None:
         """Too few of the cases are scored, or too few of one class."""

@@ -9,7 +9,7 @@ from evalreport.cases import CROSS, LOST_ROWS, MISSING_GROUP
 from evalreport.config import Check
 from evalreport.judge import summary
 from evalreport.judge.checks.conditions import in_last_periods
-from evalreport.judge.checks.doubts import Doubts, ranks_backwards, sound_auc
+from evalreport.judge.checks.doubts import Doubts, deposed, ranks_backwards, sound_auc
 from evalreport.judge.checks.places import sites_of
 from evalreport.judge.checks.scope import Outcome, Scope
 from evalreport.judge.findings.skill import UNSURE
@@ -86,14 +86,17 @@ def _doubt(
     for s in statements:
         if s.kind == UNSURE and s.code in check.no_finding and s.model in models:
             return f"{called(str(s.model))} is behind its baseline, on data too noisy to judge it"
-    champion = results.study.champion
-    if set(check.no_finding) & set(_AGAINST_THE_CHAMPION) and ranks_backwards(
-        sound_auc(results, champion)
-    ):
-        return f"{called(champion)} ranks the wrong way round, so it is no standard"
-    # The places are those of a check on any metric that needs outcomes.
-    scope = Scope.of(check.model_copy(update={"metric": results.task.strength[-1]}), results)
-    doubts = Doubts(results, check, past)
+    by = CROSS.join(check.by)
+    for code in check.no_finding if by else ():
+        if code not in _codes_by(results, by):
+            return f"{code} is not judged by {called(by)}; check it without by, or check a metric"
+    if set(check.no_finding) & set(_AGAINST_THE_CHAMPION):
+        champion = results.study.champion
+        if ranks_backwards(sound_auc(results, champion)):
+            return f"{called(champion)} ranks the wrong way round, so it is no standard"
+        if doubt := deposed(past):
+            return doubt
+    scope, doubts = Scope.of(check, results), Doubts(results, check, past)
     for site in chain.from_iterable(sites_of(results, scope, past).values()):
         if site.untested is None:
             doubt = doubts.about(None, site)
@@ -104,6 +107,15 @@ def _doubt(
             names += [place(site.place.by, site.place.group)] if site.place.by else []
             return f"{', '.join(names)}: {doubt}" if names else doubt
     return None
+
+
+def _codes_by(results: Results, by: str) -> set[str]:
+    """The codes of the findings that can name a group of this grouping."""
+    study = results.study
+    if by == study.time:
+        return {"data", "drift", "segment_regression"}
+    of_splits = {"drift", "overfit"} if by == study.splits else set()
+    return {"data", "weak_segment", "segment_regression", "calibration", *of_splits}
 
 
 def _is_tested(

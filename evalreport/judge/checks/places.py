@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 from statistics import median
 
 from evalreport.cases import MISSING_GROUP
-from evalreport.judge.checks.scope import Outcome, Scope, Size, sizes_of
+from evalreport.judge.checks.scope import Outcome, Scope, Size, has_moving_edges, sizes_of
 from evalreport.judge.findings.runs import gone_models
 from evalreport.metrics.data import DATA_AGE
 from evalreport.results import Place, Results
 from evalreport.results.numbers import count, plural
-from evalreport.results.runs import SHRUNK, Past
+from evalreport.results.runs import MIN_ROWS, SHRUNK, Past
 
 _FAIR_PART = 0.25
 _RECENT = 3
@@ -45,8 +45,7 @@ def sites_of(results: Results, scope: Scope, past: Past | None) -> dict[str, lis
         own |= {place: Size(0, 0) for place in expected if place not in own}
         if check.class_:
             own = {Place(class_=check.class_): own[Place(class_=check.class_)]}
-        overall = whole[model, Place()]
-        labelled = overall.cases / (overall.cases + overall.awaiting)
+        labelled = whole[model, Place()].labelled
         found = [
             Site(model, place, size, _untested(scope, size, labelled, expected.get(place)))
             for place, size in own.items()
@@ -80,21 +79,22 @@ def _with_enough_tested(sites: list[Site]) -> list[Site]:
 
 @dataclass(frozen=True)
 class _Expected:
-    """The cases that a place holds elsewhere."""
+    """The cases that a place holds elsewhere, and words for why it is expected."""
 
     cases: float
-    where: str
+    reason: str
 
 
 def _expected(results: Results, scope: Scope, past: Past | None) -> dict[Place, _Expected]:
-    """The groups and classes that the reference split or the history gives reason to expect."""
-    expected = {}
+    """The groups and classes that the config, the reference split or the history leads one to
+    expect."""
+    expected = _named_classes(results) if scope.per_class else {}
     if scope.check.against == "reference" and (scope.by or scope.per_class):
         for (_, place), row in scope.rows(results.tables["reference"]).items():
             if row["n"] >= max(scope.min_rows, 1):
                 # The two splits differ in size, so only a place that is absent has gone.
-                expected[place] = _Expected(0, "the reference split")
-    if past is None or not (scope.by or scope.per_class) or _has_moving_edges(results, scope.by):
+                expected[place] = _Expected(0, "where the reference split had some")
+    if past is None or not (scope.by or scope.per_class) or has_moving_edges(results, scope.by):
         return expected
     runs = past.like_this() or (past.runs[-1:] if scope.looks_back else ())
     # A moving window drops its oldest periods.
@@ -104,15 +104,19 @@ def _expected(results: Results, scope: Scope, past: Past | None) -> dict[Place, 
         for by, name, cases in run.groups:
             if by == scope.by and name != MISSING_GROUP and name > oldest:
                 place = Place(class_=name) if scope.per_class else Place(by, name)
-                expected[place] = _Expected(cases, f"the run of {run.created[:10]}")
+                had = f"had {count(cases) if cases else 'some'}"
+                expected[place] = _Expected(cases, f"where the run of {run.created[:10]} {had}")
     return expected
 
 
-def _has_moving_edges(results: Results, by: str | None) -> bool:
-    """Quantile bins are cut anew in each run, so the old ones are not missed."""
-    segments = results.audit.config.get("segments", ())
-    cut = [segment["column"][0] for segment in segments if isinstance(segment.get("bins"), int)]
-    return by is not None and by.removesuffix(" (binned)") in cut
+def _named_classes(results: Results) -> dict[Place, _Expected]:
+    """The classes of `probabilities`, unless some are so rare that chance may leave one out."""
+    settings = results.audit.config
+    owners = [settings, *settings.get("models", {}).values()]
+    is_named = any("probabilities" in owner for owner in owners)
+    has_rare = results.tables["classes"]["n"].is_between(1, MIN_ROWS - 1).any()
+    classes = results.study.classes if is_named and not has_rare else ()
+    return {Place(class_=name): _Expected(0, "though it has a probability") for name in classes}
 
 
 def _untested(
@@ -128,6 +132,8 @@ def _untested(
         return Outcome("inconclusive", f"outcomes are overdue for {_part(size.awaiting, rows)}")
     if size.scored >= max(least, 1):
         return None
+    if scope.metric.key == "precision" and size.predicted >= max(least, 1):
+        return None
     if size.cases >= max(least, 1) and size.share < scope.check.min_scored:
         # Only the share itself can still be judged.
         unscored = Outcome("inconclusive", f"it scored {_part(size.scored, size.cases, 'case')}")
@@ -135,8 +141,7 @@ def _untested(
 
     held = plural(size.scored, "row") if rows else "no rows"
     if expected and (not rows or expected.cases >= SHRUNK * least):
-        had = f"had {count(expected.cases)}" if expected.cases else "had some"
-        return Outcome("inconclusive", f"{held}, where {expected.where} {had}")
+        return Outcome("inconclusive", f"{held}, {expected.reason}")
     if size.state == "sparse":
         return Outcome("inconclusive", f"{held}, far fewer than in the other periods")
     if rows * labelled >= max(least, 2 * size.cases, 1):

@@ -30,7 +30,8 @@ class Scope:
 
     @classmethod
     def of(cls, check: Check, results: Results) -> Self:
-        metric = results.task.by_key[str(check.metric)]
+        # A check on findings has the places of one on any metric that needs outcomes.
+        metric = results.task.by_key[check.metric or results.task.strength[-1]]
         per_class = metric in results.task.per_class
         by = None if per_class else CROSS.join(check.by) or None
         return cls(check, metric, by, per_class, by is not None and by == results.study.time)
@@ -77,6 +78,13 @@ class Size:
     state: str | None = None
     """A period may be `immature`, `overdue` or `sparse`."""
     weight_share: float = 1.0
+    predicted: float = 0
+    """How often a class is predicted."""
+
+    @property
+    def labelled(self) -> float:
+        """The share of the rows that have an outcome."""
+        return self.cases / (self.cases + self.awaiting) if self.cases else 0.0
 
     @property
     def share(self) -> float:
@@ -104,8 +112,18 @@ def sizes_of(results: Results, scope: Scope | None) -> dict[tuple[str, Place], S
 def class_sizes(results: Results) -> dict[tuple[str, Place], Size]:
     repeats = results.study.repeats
     classes = results.tables["classes"].with_columns(cases="n")
+    predicted = {(row["model"], row["class"]): row["predicted"] for row in classes.to_dicts()}
     return {
-        (row["model"], Place(class_=row["class"])): Size(row["n"] / repeats, row["cases"] / repeats)
+        (model, Place(class_=name)): Size(
+            n / repeats, cases / repeats, predicted=predicted.get((model, name), 0) / repeats
+        )
         for table in (classes, results.tables["coverage"])
-        for row in table.iter_rows(named=True)
+        for model, name, n, cases in table.select("model", "class", "n", "cases").iter_rows()
     }
+
+
+def has_moving_edges(results: Results, by: str | None) -> bool:
+    """Whether the grouping is of quantile bins, which are cut anew in each run."""
+    segments = results.audit.config.get("segments", ())
+    cut = [segment["column"][0] for segment in segments if isinstance(segment.get("bins"), int)]
+    return by is not None and by.removesuffix(" (binned)") in cut

@@ -1,19 +1,20 @@
 """What a place is held to: the champion, the reference split, or an earlier run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import polars as pl
 
+from evalreport.cases import MISSING_GROUP
 from evalreport.judge.checks.conditions import Standard, against_standard
-from evalreport.judge.checks.doubts import Doubts, ranks_backwards, sound_auc
-from evalreport.judge.checks.scope import Outcome, Scope, sizes_of
+from evalreport.judge.checks.doubts import Doubts, deposed, ranks_backwards, sound_auc
+from evalreport.judge.checks.scope import Outcome, Scope, has_moving_edges, sizes_of
 from evalreport.metrics.data import SCORED_SHARE
 from evalreport.results import Place, Results
-from evalreport.results.numbers import called, percent
+from evalreport.results.numbers import called, percent, plural
 from evalreport.results.results import Row
-from evalreport.results.runs import Failure, Past, Run
+from evalreport.results.runs import MIN_ROWS, SHRUNK, Failure, Past, Run, Value
 
 _WHOLE = Place()
 
@@ -25,7 +26,7 @@ class Standards(Protocol):
 
 def standards_of(results: Results, scope: Scope, past: Past | None) -> Standards | None:
     if scope.check.against == "champion":
-        return _Champion(results, scope)
+        return _Champion(results, scope, past)
     if scope.check.against == "reference":
         return _Reference(results, scope)
     return _EarlierRuns(results, scope, past) if scope.looks_back and past else None
@@ -37,13 +38,22 @@ def _backwards(who: str, auc: Row | None) -> str | None:
     )
 
 
+def _fewest_cases(results: Results, scope: Scope) -> int:
+    """How many cases a whole table needs to be a standard. A small job has only small ones."""
+    if scope.check.min_rows is not None:
+        return scope.check.min_rows
+    cases = max(size.cases for size in sizes_of(results, None).values())
+    return MIN_ROWS if cases >= SHRUNK * MIN_ROWS else 0
+
+
 def _auc_key(results: Results) -> str:
     return "auc" if results.study.task == "binary" else "auc_ovr_macro"
 
 
 class _Champion:
-    def __init__(self, results: Results, scope: Scope) -> None:
+    def __init__(self, results: Results, scope: Scope, past: Past | None) -> None:
         self._scope, self._champion = scope, results.study.champion
+        self._deposed = deposed(past)
         self._values, self._sizes = scope.rows(results.metrics), sizes_of(results, scope)
         self._doubts = Doubts(results, scope.check, None)
         self._auc = sound_auc(results, self._champion)
@@ -66,7 +76,7 @@ class _Champion:
         if scope.per_class and model in self._identical:
             paired = {"difference": 0.0, "low": 0.0, "high": 0.0}
         size = self._sizes[self._champion, place]
-        doubt = self._doubts.coverage(name, self._champion, place, size)
+        doubt = self._doubts.coverage(name, self._champion, place, size) or self._deposed
         if scope.metric is SCORED_SHARE:
             return Standard(base)
         return Standard(base, paired, doubt=doubt or _backwards(name, self._auc))
@@ -75,6 +85,7 @@ class _Champion:
 class _Reference:
     def __init__(self, results: Results, scope: Scope) -> None:
         self._scope = scope
+        self._fewest = _fewest_cases(results, scope)
         self._segments = set(results.study.segments) - {results.study.splits}
         self._values = scope.rows(results.tables["reference"])
         whole = results.table("reference", by=None).filter(pl.col("class").is_null()).to_dicts()
@@ -91,6 +102,8 @@ class _Reference:
         if base is None or base["value"] is None:
             return Outcome(self._scope.undefined, "undefined for the reference")
         doubt = _backwards("on the reference split it", self._aucs.get(model))
+        if not place.class_ and base["n"] < self._fewest:
+            doubt = f"the reference split has only {plural(base['n'], 'row')}"
         if (share := self._shares.get(model, 1)) < self._scope.check.min_scored:
             doubt = f"it scored only {percent(share)} of the reference split"
         return Standard(base, where=where, doubt=doubt)
@@ -113,11 +126,40 @@ class _Earlier:
         return Standard(row, where=where, doubt=_backwards(f"in {when} it", self.auc))
 
 
+def _bins(results: Results, scope: Scope) -> list[str]:
+    """This run's quantile bins, which an earlier run knew by other edges."""
+    if not has_moving_edges(results, scope.by):
+        return []
+    groups = results.table("groups", by=scope.by)["group"].unique(maintain_order=True)
+    return [group for group in groups if group != MISSING_GROUP]
+
+
+def _with_bins(run: Run, scope: Scope, bins: list[str]) -> Run:
+    """The run with its bins named as this run's are, in order, if it has as many."""
+    places = (place for _, place in run.values(scope.metric.key) if place.by == scope.by)
+    own = list(dict.fromkeys(place.group for place in places if place.group != MISSING_GROUP))
+    if len(own) != len(bins):
+        return run
+    names = dict(zip(own, bins, strict=True))
+    metrics: list[Value] = [
+        (value[0], value[1], names.get(value[2], value[2]), *value[3:])
+        for value in run.metrics
+        if value[1] in (None, scope.by)
+    ]
+    failures = [f._replace(group=names.get(f.group, f.group)) for f in run.failures]
+    return replace(run, metrics=metrics, failures=failures)
+
+
 class _EarlierRuns:
     def __init__(self, results: Results, scope: Scope, past: Past) -> None:
         self._scope, self._past = scope, past
         self._models: dict[str, list[_Earlier]] = {model: [] for model in results.models}
-        for run in (run for run in past.runs if not past.has_shrunk(run)):
+        fewest = _fewest_cases(results, scope)
+        bins = _bins(results, scope)
+        for run in past.runs:
+            if past.has_shrunk(run) or (run.cases is not None and run.cases < fewest):
+                continue
+            run = _with_bins(run, scope, bins) if bins else run
             keys = scope.metric.key, SCORED_SHARE.key, _auc_key(results)
             values, shares, aucs = map(run.values, keys)
             for model, earlier in self._models.items():

@@ -60,10 +60,11 @@ def _standing(results: Results, lead: Lead) -> tuple[Standing, str]:
         return Standing.UNTESTED, f"Against {champion}, {lead.words}; it is not tested, as {why}."
     every = results.comparisons.filter(pl.col("by").is_null(), model=row["model"])
     if ((every["low"] == 0) & (every["high"] == 0)).all() and row["low"] == 0:
-        same = f"It makes the same predictions as {champion}"
-        if lead.covers_both:
-            return Standing.IDENTICAL, f"{same}."
-        return Standing.SAME, f"{same} on the {row['n']:,} cases that both scored."
+        where = "" if lead.covers_both else f" on the {row['n']:,} cases that both scored"
+        if all(results.task.by_key[key].basis == "ranks" for key in every["metric"]):
+            return Standing.SAME, f"It ranks exactly as {champion} does{where}."
+        kind = Standing.SAME if where else Standing.IDENTICAL
+        return kind, f"It makes the same predictions as {champion}{where}."
     folds = lead.folds
     if folds and folds["p_value"] < alpha_of(results) and favours(lead.metric, folds) != lead.wins:
         side = "better" if favours(lead.metric, folds) else "worse"

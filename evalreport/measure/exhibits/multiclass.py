@@ -20,8 +20,11 @@ CONFUSIONS = 20
 def exhibits(request: Request) -> Iterator[tuple[str, pl.DataFrame]]:
     rows = request.subject.rows
     yield "confusion", _confusion(rows, request.classes)
-    sizes = np.bincount(rows["y"].to_numpy(), frequencies_of(rows), len(request.classes))
-    yield "classes", pl.DataFrame({"class": request.classes, "n": sizes})
+    sizes = {
+        name: np.bincount(rows[column].to_numpy(), frequencies_of(rows), len(request.classes))
+        for name, column in (("n", "y"), ("predicted", "prediction"))
+    }
+    yield "classes", pl.DataFrame({"class": request.classes, **sizes})
     if not request.subject.has("probability"):
         return
     yield "bands", band_table(rows, *forecast(rows), True, request.level)
