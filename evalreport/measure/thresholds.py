@@ -38,7 +38,12 @@ def choose_cut(model: Model, scale: Scale, beta: float) -> Cut:
         return Cut()
     if rule is not None and rule.value is not None:
         return Cut(rule.value, "fixed")
-    if (rule is None or rule.prevalence) and not scale.has_probability:
+    if rule is not None and rule.prevalence and not scale.has_probability:
+        return Cut(
+            failure="`threshold: prevalence` applies only to probabilities, and this is a ranking "
+            "score; give a number, or a rule such as `{sensitivity: 0.8}`"
+        )
+    if rule is None and not scale.has_probability:
         return Cut(failure="the score is not a probability, so it needs a threshold in the config")
     if rule is None:
         return Cut(0.5, "default")

@@ -169,7 +169,7 @@ def _ties(table: Table, roles: Roles, clusters: Sequence[Column]) -> dict[str, p
     """The column that says which rows are not independent, if there is one."""
     if clusters:
         return {"cluster": cluster_codes(table, clusters, roles)}
-    if roles.repeat and not roles.ids:
+    if roles.repeat and (roles.frequency or not roles.ids):
         return {"repeat": plain_groups(table, roles.repeat).codes}
     return {}
 

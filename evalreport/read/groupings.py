@@ -79,9 +79,11 @@ def group_rows(
             if name in found:
                 raise InputError(f"`{segment.column[0]}` is binned too often", columns[0].key)
             values, bins = numbers(table, columns[0], finite=False), segment.bins
-            edges = (
-                _quantile_edges(values.filter(used), bins) if isinstance(bins, int) else list(bins)
-            )
+            if isinstance(bins, int):
+                frequency = numbers(table, roles.frequency) if roles.frequency else None
+                edges = _quantile_edges(values, frequency, used, bins)
+            else:
+                edges = list(bins)
             groups = _binned(values, edges)
         elif name != (config.fold or config.repeat):
             name += " (values)" if name in last else ""
@@ -168,16 +170,26 @@ def _binned(values: pl.Series, edges: list[float]) -> Groups:
     return ranked(Coded(found.codes, texts), lambda present: sorted(present, key=labels.index))
 
 
-def _quantile_edges(values: pl.Series, bins: int) -> list[float]:
-    """Edges with few digits, each within a thousandth of a bin of its quantile."""
-    ordered = values.filter(values.is_finite()).sort()
-    size, edges = len(ordered), set()
+def _quantile_edges(
+    values: pl.Series, frequency: pl.Series | None, used: pl.Series, bins: int
+) -> list[float]:
+    """Edges with few digits, each within a thousandth of a bin of its quantile among the cases."""
+    kept = used & values.is_finite()
+    values = values.filter(kept)
+    if values.is_empty():
+        return []
+    ordered, ends = values.sort(), pl.int_range(1, len(values) + 1, eager=True)
+    if frequency is not None:
+        ends = frequency.filter(kept).gather(values.arg_sort()).cast(pl.Int64).cum_sum()
+    size, edges = ends[-1], set()
     slack = size // (bins * 1000)
-    for i in range(1, bins) if size else ():
-        # Where many rows tie at the least value, the first edge comes after them.
-        at = max(-(-size * i // bins), int(ordered.search_sorted(ordered[0], side="right")))
+    # Where many cases tie at the least value, the first edge comes after them.
+    least = ends[ordered.search_sorted(ordered[0], side="right") - 1]
+    for i in range(1, bins):
+        at = max(-(-size * i // bins), least)
         if at < size:
-            below, edge = ordered[max(at - 1 - slack, 0)], ordered[min(at + slack, size - 1)]
+            around = pl.Series([max(at - 1 - slack, 0), min(at + slack, size - 1)])
+            below, edge = ordered.gather(ends.search_sorted(around, side="right"))
             edges.add(_shortest(below, edge, ordered.dtype))
     return sorted(edges)
 

@@ -65,9 +65,20 @@ def cluster_columns(table: Table, roles: Roles, cases: pl.Series | None) -> Sequ
     repeats = bool(roles.ids) and _ids_repeat(table, roles, cases)
     if roles.cluster:
         return [roles.cluster]
+    if repeats and roles.frequency and _once_in_each_repeat(table, roles):
+        # As a cluster, all the cases that a row stands for would count as one.
+        return ()
     if repeats:
         table.log.say("Ids repeat, so the intervals treat the rows of one id as a cluster.")
     return roles.ids if repeats else ()
+
+
+def _once_in_each_repeat(table: Table, roles: Roles) -> bool:
+    if roles.repeat is None:
+        return False
+    keys = identifiers(table, [*roles.ids, roles.repeat, *filter(None, [roles.model])])
+    keys = keys.drop_nulls(keys.columns[: len(roles.ids)])
+    return keys.n_unique() == keys.height
 
 
 def _ids_repeat(table: Table, roles: Roles, cases: pl.Series | None) -> bool:
