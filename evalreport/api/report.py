@@ -33,9 +33,8 @@ def evaluate(frame: Any = None, /, **settings: Any) -> Results:
     >>> results.save("report")
     """
     config, frame = configure(frame, settings)
-    results, history = _evaluate(config, Path(), frame, _quiet)
-    if history:
-        history.record(results)
+    results, record = _evaluate(config, Path(), frame, _quiet)
+    record()
     return results
 
 
@@ -53,13 +52,12 @@ def build_files(path: Path, output: Path | None, progress: Progress) -> tuple[Re
     config, file = load_config(path)
     folder = output or path.parent / Path(config.output).expanduser()
     try:
-        results, history = _evaluate(config, path.parent, None, progress)
+        results, record = _evaluate(config, path.parent, None, progress)
         progress("Drawing the report")
         paths = results.save(folder)
     except InputError as error:
         raise InputError(file.locate(str(error), error.key) if error.key else str(error)) from None
-    if history:
-        history.record(results)
+    record()
     return results, paths
 
 
@@ -75,7 +73,8 @@ def _quiet(stage: str) -> None:
 
 def _evaluate(
     config: Config, base: Path, frame: Any, progress: Progress
-) -> tuple[Results, History | None]:
+) -> tuple[Results, Callable[[], None]]:
+    """The results, and a call that adds them to the history with all that they were judged by."""
     created = build_time()
     templates = (
         templates_folder(base / Path(config.templates).expanduser()) if config.templates else None
@@ -96,7 +95,7 @@ def _evaluate(
     )
     notices = measured.notices + cases.notices
     if not config.history:
-        return judge(results, notices, config.checks, None), None
+        return judge(results, notices, config.checks, None).without(measured.unlisted), lambda: None
     history = History.open(base / Path(config.history).expanduser(), results, config)
     results = judge(results, notices + history.notices, config.checks, history.past)
-    return history.with_trend(results), history
+    return history.with_trend(results).without(measured.unlisted), lambda: history.record(results)

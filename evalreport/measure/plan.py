@@ -13,6 +13,7 @@ from evalreport.metrics.declare import Needs
 
 MAX_CLASS_ROWS = 20_000
 """Past this many classes times groups, per-class results cover the whole table only."""
+_RANKING = ("ranks", "class_ranks", "class_pairs")
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,10 @@ class Plan:
     def constants(self) -> dict[str, float]:
         """The names that any formula may use."""
         return {"k": float(self.k), "beta": self.beta}
+
+    @property
+    def keys(self) -> set[str]:
+        return {metric.key for metric in self.metrics + self.per_class}
 
     def divisions_for(self, metric: Metric) -> tuple[Division, ...]:
         return (WHOLE,) if metric.costly and metric.key not in self.named else self.divisions
@@ -86,6 +91,26 @@ def make_plan(config: Config, cases: Cases) -> Plan:
         beta=config.beta,
         intervals=config.intervals,
         level=config.confidence_level,
+    )
+
+
+def for_judging(plan: Plan, config: Config, cases: Cases) -> Plan:
+    """The plan with what the findings rest on, if `metrics` left it out.
+
+    Ranking costs a sort. It is added only if another metric pays for that, or a check on the
+    findings would otherwise pass without it.
+    """
+    task = plan.task
+    kinds = set().union(*map(supplied, cases.models))
+    added = [task.by_key[key] for key in (*task.strength, task.level, *task.judged)]
+    ranks = any(metric.basis in _RANKING for metric in plan.metrics + plan.per_class)
+    if not ranks and not any(check.no_finding for check in config.checks):
+        added = [metric for metric in added if metric.basis not in _RANKING]
+    keys = plan.keys | {metric.key for metric in added if metric.needs in kinds}
+    return replace(
+        plan,
+        metrics=tuple(metric for metric in task.metrics if metric.key in keys),
+        per_class=tuple(metric for metric in task.per_class if metric.key in keys),
     )
 
 

@@ -13,20 +13,20 @@ from evalreport.cases import Cases, Notice
 from evalreport.config import Config
 from evalreport.measure.doubts import score_doubts
 from evalreport.measure.estimates import Estimate
-from evalreport.measure.evidence import evidence_notices
+from evalreport.measure.evidence import evidence_notices, unjudged_ranking
 from evalreport.measure.exhibits import EXHIBITS, Request
 from evalreport.measure.frames import comparisons_frame, in_place_order, metrics_frame
 from evalreport.measure.kernels.places import WHOLE
 from evalreport.measure.kernels.work import parallel
 from evalreport.measure.pairing import estimate_within, measure_against
-from evalreport.measure.plan import Plan, champion_of, make_plan, primary_of
+from evalreport.measure.plan import Plan, champion_of, for_judging, make_plan, primary_of
 from evalreport.measure.subjects import Subject, prepare
 from evalreport.measure.tables import review
 from evalreport.measure.tables.baselines import baselines
 from evalreport.measure.tables.census import census, class_coverage, data_metrics, is_complete
 from evalreport.measure.tables.class_changes import class_comparisons
 from evalreport.measure.tables.contrasts import contrasts
-from evalreport.measure.tables.levels import by_key, levels
+from evalreport.measure.tables.levels import levels
 from evalreport.measure.tables.shifts import shifts
 from evalreport.results import Study
 from evalreport.results.tables import TABLES, table
@@ -39,13 +39,17 @@ Parts = Iterator[tuple[str, Part]]
 
 @dataclass(frozen=True)
 class Measured:
-    """The numbers of one evaluation, not yet judged."""
+    """The numbers of one evaluation, not yet judged.
+
+    `unlisted` names the metrics that are there only to be judged by, as `metrics` left them out.
+    """
 
     study: Study
     metrics: pl.DataFrame
     comparisons: pl.DataFrame
     tables: dict[str, pl.DataFrame]
     notices: tuple[Notice, ...]
+    unlisted: set[str]
 
 
 def measure_metrics(cases: Cases, config: Config, today: date) -> pl.DataFrame:
@@ -84,8 +88,9 @@ def _early_estimates(subject: Subject, plan: Plan) -> list[Estimate]:
 
 def measure(cases: Cases, config: Config, today: date) -> Measured:
     """Everything that a report shows."""
-    plan = make_plan(config, cases)
-    champion_name, primary = champion_of(config, cases), primary_of(config, cases, plan)
+    listed = make_plan(config, cases)
+    plan = for_judging(listed, config, cases)
+    champion_name, primary = champion_of(config, cases), primary_of(config, cases, listed)
     subjects = list(parallel(lambda model: prepare(model, plan), cases.models))
     champion = next(subject for subject in subjects if subject.name == champion_name)
     challengers = [subject for subject in subjects if subject is not champion]
@@ -113,7 +118,7 @@ def measure(cases: Cases, config: Config, today: date) -> Measured:
         )
         for name, part in EXHIBITS[cases.task](request):
             yield name, part.with_columns(model=pl.lit(subject.name))
-        keyed = by_key(subject, estimates[subject.name], plan)
+        keyed = {one.metric.key: one for one in estimates[subject.name] if one.classes is None}
         for row in levels(subject, keyed, cases.classes, plan):
             yield "levels", row | {"model": subject.name}
         for name, part in contrasts(cases, subject, keyed, plan):
@@ -142,7 +147,8 @@ def measure(cases: Cases, config: Config, today: date) -> Measured:
     tables = {name: table(name, parts[name]) for name in TABLES}
     doubts = chain.from_iterable(map(score_doubts, subjects, cases.models))
     notices = (*doubts, *evidence_notices(config, champion, estimates))
-    return Measured(study, metrics, comparisons, tables, notices)
+    notices += tuple(unjudged_ranking(subjects, plan))
+    return Measured(study, metrics, comparisons, tables, notices, plan.keys - listed.keys)
 
 
 def _named(cases: Cases, kind: str) -> tuple[str, ...]:

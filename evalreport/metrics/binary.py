@@ -253,4 +253,8 @@ BINARY = Task(
     strength=("auc", "balanced_accuracy"),
     naive=("rase", "log_loss", "misclassification_rate"),
     level="observed_expected",
+    judged=(
+        "rase", "log_loss", "calibration_slope", "misclassification_rate", "sensitivity",
+        "threshold", "prevalence",
+    ),
 )  # fmt: skip

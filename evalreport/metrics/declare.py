@@ -166,6 +166,8 @@ class Task:
     naive: tuple[str, ...]
     level: str
     """The metric by which the calibration of groups and periods is compared."""
+    judged: tuple[str, ...]
+    """What else the findings rest on, beside `strength` and `level`."""
     per_class: tuple[Metric, ...] = ()
     of_data: tuple[Metric, ...] = ()
     """The metrics that describe the data, and need no estimate."""

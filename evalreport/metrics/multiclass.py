@@ -303,6 +303,7 @@ MULTICLASS = Task(
     strength=("auc_ovr_macro", "balanced_accuracy"),
     naive=("rase", "log_loss", "misclassification_rate"),
     level="ece",
+    judged=("rase", "log_loss", "misclassification_rate", "sensitivity"),
     per_class=(
         _of_class(binary.PRECISION, "the class is never predicted"),
         _of_class(binary.SENSITIVITY, "the class is never observed"),

@@ -215,4 +215,5 @@ REGRESSION = Task(
     strength=("rmse",),
     naive=("rmse", "mae", "wape"),
     level="bias",
+    judged=("rse", "observed_expected"),
 )  # fmt: skip

@@ -2,9 +2,9 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from io import IOBase
 from pathlib import Path
@@ -32,6 +32,7 @@ _RECORDS: dict[str, Any] = {
     "rows": RowCounts,
     "audit": Audit,
 }
+_FOR_EACH_METRIC = ("baselines", "folds", "fold_tests", "reference", "history")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,6 +87,28 @@ class Results:
     def _overall(self) -> dict[tuple[str, str | None], Row]:
         whole = self.metrics.filter(pl.col("by").is_null(), pl.col("class").is_null())
         return {(row["model"], row["metric"]): row for row in whole.iter_rows(named=True)}
+
+    @cached_property
+    def coverage_differs(self) -> bool:
+        """Whether some paired models were compared on fewer cases than one of them scored."""
+        whole = self.comparisons.filter(pl.col("by").is_null(), metric=self.study.primary_metric)
+        return self.study.paired and any(
+            self._overall[model, row["metric"]]["n"] != row["n"]
+            for row in whole.to_dicts()
+            for model in (row["model"], row["against"])
+        )
+
+    def without(self, metrics: Collection[str]) -> Self:
+        """The same findings and verdict, with no rows for these metrics."""
+        if not metrics:
+            return self
+        kept = ~pl.col("metric").is_in(list(metrics))
+        return replace(
+            self,
+            metrics=self.metrics.filter(kept),
+            comparisons=self.comparisons.filter(kept),
+            tables={**self.tables, **{n: self.tables[n].filter(kept) for n in _FOR_EACH_METRIC}},
+        )
 
     @guarded
     def save(self, folder: str | os.PathLike[str]) -> list[Path]:

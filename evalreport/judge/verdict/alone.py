@@ -40,8 +40,7 @@ def on_one_model(own: Sequence[Statement], results: Results) -> Verdict:
     concerns = [s.clause for s in own if s.bad and s.clause and s not in threshold]
     shown = [s.clause for s in skill if s.severity == "good"]
     if not skill:
-        how = "is among `metrics`" if "metrics" in results.audit.config else "could be computed"
-        text = in_quotes(f"None of the metrics that a verdict rests on {how}.")
+        text = "None of the metrics that a verdict rests on has a value."
         text += f" Note that {sentence(concerns)}" if concerns else ""
         return Verdict("warning" if concerns else "note", "No verdict on these data", text)
     if any(s.code == "chance" and s.severity == "problem" for s in skill):

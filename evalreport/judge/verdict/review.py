@@ -7,7 +7,7 @@ import polars as pl
 
 from evalreport.judge.findings.comparison import SAME_RANKING
 from evalreport.judge.findings.decisions import DEFAULT_THRESHOLD
-from evalreport.judge.findings.lead import LOSSES, WINS, Standing
+from evalreport.judge.findings.lead import LOSSES, WINS, Lead, Standing
 from evalreport.judge.findings.skill import FAINT, LOSS
 from evalreport.judge.statements import LOCAL_LOSS, Statement, rows_of
 from evalreport.judge.verdict.alone import sentence, why_unfit
@@ -47,17 +47,19 @@ def _unfit(statements: Sequence[Statement], model: str) -> Statement | None:
 def _winners(statements: Sequence[Statement], results: Results) -> list[str]:
     """The challengers that beat the champion, the best first."""
     standings, board = _standings(statements), rows_of(results, "leaderboard")
-    values = {row["model"]: row["value"] for row in board if standings.get(row["model"]) in WINS}
-    ahead = [model for model in values if standings[model] != Standing.BETTER_PROBABILITIES]
+    gaps = {row["model"]: row["gap"] or 0 for row in board if standings.get(row["model"]) in WINS}
+    ahead = [model for model in gaps if standings[model] != Standing.BETTER_PROBABILITIES]
 
     def log_loss(model: str) -> float:
-        return float((results.overall(model, "log_loss") or {}).get("value", inf))
+        loss = results.task.by_key.get("log_loss")
+        lead = loss and Lead.of(results, model, loss)
+        return float(lead.row["difference"]) if lead else inf
 
     # Of those that rank alike, one that is miscalibrated comes later.
     off = {s.model for s in statements if s.code == "calibration" and s.bad and not s.places}
-    alike = [m for m in ahead if abs(values[m] - values[ahead[0]]) <= SAME_RANKING]
+    alike = [m for m in ahead if abs(gaps[m] - gaps[ahead[0]]) <= SAME_RANKING]
     alike = sorted(alike, key=off.__contains__) if results.study.task == "binary" else []
-    return list(dict.fromkeys([*alike, *ahead, *sorted(values, key=log_loss)]))
+    return list(dict.fromkeys([*alike, *ahead, *sorted(gaps, key=log_loss)]))
 
 
 def focus_of(statements: Sequence[Statement], results: Results) -> str:
@@ -75,13 +77,12 @@ def on_several_models(
 ) -> Verdict:
     """`alone` is the verdict on the focus by itself."""
     study, standings = results.study, _standings(statements)
-    values = {row["model"]: row["value"] for row in rows_of(results, "leaderboard")}
-    best = next((model for model, value in values.items() if value is not None), None)
+    best = next(iter(results.table("leaderboard", rank=1)["model"]), None)
     if best is None:
         return Verdict("note", "The models cannot be ranked", "None has a value to be ranked by.")
     metric = results.task.by_key[str(study.primary_metric)]
     if not set(standings.values()) & set(_PHRASES):
-        return _untested(statements, metric, values, best)
+        return _untested(statements, results, metric, best)
 
     concerns = _concerns(statements, focus, is_champion=focus == study.champion)
     severity: Severity
@@ -238,13 +239,17 @@ def _lead(results: Results, metric: Metric, model: str, standing: str) -> str:
 
 
 def _untested(
-    statements: Sequence[Statement], metric: Metric, values: dict[str, float | None], best: str
+    statements: Sequence[Statement], results: Results, metric: Metric, best: str
 ) -> Verdict:
     """The best by value alone. Being best does not excuse its faults."""
-    tied = [called(model) for model, value in values.items() if value == values[best]]
+    first = results.table("leaderboard", rank=1)
+    tied = list(map(called, first["model"]))
     faults = [s for s in statements if s.model in (best, None) and s.bad and s.clause]
     name = in_text(metric)
-    text = f"The best {name} is {show(metric, values[best])}. The differences were not tested."
+    text = f"The best {name} is {show(metric, first['value'][0])}."
+    if results.coverage_differs:
+        text = "Each pair of models was compared on the cases that both scored."
+    text += " The differences were not tested."
     text += f" As for {called(best)}, {sentence([s.clause for s in faults])}" if faults else ""
     headline = f"{joined(tied, 3)} {'share' if tied[1:] else 'has'} the best {name}, untested"
     return Verdict(faults[0].severity if faults else "note", headline, text)
@@ -266,6 +271,8 @@ def _rivals(
         link = "and" if standings[model] in LOSSES else "but"
         yield f"{called(model)} shows {phrases[standings[model]]}, {link} {faults[model]}."
     like_best = set(results.table("leaderboard", like_best=True)["model"])
+    gaps = results.table("leaderboard").drop_nulls("gap").select("model", "gap").rows()
+    behind = {model for model, gap in gaps if metric.merit(gap) < 0}
     is_best = results.table("leaderboard")["model"][0] == focus
     for kind, phrase in phrases.items():
         models = [m for m in standings if standings[m] == kind and m not in faulty]
@@ -276,7 +283,10 @@ def _rivals(
             yield f"{names} {verb} {phrase}."
         elif is_best and like_best.issuperset(models):
             yield f"{names} also {verb} {phrase}, and cannot be told from {called(focus)}."
-        elif is_best:
+        elif is_best and results.coverage_differs and behind.issuperset(models):
+            where = f"behind {called(focus)} on the cases that they share"
+            yield f"{names} also {verb} {phrase}, but {'are' if models[1:] else 'is'} {where}."
+        elif is_best and behind.issuperset(models):
             yield f"{names} also {verb} {phrase}, but less so than {called(focus)}."
         else:
             yield f"{names} also {verb} {phrase}."

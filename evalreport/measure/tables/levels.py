@@ -19,15 +19,6 @@ _SUSPECT_Z = 2.5
 _MOST_SUSPECTS = 5
 
 
-def by_key(subject: Subject, found: Sequence[Estimate], plan: Plan) -> dict[str, Estimate]:
-    """A model's estimates, with those that a regression is judged by if `metrics` left them out."""
-    keyed = {one.metric.key: one for one in found if one.classes is None}
-    if plan.task.name == "regression" and (lacking := set(_OF_A_REGRESSION) - set(keyed)):
-        [more] = estimate([subject], plan.only(*sorted(lacking), divisions=plan.divisions))
-        keyed |= {one.metric.key: one for one in more}
-    return keyed
-
-
 def levels(
     subject: Subject, estimates: Mapping[str, Estimate], classes: Sequence[str], plan: Plan
 ) -> Iterator[dict[str, Any]]:

@@ -18,6 +18,7 @@ from evalreport.measure.kernels.work import columns_of
 from evalreport.measure.pairing import estimate_within, measure_against, on_common_cases
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
+from evalreport.measure.tables.order import ranks
 from evalreport.metrics.data import SCORED_SHARE
 
 
@@ -31,10 +32,10 @@ def leaderboard(
 ) -> pl.DataFrame:
     """The models in order of the primary metric, each tested against the best."""
     whole = (pl.col("metric") == primary) & pl.col("by").is_null()
-    higher = plan.task.by_key[primary].better == "higher"
-    board = metrics.filter(whole, pl.col("class").is_null()).sort(
-        "value", descending=higher, nulls_last=True, maintain_order=True
-    )
+    board = metrics.filter(whole, pl.col("class").is_null())
+    places = ranks(subjects, board, cases.paired, plan.only(primary))
+    rank = pl.Series([places.get(model) for model in board["model"]], dtype=pl.Int64)
+    board = board.with_columns(rank=rank).sort("rank", nulls_last=True, maintain_order=True)
     best = next(subject for subject in subjects if subject.name == board["model"][0])
     fold = next((grouping.name for grouping in cases.groupings if grouping.kind == "fold"), None)
     if len(subjects) > 1 and best.name not in comparisons["against"].head(1):
@@ -50,9 +51,12 @@ def leaderboard(
         same_side = pl.col("difference") * pl.col("gap") > 0
         of_folds = pl.when(~same_side).then(1).otherwise("p_value")
         p_value = pl.when(p_value.is_not_null()).then(pl.max_horizontal(p_value, of_folds))
+    # Pairs that share different cases can beat each other in a circle.
+    gap = pl.col("gap")
+    ahead = gap > 0 if plan.task.by_key[primary].better == "higher" else gap < 0
+    like_best = p_value >= 1 - plan.level
     return board.join(tests, "model", "left", maintain_order="left").with_columns(
-        rank=pl.col("value").rank("min", descending=higher),
-        like_best=pl.when(pl.col("model") != best.name).then(p_value >= 1 - plan.level),
+        like_best=pl.when(like_best | ~ahead).then(like_best)
     )
 
 

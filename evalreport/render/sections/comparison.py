@@ -18,11 +18,15 @@ def comparison(view: View) -> Section | None:
         return None
     metric = view.task.by_key[str(view.study.primary_metric)]
     close = [short(row["model"]) for row in board if row["like_best"]]
-    best = show(metric, board[0]["value"])
-    lead = f"{short(board[0]['model'])} has the best {in_text(metric)}, {best}"
+    best = f"the best {in_text(metric)}, {show(metric, board[0]['value'])}"
+    if view.results.coverage_differs:
+        best = (
+            f"the best {in_text(metric)} when each pair is compared on the cases that both scored"
+        )
+    lead = f"{short(board[0]['model'])} has {best}"
     tied = [short(row["model"]) for row in board if row["rank"] == 1]
     if tied[1:]:
-        lead = f"{joined(tied)} share the best {in_text(metric)}, {best}"
+        lead = f"{joined(tied)} share {best}"
     elif close:
         lead += f", but {joined(close)} cannot be told from it"
     elif all(row["like_best"] is False for row in board[1:]):
@@ -88,6 +92,8 @@ def _leaderboard(view: View, metric: Metric) -> Table:
     how = "on the cases that both models scored" if view.study.paired else "unpaired"
     remark = f"{str(metric.better).capitalize()} is better. Differences are taken {how}, "
     remark += "and p is adjusted by Holm's method."
+    if view.results.coverage_differs:
+        remark += " The order is also by those cases, while each value is on the model's own."
     if view.table("fold_tests").height:
         remark += " A model is behind the best only if the test over the folds agrees."
     return table(f"Leaderboard{view.intervals}", head, rows, "rlrrrrl", remark)
