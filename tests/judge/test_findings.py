@@ -197,7 +197,7 @@ def test_a_set_threshold_that_catches_almost_nothing_is_a_warning(threshold):
 def test_a_verdict_can_begin_with_any_clause():
     keys = ["misclassification_rate", "threshold"]
     frame = binary(shift=-4).with_columns(s=pl.col("good") / 10)
-    results = evaluate(frame, score="s", metrics=keys)
+    results = evaluate(frame, score="s", score_type="ranking", threshold=0.5, metrics=keys)
     assert results.verdict.text.startswith("The threshold 0.5 gains nothing")
 
 
