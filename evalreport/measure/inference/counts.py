@@ -31,7 +31,8 @@ _CHANCE = 12
 class Events:
     """Each place's observed and expected totals, in events of the size `size`.
 
-    `others` is the number of non-events, or None where there is no limit to the events.
+    `others` is the number of non-events, or None where there is no limit to the events. `finer` is
+    the factor on the counts for the interval's lower end, and for its upper end: see `_finer`.
     """
 
     observed: Floats
@@ -39,6 +40,7 @@ class Events:
     others: Floats | None
     size: Floats
     noise: Sampling
+    finer: tuple[Floats | float, Floats | float]
 
     @classmethod
     def of_rates(cls, totals: Mapping[str, Floats], noise: Sampling) -> Self:
@@ -50,7 +52,9 @@ class Events:
         prior = np.where(np.isclose(noise.units * noise.copies, totals["n"]), _ALIKE, _VARIED)
         usual = weight / noise.units * noise.dependence
         size = _size(own, usual, rarer, cases / noise.copies, prior)
-        return cls(observed / size, totals["expected"] / size, rest / size, size, noise)
+        finer = _finer(size, own, rarer, cases / noise.copies, noise)
+        sides = np.where(observed < rest, finer, 1), np.where(observed < rest, 1, finer)
+        return cls(observed / size, totals["expected"] / size, rest / size, size, noise, sides)
 
     @classmethod
     def of_amounts(
@@ -68,33 +72,36 @@ class Events:
         cases = (totals["n"] - totals["zero_targets"]) / noise.copies
         prior = _ALIKE if counts else _VARIED
         size = _size(noise.variance / observed, usual, observed, cases, prior)
-        return cls(observed / size, expected / size, None, size, noise)
+        finer = _finer(size, noise.variance / observed, observed, cases, noise) if counts else 1.0
+        return cls(observed / size, expected / size, None, size, noise, (finer, 1.0))
 
     def ends(self, level: float) -> tuple[Floats, Floats]:
         """The interval of the true total, in the target's own units."""
         from scipy.special import betaincinv, gammainccinv, gammaincinv, ndtr
 
-        seen, others = self.observed, self.others
+        seen, others, (down, up) = self.observed, self.others, self.finer
         below, above = (ndtr(-reach) for reach in self.noise.reaches(level, self._df))
         if others is None:
-            low, high = gammaincinv(seen, below), gammainccinv(seen + 1, above)
+            low, high = gammaincinv(down * seen, below) / down, gammainccinv(seen + 1, above)
         else:
             trials = seen + others
-            low = trials * betaincinv(seen, others + 1, below)
-            high = trials * np.where(others > 0, 1 - betaincinv(others, seen + 1, above), 1)
+            low = trials * betaincinv(down * seen, down * others + 1, below)
+            high = 1 - betaincinv(up * others, up * seen + 1, above)
+            high = trials * np.where(others > 0, high, 1)
         return np.where(seen > 0, low, 0) * self.size, high * self.size
 
     def p_value(self) -> Floats:
         """Twice the smaller tail, if the expected total were the true one."""
         from scipy.special import betainc, gammainc, gammaincc, ndtri
 
-        seen, others = self.observed, self.others
+        seen, others, (down, up) = self.observed, self.others, self.finer
         if others is None:
-            at_least, at_most = gammainc(seen, self.expected), gammaincc(seen + 1, self.expected)
+            at_least = gammainc(down * seen, down * self.expected)
+            at_most = gammaincc(seen + 1, self.expected)
         else:
             rate = (self.expected / (seen + others)).clip(0, 1)
-            at_least = betainc(seen, others + 1, rate)
-            at_most = np.where(others > 0, betainc(others, seen + 1, 1 - rate), 1)
+            at_least = betainc(down * seen, down * others + 1, rate)
+            at_most = np.where(others > 0, betainc(up * others, up * seen + 1, 1 - rate), 1)
         at_least = np.where(seen > 0, at_least, 1)
         z = ndtri(at_most.clip(1e-300, 0.5)) - ndtri(at_least.clip(1e-300, 0.5))
         return self.noise.p_value(z, self._df)
@@ -113,6 +120,16 @@ def _size(own: Floats, usual: Floats, total: Floats, cases: Floats, prior: Float
     # Chance explains only so much. Past that the sizes truly differ, as with sampled non-events.
     usual = np.where(cases > 0, np.minimum(usual, least * np.exp(_CHANCE / np.sqrt(events))), usual)
     return np.asarray(np.maximum(own, least ** (1 - doubt) * usual**doubt))
+
+
+def _finer(size: Floats, own: Floats, total: Floats, cases: Floats, noise: Sampling) -> Floats:
+    """How many times more events there are, counted at the size that they were seen to have.
+
+    Clusters may hold clumps of events that the sample missed. That leaves room for more events than
+    were seen, but takes nothing from those that were.
+    """
+    seen = np.fmax(own, total / cases * noise.dependence)
+    return np.where(noise.clustered & (cases > 0), np.fmax(size / seen, 1), 1)
 
 
 def exact(
