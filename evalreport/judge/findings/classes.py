@@ -37,7 +37,7 @@ def _lost_classes(results: Results, model: ModelInfo, champion: ModelInfo) -> It
         return bool(row["value"] < _COLLAPSE * row["against_value"])
 
     lost = [row for row in rows.to_dicts() if row["difference"] <= -_FALL]
-    if results.study.task == "binary":
+    if results.study.task == "binary" and model.rule != "given":
         # A threshold trades one class for the other, and the default one was chosen by nobody.
         lost = [] if "default" in (model.rule, champion.rule) else list(filter(collapsed, lost))
     if not lost:
