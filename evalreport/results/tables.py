@@ -56,7 +56,7 @@ TABLES = {
     ),
     "levels": _schema("model class", "n", "predicted observed low high ratio p_value error spread"),
     "contrasts": _schema("model by group metric", "n", f"{_CONTRAST} p_ideal"),
-    "changes": _schema("model by group metric", "run n", _CONTRAST),
+    "changes": _schema("model by group metric", "run stretch n", _CONTRAST),
     "stability": _schema("model of by group", real="psi p_value"),
     "curves": _schema("model class", real="sensitivity false_alarms precision"),
     "sweep": _schema(

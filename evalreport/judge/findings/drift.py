@@ -31,6 +31,7 @@ from evalreport.results.results import Row
 
 _OFF_IN_A_PERIOD = 1.5
 """This many times the gap that matters overall."""
+_MOST_NAMED = 6
 
 
 def find_drift(results: Results) -> Iterator[Statement]:
@@ -38,25 +39,39 @@ def find_drift(results: Results) -> Iterator[Statement]:
     if time := results.study.time:
         found = [*_event_rate(results, time), *_models(results, time), *found]
         if not any(statement.evidence == "time" and statement.bad for statement in found):
-            found += _no_drift(results, time)
+            found += list(_better(results)) or _no_drift(results, time)
     yield from found
 
 
 @dataclass(frozen=True)
 class _Run:
-    """Periods in a row, their contrast with the others, and words for those others."""
+    """Some periods, as unbroken stretches, their contrast with others, and words for those."""
 
-    periods: list[str]
+    stretches: list[list[str]]
     row: Row
     others: str
 
     @property
+    def periods(self) -> list[str]:
+        return [period for stretch in self.stretches for period in stretch]
+
+    @property
     def when(self) -> str:
-        return _when(self.periods)
+        is_span = len(self.stretches) == 1 and len(self.periods) > 1
+        return f"{'from' if is_span else 'in'} {_named(self.stretches)}"
+
+    def told(self, metric: Metric) -> str:
+        told = against_the_rest(metric, self.row, self.others)
+        if metric.basis != "sums" and len(self.periods) > 1:
+            return told.replace(" is ", " averages ", 1)
+        return told
 
 
-def _when(periods: Sequence[str]) -> str:
-    return f"in {periods[0]}" if len(periods) == 1 else f"from {periods[0]} to {periods[-1]}"
+def _named(stretches: Sequence[Sequence[str]]) -> str:
+    names = [f"{s[0]} to {s[-1]}" if s[1:] else s[0] for s in stretches[:_MOST_NAMED]]
+    if more := sum(map(len, stretches[_MOST_NAMED:])):
+        names.append(plural(more, "later period"))
+    return joined(names, len(names))
 
 
 def _runs(results: Results, model: str, key: str, tests: int) -> list[_Run]:
@@ -64,14 +79,18 @@ def _runs(results: Results, model: str, key: str, tests: int) -> list[_Run]:
     runs: list[_Run] = []
     small = set(results.table("groups", model=model, too_small=True)["group"])
     needs_both_classes = key in results.task.strength
-    others = "the other periods"
+    earlier: list[list[str]] = []
     for rows in results.table("changes", model=model, metric=key).partition_by("run"):
         row, periods = rows.row(0, named=True), rows["group"].to_list()
         if row["p_value"] >= ALPHA["drift"] / tests:
             break
+        stretches = [stretch["group"].to_list() for stretch in rows.partition_by("stretch")]
+        others = "the other periods"
+        if earlier:
+            others += f" (leaving out {_named(sorted(earlier))})"
         if not (needs_both_classes and len(periods) < 3 and small.intersection(periods)):
-            runs.append(_Run(periods, row, others))
-        others = "the periods that do not stand out"
+            runs.append(_Run(stretches, row, others))
+        earlier += stretches
     return runs
 
 
@@ -130,11 +149,8 @@ def _worse(
         # Noise alone raises ECE in a small period, and the lower end allows for that.
         runs = [run for run in runs if run.row["lowest"] > run.row["rest"]]
     if runs:
-        told = against_the_rest(metric, runs[0].row, runs[0].others)
-        if metric.basis != "sums" and len(runs[0].periods) > 1:
-            told = told.replace(" is ", " averages ", 1)
         briefs = [show(metric, run.row["value"]) for run in runs]
-        yield _said(time, model, runs, kind, what, told, briefs)
+        yield _said(time, model, runs, kind, what, runs[0].told(metric), briefs)
 
 
 def _lost_skill(results: Results, time: str, model: str) -> Iterator[Statement]:
@@ -144,9 +160,8 @@ def _lost_skill(results: Results, time: str, model: str) -> Iterator[Statement]:
     runs = _runs(results, model, "rse", len(results.models))
     if runs := [r for r in runs if r.row["value"] - r.row["rest"] >= half_the_skill(r.row)]:
         rse = results.task.by_key["rse"]
-        told = against_the_rest(rse, runs[0].row, runs[0].others)
         briefs = [show(rse, run.row["value"]) for run in runs]
-        yield _said(time, model, runs, "skill", "it explains less", told, briefs)
+        yield _said(time, model, runs, "skill", "it explains less", runs[0].told(rse), briefs)
 
 
 def _off_level(results: Results, time: str, model: str) -> Iterator[Statement]:
@@ -160,6 +175,19 @@ def _off_level(results: Results, time: str, model: str) -> Iterator[Statement]:
         briefs = [" against ".join(pair) for pair in pairs]
         told = off_level(yardstick, same[0].row, same[0].others)
         yield _said(time, model, same, "level", f"it {leaning(over)}", told, briefs)
+
+
+def _better(results: Results) -> Iterator[Statement]:
+    """A few periods that are better than the others are no fault, but no all-clear either."""
+    for model in results.models:
+        if metric := strength(results, model):
+            for run in _runs(results, model, metric.key, len(results.models)):
+                if is_worse(
+                    metric, {"value": run.row["rest"], "rest": run.row["value"]}, OVER_TIME
+                ):
+                    text = f"It does better {run.when}: {run.told(metric)}."
+                    yield Statement("drift", "note", model, text, "time", f"better {run.when}")
+                    break
 
 
 def _no_drift(results: Results, time: str) -> Iterator[Statement]:

@@ -60,8 +60,8 @@ class Series:
     def __len__(self) -> int:
         return len(self.places)
 
-    def without(self, start: int, stop: int) -> Self:
-        kept = np.r_[:start, stop : len(self)]
+    def take(self, kept: Ints) -> Self:
+        """The groups at these positions, in this order."""
         terms = {name: values[kept] for name, values in self.terms.items()}
         return replace(self, places=self.places[kept], terms=terms)
 
@@ -103,7 +103,12 @@ class Series:
             return sums["mean"] / sums["size"], variance
         value = pl.DataFrame(sums).select(bind(self.metric.value)).to_series().to_numpy()
         if self.metric.key == "rmse":
-            variance = np.where(value > 0, variance / (2 * value) ** 2, 0)
+            # The usual variance goes with the usual RMSE. At a far lower one it would hide a gap.
+            size = self.terms["size"]
+            usual = np.sqrt(np.nansum(self.terms["mean"] ** 2 / size) / size.sum())
+            own = np.where(value > 0, sums["own_variance"] / (2 * value * sums["size"]) ** 2, 0)
+            least = variance / (2 * np.maximum(value, usual)) ** 2 if usual > 0 else own
+            variance = np.maximum(own, least)
         return value, variance
 
     def _inflation(self, lengths: Ints) -> Floats:

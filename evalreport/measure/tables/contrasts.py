@@ -10,15 +10,10 @@ from evalreport.cases import MISSING_GROUP, Cases, Grouping
 from evalreport.measure.estimates import Estimate, estimate
 from evalreport.measure.inference.pooling import Series, Sums
 from evalreport.measure.kernels.places import WHOLE, Division
-from evalreport.measure.kernels.work import Ints
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
 from evalreport.measure.tables.census import MIN_ROWS
-
-_EVERY_RUN = 60
-"""With more periods than this, only single ones and the runs to the end are tried."""
-_MOST_RUNS = 3
-_WORTH_KEEPING = 0.05
+from evalreport.measure.tables.changes import IS_LARGE, changes
 
 
 def contrasts(
@@ -41,7 +36,7 @@ def contrasts(
                 series = _series(found, grouping, division, _means(key, estimates, plan))
                 tables = [("contrasts", _each(found, series, plan))] if len(series) > 1 else []
                 if merged == 1:
-                    tables += [("changes", run) for run in _changes(series, plan.level)]
+                    tables += [("changes", run) for run in changes(series, plan.level)]
             for name, rows in tables:
                 labels = pl.Series("group", grouping.labels).gather(rows["place"] - division.first)
                 yield name, rows.with_columns(labels, by=pl.lit(grouping.name), metric=pl.lit(key))
@@ -68,7 +63,7 @@ def _each(found: Estimate, series: Series, plan: Plan) -> pl.DataFrame:
     rows = series.contrasts(each, each + 1, plan.level).with_columns(place=series.places)
     if found.p_ideal is not None:
         rows = rows.with_columns(p_ideal=found.p_ideal[found.places.searchsorted(series.places)])
-    return rows.filter(_is_large())
+    return rows.filter(IS_LARGE)
 
 
 def _periods_in_a_block(found: Estimate, time: Division) -> int:
@@ -98,60 +93,7 @@ def _in_blocks(
             series = Series.of(
                 estimates[key], estimates[key].places > 0, _means(key, estimates, plan)
             )
-            runs = list(_changes(series, plan.level))
+            runs = list(changes(series, plan.level))
         for run in runs:
             each = run.join(periods, "place").sort("code")
             yield "changes", each.with_columns(by=pl.lit(time.name), metric=pl.lit(key))
-
-
-def _is_large() -> pl.Expr:
-    return (pl.col("n") >= MIN_ROWS) & (pl.col("rest_n") >= MIN_ROWS)
-
-
-def _changes(series: Series, level: float) -> Iterator[pl.DataFrame]:
-    """The run of periods that differs most from the others, then that of the rest, and so on.
-
-    Each has a row for each of its periods, and a p that allows for the search.
-    """
-    for number in range(_MOST_RUNS):
-        if len(series) < 2:
-            return
-        starts, stops = _runs(len(series))
-        runs = series.contrasts(starts, stops, level).with_columns(start=starts, stop=stops)
-        length, is_last = pl.col("stop") - pl.col("start"), pl.col("stop") == len(series)
-        # The odd periods are the fewer. Or they are worse, to the end or against a fair part.
-        fair_rest = len(series) - length >= max(len(series) / 4, 2)
-        fewer = (2 * length < len(series)) | (
-            (2 * length == len(series)) & (is_last | _worse(series))
-        )
-        runs = runs.filter(_is_large(), fewer | ((is_last | fair_rest) & _worse(series)))
-        # A run and its complement are equally clear, and the worse one is the news.
-        clarity = pl.col("z").abs().round_sig_figs(9)
-        runs = runs.filter(pl.col("p_value") * runs.height < _WORTH_KEEPING).with_columns(
-            pl.col("p_value") * runs.height, run=number
-        )
-        if runs.is_empty():
-            return
-        best = runs.sort(clarity, _worse(series), descending=True, maintain_order=True).head(1)
-        start, stop = best["start"][0], best["stop"][0]
-        yield best.join(pl.DataFrame({"place": series.places[start:stop]}), how="cross").sort(
-            "place"
-        )
-        series = series.without(start, stop)
-
-
-def _runs(size: int) -> tuple[Ints, Ints]:
-    if size <= _EVERY_RUN:
-        starts, stops = np.triu_indices(size + 1, 1)
-        return starts, stops
-    each = np.arange(size)
-    return np.append(each, each[1:-1]), np.append(each + 1, np.full(size - 2, size))
-
-
-def _worse(series: Series) -> pl.Expr:
-    metric, value, rest = series.metric, pl.col("value"), pl.col("rest")
-    if metric.ideal is not None:
-        return (value - metric.ideal).abs() > (rest - metric.ideal).abs()
-    if metric.better is None:
-        return pl.col("n") < 0
-    return value < rest if metric.better == "higher" else value > rest
