@@ -60,6 +60,13 @@ class Statement:
     def bad(self) -> bool:
         return self.severity in ("warning", "problem")
 
+    @property
+    def is_broken_part(self) -> bool:
+        """Whether it names folds or periods where the model fails, which explain other faults."""
+        return (self.code, self.evidence) == ("weak_segment", "folds") or (
+            (self.code, self.kind) == ("drift", "strength")
+        )
+
 
 Finder = Callable[[Results], Iterator[Statement]]
 

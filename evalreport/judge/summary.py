@@ -37,7 +37,8 @@ def ordered(statements: Iterable[Statement], results: Results, focus: str) -> li
             and statement.code in ("comparison", "data")
         ):
             rank = 3
-        return rank, codes.index(statement.code), statement.model not in (focus, None)
+        code = "drift" if statement.is_broken_part else statement.code
+        return rank, codes.index(code), statement.model not in (focus, None)
 
     return sorted(statements, key=importance)
 

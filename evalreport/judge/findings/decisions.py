@@ -62,12 +62,14 @@ def _against_the_majority(results: Results, model: ModelInfo, row: Row, base: Ro
     if caught:
         only = "only " if severity != "good" and 0 < caught["value"] < 0.5 else ""
         text += f" It catches {only}{percent(caught['value'])} of events."
-    auc = overall_auc(results, model.name)
-    misses = caught is not None and caught["value"] < 0.5
-    if severity == "warning" and model.rule == "default" and misses and auc and auc["value"] > 0.5:
+    if (
+        severity == "warning"
+        and model.rule == "default"
+        and (how := _misplaced(results, model, wrong))
+    ):
         kind = DEFAULT_THRESHOLD
         text += (
-            " That is a fault of the default threshold, not of the ranking. Set `threshold` to a "
+            f" That is a fault of the default threshold, which {how}. Set `threshold` to a "
             "number, or to a rule such as `{sensitivity: 0.8}` or `{cost: {fp: 1, fn: 10}}`."
         )
 
@@ -80,3 +82,21 @@ def _against_the_majority(results: Results, model: ModelInfo, row: Row, base: Ro
     brief = f"{percent(wrong)} wrong"
     brief += f", {percent(caught['value'])} caught" if caught else ""
     return Statement("naive_baseline", severity, model.name, text, "decisions", kind, clause, brief)
+
+
+def _misplaced(results: Results, model: ModelInfo, wrong: float) -> str | None:
+    """What a threshold flags, if it misses most events and flags far too few cases or too many.
+
+    Where it flags about as many cases as there are events, the misses are the ranking's.
+    """
+    auc, caught = overall_auc(results, model.name), results.overall(model.name, "sensitivity")
+    if not (auc and caught) or auc["value"] <= 0.5 or caught["value"] >= 0.5:
+        return None
+    [events] = results.table("levels", model=model.name)["observed"]
+    hits = events * caught["value"]
+    flagged = hits + wrong - (events - hits)
+    if events / 2 <= flagged <= 2 * events:
+        return None
+    if flagged < 1e-9:
+        return "flags no case"
+    return f"flags {percent(flagged)} of cases where {percent(events)} are events"

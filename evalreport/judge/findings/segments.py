@@ -106,8 +106,8 @@ def broken_folds(results: Results, model: str) -> list[Row]:
     values = dict(rows.drop_nulls("value").select("group", "value").rows())
 
     def stands_out(row: Row) -> bool:
-        # Of several broken folds, none hides another, as long as most are sound.
-        apart = [w["group"] for w in weak] if 2 * len(weak) < len(values) else [row["group"]]
+        # Of several broken folds, none hides another, as long as half are sound.
+        apart = [w["group"] for w in weak] if 2 * len(weak) <= len(values) else [row["group"]]
         others = [value for group, value in values.items() if group not in apart]
         spread = stdev(others) if len(others) > 1 else 0
         return not others or bool(abs(row["value"] - mean(others)) > _BEYOND_REFITTING * spread)

@@ -37,7 +37,8 @@ def why_unfit(own: Sequence[Statement]) -> Statement | None:
 def on_one_model(own: Sequence[Statement], results: Results) -> Verdict:
     threshold = [s for s in own if s.kind == DEFAULT_THRESHOLD]
     skill = [s for s in own if s.code in _SKILL and s.kind != PRECISION]
-    concerns = [s.clause for s in own if s.bad and s.clause and s not in threshold]
+    broken = [s.clause for s in own if s.is_broken_part]
+    concerns = broken + [s.clause for s in own if s.bad and s.clause and s not in threshold]
     shown = [s.clause for s in skill if s.severity == "good"]
     if not skill:
         text = "None of the metrics that a verdict rests on has a value."
@@ -47,16 +48,18 @@ def on_one_model(own: Sequence[Statement], results: Results) -> Verdict:
         text = (
             "It does worse than chance, which usually means that the score or a class is swapped."
         )
+        text += f" Note that {sentence(broken)}" if broken else ""
         return Verdict("problem", "The model ranks the wrong way round", text)
     if not shown:
-        found = _without_skill(skill, concerns)
+        found = _without_skill(skill, broken, concerns)
         off = [s for s in own if s.code == "calibration" and s.bad and not s.places]
         return replace(found, headline=f"{found.headline}, and {off[0].clause}") if off else found
 
     good = f"It {joined(shown)}."
     if unfit := why_unfit(own):
         text = f"{good} But {sentence([unfit.clause, *concerns])}"
-        text += f" {in_quotes(_RECALIBRATE)}" if results.study.task == "binary" else ""
+        if results.study.task == "binary" and not broken:
+            text += f" {in_quotes(_RECALIBRATE)}"
         return Verdict(unfit.severity, "The model is not usable as it stands", text)
     text = f"{good} But {sentence(concerns)}" if concerns else good
     text += f" {in_quotes(_SET_A_THRESHOLD)}" if threshold else ""
@@ -69,7 +72,9 @@ def on_one_model(own: Sequence[Statement], results: Results) -> Verdict:
     return Verdict("good", "The model beats its baselines", text)
 
 
-def _without_skill(skill: Sequence[Statement], concerns: Sequence[str]) -> Verdict:
+def _without_skill(
+    skill: Sequence[Statement], broken: Sequence[str], concerns: Sequence[str]
+) -> Verdict:
     faults = [s for s in skill if s.bad]
     # Where the scores are ahead, a threshold that nobody chose does not put them behind.
     if all(s.kind == DEFAULT_THRESHOLD for s in faults):
@@ -80,6 +85,6 @@ def _without_skill(skill: Sequence[Statement], concerns: Sequence[str]) -> Verdi
         severity: Severity = "warning" if concerns else "note"
         return Verdict(severity, "Not yet shown to beat the baselines", text)
     severity = "problem" if any(s.severity == "problem" for s in faults) else "warning"
-    text = sentence([*(s.clause for s in faults), *concerns])
+    text = sentence([*broken, *(s.clause for s in faults), *concerns])
     headline = "No better than" if severity == "problem" else "Not shown to be better than"
     return Verdict(severity, f"{headline} the baselines", text[0].upper() + text[1:])
