@@ -14,8 +14,6 @@ MISSING_GROUP = "(missing)"
 CROSS = " × "
 LOST_ROWS = "lost rows"
 """The kind of a notice that counts rows with no outcome or no score."""
-UNJUDGED = "unjudged"
-"""The kind of a notice of what `metrics` kept from being judged."""
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,11 @@
-"""Say where the rows are less evidence than their number suggests, or were not used in full."""
+"""Say where the rows are less evidence than their number suggests."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from evalreport.cases import UNJUDGED, Notice
+from evalreport.cases import Notice
 from evalreport.config import Config
 from evalreport.measure.estimates import Estimate
 from evalreport.measure.inference.intervals import MIN_UNITS
-from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
 from evalreport.results.numbers import amount, plural
 
@@ -35,10 +34,3 @@ def evidence_notices(
             f"that, which makes them up to {amount(widening, 2)} times as wide."
         )
         yield Notice("note", text)
-
-
-def unjudged_ranking(subjects: Sequence[Subject], plan: Plan) -> Iterator[Notice]:
-    auc = plan.task.by_key[plan.task.strength[0]]
-    if auc.key not in plan.keys and any(subject.has(auc.needs) for subject in subjects):
-        text = f"How well the scores rank was not judged, since `metrics` leaves out `{auc.key}`."
-        yield Notice("note", text, kind=UNJUDGED)

@@ -13,7 +13,6 @@ from evalreport.metrics.declare import Needs
 
 MAX_CLASS_ROWS = 20_000
 """Past this many classes times groups, per-class results cover the whole table only."""
-_RANKING = ("ranks", "class_ranks", "class_pairs")
 
 
 @dataclass(frozen=True)
@@ -94,18 +93,11 @@ def make_plan(config: Config, cases: Cases) -> Plan:
     )
 
 
-def for_judging(plan: Plan, config: Config, cases: Cases) -> Plan:
-    """The plan with what the findings rest on, if `metrics` left it out.
-
-    Ranking costs a sort. It is added only if another metric pays for that, or a check on the
-    findings would otherwise pass without it.
-    """
+def for_judging(plan: Plan, cases: Cases) -> Plan:
+    """The plan with what the findings rest on, if `metrics` left it out."""
     task = plan.task
     kinds = set().union(*map(supplied, cases.models))
     added = [task.by_key[key] for key in (*task.strength, task.level, *task.judged)]
-    ranks = any(metric.basis in _RANKING for metric in plan.metrics + plan.per_class)
-    if not ranks and not any(check.no_finding for check in config.checks):
-        added = [metric for metric in added if metric.basis not in _RANKING]
     keys = plan.keys | {metric.key for metric in added if metric.needs in kinds}
     return replace(
         plan,

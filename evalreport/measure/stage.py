@@ -13,7 +13,7 @@ from evalreport.cases import Cases, Notice
 from evalreport.config import Config
 from evalreport.measure.doubts import score_doubts
 from evalreport.measure.estimates import Estimate
-from evalreport.measure.evidence import evidence_notices, unjudged_ranking
+from evalreport.measure.evidence import evidence_notices
 from evalreport.measure.exhibits import EXHIBITS, Request
 from evalreport.measure.frames import comparisons_frame, in_place_order, metrics_frame
 from evalreport.measure.kernels.places import WHOLE
@@ -89,7 +89,7 @@ def _early_estimates(subject: Subject, plan: Plan) -> list[Estimate]:
 def measure(cases: Cases, config: Config, today: date) -> Measured:
     """Everything that a report shows."""
     listed = make_plan(config, cases)
-    plan = for_judging(listed, config, cases)
+    plan = for_judging(listed, cases)
     champion_name, primary = champion_of(config, cases), primary_of(config, cases, listed)
     subjects = list(parallel(lambda model: prepare(model, plan), cases.models))
     champion = next(subject for subject in subjects if subject.name == champion_name)
@@ -147,7 +147,6 @@ def measure(cases: Cases, config: Config, today: date) -> Measured:
     tables = {name: table(name, parts[name]) for name in TABLES}
     doubts = chain.from_iterable(map(score_doubts, subjects, cases.models))
     notices = (*doubts, *evidence_notices(config, champion, estimates))
-    notices += tuple(unjudged_ranking(subjects, plan))
     return Measured(study, metrics, comparisons, tables, notices, plan.keys - listed.keys)
 
 

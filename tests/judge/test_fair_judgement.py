@@ -76,12 +76,12 @@ def test_probabilities_are_judged_whichever_loss_is_listed(a, b, headline):
     assert set(results.comparisons["metric"]) == {"auc", "brier"}
 
 
-def test_a_verdict_without_ranking_is_not_good():
+def test_the_verdict_is_the_same_whichever_metrics_are_listed():
     frame, names = multiclass()
     for table, model in ((FRAME, {"score": "good"}), (frame, {"probabilities": names})):
-        verdict = evaluate(table, metrics=["log_loss"], **model).verdict
-        assert verdict.severity == "note" and "rank was not judged" in verdict.text
-        assert evaluate(table, metrics=["auc"], **model).verdict.severity == "good"
+        narrowed = evaluate(table, metrics=["log_loss"], **model)
+        assert narrowed.verdict == evaluate(table, **model).verdict
+        assert set(narrowed.metrics["metric"]) == {"log_loss"}
 
 
 def test_a_check_on_the_findings_sees_the_ranking():

@@ -195,10 +195,10 @@ def test_a_set_threshold_that_catches_almost_nothing_is_a_warning(threshold):
 
 
 def test_a_verdict_can_begin_with_any_clause():
-    keys = ["misclassification_rate", "threshold"]
-    frame = binary(shift=-4).with_columns(s=pl.col("good") / 10)
-    results = evaluate(frame, score="s", score_type="ranking", threshold=0.5, metrics=keys)
-    assert results.verdict.text.startswith("The threshold 0.5 gains nothing")
+    frame = binary(shift=-4).with_columns(s=0.1)
+    results = evaluate(frame, score="s", score_type="ranking", threshold=0.5)
+    assert results.verdict.text.startswith("It is not shown to rank")
+    assert "the threshold 0.5 gains nothing" in results.verdict.text
 
 
 def test_a_low_accuracy_is_not_said_to_mean_little():

@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 
-from evalreport.cases import UNJUDGED
 from evalreport.judge.statements import Statement
 from evalreport.judge.verdict.alone import on_one_model
 from evalreport.judge.verdict.gate import gated
 from evalreport.judge.verdict.review import on_several_models
 from evalreport.results import CheckResult, Results, Verdict
-from evalreport.results.numbers import in_quotes
 
 
 def verdict(
@@ -22,7 +20,4 @@ def verdict(
     if any(s.severity == "problem" or s.model in inverted for s in doubts):
         text = "A score looks like a confidence and not like the probability of the event."
         found = Verdict("problem", "Check the score column before reading on", text)
-    for unjudged in (s for s in statements if s.kind == UNJUDGED):
-        severity = "note" if found.severity == "good" else found.severity
-        found = Verdict(severity, found.headline, f"{found.text} {in_quotes(unjudged.text)}")
     return gated(found, checks, results)
