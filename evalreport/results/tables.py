@@ -55,7 +55,7 @@ TABLES = {
         "value se low high difference difference_low difference_high p_value",
     ),
     "levels": _schema("model class", "n", "predicted observed low high ratio p_value error spread"),
-    "contrasts": _schema("model by group metric", "n", f"{_CONTRAST} p_ideal"),
+    "contrasts": _schema("model by group metric", "n", f"{_CONTRAST} p_ideal z_independent"),
     "changes": _schema("model by group metric", "run stretch n", _CONTRAST),
     "stability": _schema("model of by group", real="psi p_value"),
     "curves": _schema("model class", real="sensitivity false_alarms precision"),

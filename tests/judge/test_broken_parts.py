@@ -73,6 +73,20 @@ def test_periods_that_plainly_differ_get_no_all_clear():
     assert "No change" not in text
 
 
+@pytest.mark.parametrize(
+    ("stretch", "shift", "what"), [(0, 0, "does worse"), (1, 1, "is further off")]
+)
+def test_broken_weekends_get_no_all_clear(stretch, shift, what):
+    rng, day = np.random.default_rng(0), np.arange(28).repeat(1000)
+    z = 1.3 * rng.normal(size=len(day))
+    y = rng.random(len(day)) < expit(np.where(day % 7 > 4, stretch * z + shift, z))
+    frame = pl.DataFrame({"y": y, "p": expit(z), "day": np.datetime64("2024-01-01") + day})
+    [finding] = found(
+        evaluate(frame, score="p", time={"column": "day", "every": "day"}), "drift", "note"
+    )
+    assert finding.text.startswith(f"It {what} in 2024-01-06, 2024-01-07, 2024-01-13, 2024-01-14")
+
+
 @pytest.mark.parametrize("folds", [4, 10])
 def test_the_verdict_names_two_broken_folds(folds):
     fold = pl.int_range(pl.len()) % folds

@@ -22,11 +22,11 @@ from evalreport.judge.findings.materiality import (
     noise_hides_skill,
     odds_gap,
 )
-from evalreport.judge.statements import ALPHA, Statement, Where, strength
+from evalreport.judge.findings.shifts import shifts
+from evalreport.judge.statements import ALPHA, Statement, Where, critical, strength, with_sizes
 from evalreport.metrics import Metric
-from evalreport.metrics.data import PSI
 from evalreport.results import Results
-from evalreport.results.numbers import amount, in_text, joined, percent, place, plural, show
+from evalreport.results.numbers import in_text, joined, percent, plural, show
 from evalreport.results.results import Row
 
 _OFF_IN_A_PERIOD = 1.5
@@ -35,11 +35,12 @@ _MOST_NAMED = 6
 
 
 def find_drift(results: Results) -> Iterator[Statement]:
-    found = list(_shifts(results))
+    found = list(shifts(results))
     if time := results.study.time:
         found = [*_event_rate(results, time), *_models(results, time), *found]
         if not any(statement.evidence == "time" and statement.bad for statement in found):
-            found += list(_better(results)) or _no_drift(results, time)
+            differences = [*_better(results), *_unsteady(results, time)]
+            found += differences or _no_drift(results, time)
     yield from found
 
 
@@ -190,6 +191,35 @@ def _better(results: Results) -> Iterator[Statement]:
                     break
 
 
+def _unsteady(results: Results, time: str) -> Iterator[Statement]:
+    """Periods that are plainly worse, but no further apart than shocks to single dates can be."""
+    others = "the other periods"
+    for model in results.models:
+        if (metric := strength(results, model)) is None:
+            continue
+        rows = _beyond_their_rows(results, time, model, metric.key)
+        if odd := [r for r in rows if not r["too_small"] and is_worse(metric, r, OVER_TIME)]:
+            what, told = "does worse", against_the_rest(metric, odd[0], others)
+        elif rows := _beyond_their_rows(results, time, model, results.task.level):
+            yardstick = Yardstick.of(results, model)
+            odd = [row for row in rows if is_further_off(yardstick, row, _OFF_IN_A_PERIOD)]
+            what, told = "is further off", off_level(yardstick, odd[0], others) if odd else ""
+        if odd:
+            text = (
+                f"It {what} in {_named([[row['group']] for row in odd])} than the number of rows "
+                f"explains. In {odd[0]['group']}, {told}. The data cannot tell a change from "
+                "passing ups and downs."
+            )
+            yield Statement("drift", "note", model, text, "time", text)
+
+
+def _beyond_their_rows(results: Results, time: str, model: str, key: str) -> list[Row]:
+    """The periods that would differ from the others if their rows were independent."""
+    rows = with_sizes(results, results.table("contrasts", model=model, by=time, metric=key))
+    bar = critical(ALPHA["drift"], rows.height * len(results.models))
+    return rows.filter(pl.col("z_independent").abs() > bar).to_dicts()
+
+
 def _no_drift(results: Results, time: str) -> Iterator[Statement]:
     """What was tested, and in how many periods the interval rules out a fall that matters."""
     model = results.study.champion
@@ -232,55 +262,3 @@ def _no_drift(results: Results, time: str) -> Iterator[Statement]:
             ending = f"The data cannot tell whether a single period has {fall}"
         text = f"No change for the worse is shown in {covered}. {ending}."
     yield Statement("drift", "note", None, text, "time", "none")
-
-
-def _shifts(results: Results) -> Iterator[Statement]:
-    """Distributions that moved, by the population stability index."""
-    study, table = results.study, results.tables["stability"]
-    moved = table.filter(
-        pl.col("psi") >= PSI,
-        pl.col("p_value") < ALPHA["drift"] / max(table.height, 1),
-        (pl.col("of") == "score") | (pl.col("model") == study.champion),
-        pl.col("group").ne_missing(MISSING_GROUP),
-    )
-    base = "the reference split" if table["by"].null_count() else "the earliest periods"
-    follows = _follows_the_outcomes(results, moved)
-    for rows in moved.partition_by("model", "of", "by"):
-        first, names = rows.row(0, named=True), rows["group"].drop_nulls().to_list()
-        own, in_time = first["of"] == "score", first["by"] == study.time and bool(names)
-        if in_time and follows and len(names) > 1:
-            if not own:
-                text = (
-                    f"The outcomes have shifted from {base} in {len(names):,} periods, as with a "
-                    "season or a trend, and the predictions move with them."
-                )
-                yield Statement("drift", "note", None, text, "time", "season")
-            continue
-        what = "its predictions" if own else "the outcomes"
-        shown = names if in_time else [place(first["by"], name) for name in names]
-        when = f" in {joined(shown)}" if names else ""
-        psi = amount(max(rows["psi"]), 2)
-        text = (
-            f"The distribution of {what} has shifted{when}: PSI against {base} "
-            f"{'reaches' if len(names) > 1 else 'is'} {psi}."
-        )
-        yield Statement(
-            "drift",
-            "warning",
-            first["model"] if own else None,
-            text,
-            "time" if in_time else "reference",
-            first["of"],
-            f"{what} have shifted{when}",
-            psi,
-            {(first["by"], name): text for name in names},
-        )
-
-
-def _follows_the_outcomes(results: Results, moved: pl.DataFrame) -> bool:
-    """Whether the outcomes and every model's predictions shift in most periods, as forecasts do."""
-    if results.study.time is None:
-        return False
-    periods = results.table("stability", by=results.study.time)["group"].n_unique()
-    shifted = moved.filter(by=results.study.time).group_by("model", "of").len()["len"]
-    return len(shifted) == len(results.models) + 1 and bool((2 * shifted > periods).all())

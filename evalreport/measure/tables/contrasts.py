@@ -61,8 +61,12 @@ def _series(found: Estimate, grouping: Grouping, division: Division, means: Sums
 def _each(found: Estimate, series: Series, plan: Plan) -> pl.DataFrame:
     each = np.arange(len(series))
     rows = series.contrasts(each, each + 1, plan.level).with_columns(place=series.places)
+    at = found.places.searchsorted(series.places)
+    assert found.noise is not None
+    dependence = np.broadcast_to(found.noise.dependence, found.places.shape)[at]
+    rows = rows.with_columns(z_independent=rows["z"] * np.sqrt(dependence))
     if found.p_ideal is not None:
-        rows = rows.with_columns(p_ideal=found.p_ideal[found.places.searchsorted(series.places)])
+        rows = rows.with_columns(p_ideal=found.p_ideal[at])
     return rows.filter(IS_LARGE)
 
 
