@@ -135,3 +135,15 @@ def test_rare_cases_in_different_clusters_count_in_full(rows, apart, rare):
     frame = pl.DataFrame({"y": is_rare == bool(rare), "p": abs(1 - rare - 0.0003), "c": row // 2})
     [p_value] = evaluate(frame, score="p", cluster="c").table("levels")["p_value"]
     assert p_value == pytest.approx(2 * binom.sf(apart - 1, 250 * apart, 0.0003), rel=0.2)
+
+
+def test_a_winner_is_not_excused_a_fold_that_is_broken_for_both_models():
+    def broken(score):
+        return pl.when(fold=2).then(score.shuffle(0)).otherwise(score)
+
+    weaker = pl.col("z") + 3 * pl.col("noise")
+    frame = binary(20_000).with_columns(fold=pl.row_index() % 10)
+    frame = frame.with_columns(old=broken(weaker), new=broken(pl.col("z")))
+    verdict = evaluate(frame, models=["old", "new"], fold="fold").verdict
+    assert verdict.headline == "new beats old on AUC, with reservations"
+    assert "fold = 2" in verdict.text

@@ -117,10 +117,12 @@ def on_several_models(
 
 
 def _concerns(statements: Sequence[Statement], model: str, is_champion: bool) -> list[str]:
-    """A weak group counts against a challenger only if it loses to the champion there."""
+    """A weak group counts against a challenger only if it loses to the champion there, or is a
+    broken fold."""
     own = [s for s in statements if s.model == model]
     faults = [s for s in own if s.bad and s.kind != DEFAULT_THRESHOLD]
-    faults = [s for s in faults if is_champion or s.code != "weak_segment"]
+    faults = [s for s in faults if is_champion or s.code != "weak_segment" or s.is_broken_part]
+    faults.sort(key=lambda s: not s.is_broken_part)
     unfit = why_unfit(own)
     clauses = [s.clause for s in ([unfit] if unfit else []) + faults if s.clause]
     if any(s.kind == FAINT for s in own):
