@@ -118,6 +118,7 @@ class Cases:
     `population` has a row for each evaluated case, whether or not it has an outcome or a score:
     `y`, `w`, `f`, `day` and the groupings as in `Model`, and `set_aside` for the periods that await
     their outcomes. Unpaired models each have their own rows there, by their position in `model`.
+    Rows with no outcome are dropped if nothing needs them, and `dropped_unlabelled` counts those.
     """
 
     task: TaskName
@@ -130,6 +131,7 @@ class Cases:
     used: int
     paired: bool = True
     rows_per_id: float = 1.0
+    dropped_unlabelled: int = 0
     reference_rows: int = 0
     """Those with an outcome, which a model should have scored."""
     excluded: dict[str, int] = field(default_factory=dict)

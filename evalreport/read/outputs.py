@@ -40,8 +40,14 @@ def declared_labels(config: Config, specs: Sequence[ModelSpec]) -> list[str]:
 
 
 def read_outputs(
-    config: Config, task: TaskName, table: Table, target: Column, models: Sequence[Sourced]
+    config: Config,
+    task: TaskName,
+    table: Table,
+    target: Column,
+    models: Sequence[Sourced],
+    known: pl.Series,
 ) -> Outputs:
+    """`table` holds the rows of the models' tables whose target is `known`."""
     if task == "regression":
         frames = [
             numbers(own, column).cast(pl.Float64).to_frame("prediction")
@@ -79,7 +85,7 @@ def read_outputs(
     if task == "multiclass":
         classes = multiclass_classes(truth, predictions, declared)
         if not declared:
-            warn_of_placeholders(truth, predictions, classes, named)
+            warn_of_placeholders(truth, predictions, known, classes, named)
     elif len(declared) > 2:
         raise InputError(
             f"`probabilities` names {len(declared)} classes, but `event`, `threshold` and "

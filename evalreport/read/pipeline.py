@@ -58,7 +58,7 @@ class _Reader:
         if config.exposure:
             config = config.model_copy(update={"task": "regression"})
         task = settle_task(config, labelled, roles.target, models)
-        outputs = read_outputs(config, task, labelled, roles.target, models)
+        outputs = read_outputs(config, task, labelled, roles.target, models, known)
         rows, reference = self._split(self._rows(table, known, models, outputs))
 
         periods = self._periods(rows, whole)
@@ -89,6 +89,7 @@ class _Reader:
             used=count(used),
             paired=not roles.model or bool(roles.ids) or len(built) == 1,
             reference_rows=self.reference_rows,
+            dropped_unlabelled=log.excluded.get(selection.NO_TARGET, 0) - count(~known),
             rows_per_id=log.rows_per_id,
             excluded=log.excluded,
             timeline=periods.timeline if periods else None,

@@ -5,6 +5,8 @@ from collections.abc import Collection, Sequence
 from functools import reduce
 from operator import or_
 
+import polars as pl
+
 from evalreport.cases import Notice
 from evalreport.read.classes import Classes, Labelled
 from evalreport.read.labels import folded, is_number
@@ -23,11 +25,16 @@ _COMMON_ROWS = 30
 
 
 def warn_of_placeholders(
-    target: Labelled, predictions: Sequence[Labelled], classes: Classes, declared: Collection[str]
+    target: Labelled,
+    predictions: Sequence[Labelled],
+    known: pl.Series,
+    classes: Classes,
+    declared: Collection[str],
 ) -> None:
     """Warn of a class that no model predicts, if it is written like a placeholder or is common.
 
-    A rare class that the models miss is neither. Nor is one that the config names.
+    A rare class that the models miss is neither. Nor is one that the config names. The target
+    has those of the predictions' rows that are `known`.
     """
     predicted = {classes.position(label) for given in predictions for label in given.labels.values}
     vouched = predicted | {classes.position(label) for label in declared}
@@ -35,7 +42,7 @@ def warn_of_placeholders(
     if not unpredicted:
         return
     scored = reduce(or_, (given.labels.where(lambda t: t is not None) for given in predictions))
-    y = classes.encode(target)
+    scored, y = scored.filter(known), classes.encode(target)
     sizes = dict(y.filter(scored).alias("class").value_counts().iter_rows())
     common = max(_COMMON_ROWS, _COMMON_SHARE * count(scored))
     doubtful = placeholders(classes.names)

@@ -94,6 +94,7 @@ def _columns_of_every_row(
 
 
 def _uses_unlabelled_rows(config: Config) -> bool:
-    """They show drift in the scores, and the cases, groups and models that checks should cover."""
+    """They show drift in the scores, and the groups and models that checks should cover."""
     has_reference = config.split is not None and bool(config.split.reference)
-    return bool(config.time or config.model_column or config.checks) or has_reference
+    by_group = any(check.by for check in config.checks)
+    return bool(config.time or config.model_column) or has_reference or by_group

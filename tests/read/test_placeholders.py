@@ -113,3 +113,10 @@ def test_a_real_class_is_no_placeholder(read, classes, extra):
 def test_a_class_that_the_config_lists_is_no_placeholder(read):
     frame = pl.DataFrame({"y": ["a", "b", "unknown"], "s": ["a", "b", "b"]})
     assert read(frame, prediction="s", classes=["a", "b", "unknown"]).notices == ()
+
+
+def test_a_placeholder_is_found_beside_rows_that_await_their_outcomes(read):
+    rows = ["a,a", "b,b", "c,a", "c,c", ",a", "unknown,b"] * 20
+    text = "y,said,day\n" + "".join(f"{row},2025-01-01\n" for row in rows)
+    notices = read(text, prediction="said", score=None, time="day").notices
+    assert any("`unknown`" in n.text and "20 rows, first at" in n.text for n in notices)

@@ -53,6 +53,7 @@ def census(cases: Cases) -> pl.DataFrame:
     )
     return pl.concat(
         names.hstack(counts)
+        .with_columns(pl.col("awaiting") + pl.col("by").is_null() * cases.dropped_unlabelled)
         .with_columns(model=pl.lit(model.name), too_small=(pl.col("n") < MIN_ROWS) | few_events)
         .filter(occurs)
         for model, counts in zip(cases.models, parts, strict=True)
