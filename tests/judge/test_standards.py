@@ -134,3 +134,10 @@ def test_a_recalibrated_score_passes_on_its_ranking_and_is_not_called_the_same()
         results = evaluate(frame, models=["good", "cubed"], checks=[check], **metrics)
         assert results.exit_code == 0
         assert "same predictions" not in results.verdict.headline
+
+
+def test_rows_without_outcomes_do_not_make_evenly_missing_scores_look_local():
+    frame = labelled(binary(20_000), pl.row_index() % 10 == 0)
+    frame = frame.with_columns(good=pl.when(pl.col("noise") < 0.7).then("good"))
+    findings = evaluate(frame, score="good", segments="region").findings
+    assert [f.group for f in findings if f.code == "data" and f.by] == []

@@ -59,7 +59,8 @@ def _unscored(results: Results, model: str) -> Iterator[Statement]:
     )
     share = pl.col("unscored") / pl.col("rows")
     # The usual share is the median one, which a few broken groups leave as it is.
-    usual = pl.min_horizontal(share.quantile(0.5, "lower").over("by"), share.first())
+    pooled = pl.col("unscored").sum() / pl.col("rows").sum()
+    usual = pl.min_horizontal(share.quantile(0.5, "lower"), pooled).over("by")
     many = (share > 0.1 + 2 * usual) & (pl.col("unscored") >= _ENOUGH)
     own: dict[Where, str] = {}
     for row in groups.filter(many, pl.col("by").is_not_null()).iter_rows(named=True):
