@@ -12,6 +12,8 @@ from evalreport.metrics import TaskName
 
 MISSING_GROUP = "(missing)"
 CROSS = " × "
+BINNED = " (binned)"
+"""Ends the name of a binned segment whose column also names another grouping."""
 LOST_ROWS = "lost rows"
 """The kind of a notice that counts rows with no outcome or no score."""
 

@@ -128,7 +128,8 @@ def _record(results: Results, scopes: list[Scope], sequence: int) -> Run:
     valued = results.metrics.filter(pl.col("value").is_not_null())
     whole = valued.filter(pl.col("by").is_null(), pl.col("class").is_null())
     values: list[Value] = whole.select(_COLUMNS).rows()
-    values += _shares(sizes_of(results, None))
+    overall = sizes_of(results, None)
+    values += _shares(overall)
     of_classes: list[Value] = []
     sizes: dict[Place, float] = {}
     for scope in (scope for scope in scopes if scope.by or scope.per_class):
@@ -167,8 +168,8 @@ def _record(results: Results, scopes: list[Scope], sequence: int) -> Run:
         settings=_hash(_without_sources(settings)),
         sizes=[(place.by, str(place.name), cases) for place, cases in sizes.items()],
         rows=results.rows.read,
-        cases=max(size.cases for size in sizes_of(results, None).values()),
-        labelled=sizes_of(results, None)[study.champion, Place()].labelled,
+        cases=max(size.cases for size in overall.values()),
+        labelled=overall[study.champion, Place()].labelled,
         latest_date=study.latest_date,
         judged_until=max(periods.filter(pl.col("n") > 0)["group"].drop_nulls(), default=None),
     )

@@ -7,16 +7,16 @@ from typing import Literal
 
 import polars as pl
 
-from evalreport.cases import CROSS, MISSING_GROUP, Grouping, Notice
+from evalreport.cases import BINNED, CROSS, MISSING_GROUP, Grouping, Notice
 from evalreport.config import Config
 from evalreport.errors import ConfigKey, InputError, listed
 from evalreport.read.coded import Coded, TooManyValuesError, coded, encode, smallest_unsigned
 from evalreport.read.labels import folded, in_order
 from evalreport.read.limits import MAX_GROUPS, MAX_GROUPS_TIMES_MODELS
-from evalreport.read.log import counted
 from evalreport.read.numbers import MISSING_WORDS, numbers
 from evalreport.read.table import Table
 from evalreport.read.wanted import Column, Roles
+from evalreport.results.numbers import plural
 
 Kind = Literal["segment", "fold", "time"]
 
@@ -75,7 +75,7 @@ def group_rows(
         name, edges = CROSS.join(segment.column), None
         if segment.bins:
             if name in unbinned or name in last or name in found:
-                name += " (binned)"
+                name += BINNED
             if name in found:
                 raise InputError(f"`{segment.column[0]}` is binned too often", columns[0].key)
             values, bins = numbers(table, columns[0], finite=False), segment.bins
@@ -109,7 +109,7 @@ def refuse_too_many(groupings: Sequence[Grouping], models: int) -> None:
     if groups * models > MAX_GROUPS_TIMES_MODELS:
         largest = max(groupings, key=lambda grouping: len(grouping.labels))
         raise InputError(
-            f"{groups:,} groups times {counted(models, 'model')} is over the limit of "
+            f"{groups:,} groups times {plural(models, 'model')} is over the limit of "
             f"{MAX_GROUPS_TIMES_MODELS:,}; `{largest.name}` has {len(largest.labels):,}, so make "
             "it coarser, or evaluate fewer models at a time",
             ("segments",) if largest.kind == "segment" else (largest.kind,),

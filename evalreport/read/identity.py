@@ -6,9 +6,9 @@ import polars as pl
 
 from evalreport.cases import Notice
 from evalreport.read.coded import is_text, per_value, single_values
-from evalreport.read.log import counted
 from evalreport.read.table import Table
 from evalreport.read.wanted import Column, Roles
+from evalreport.results.numbers import plural
 
 
 def identifiers(table: Table, columns: Sequence[Column]) -> pl.DataFrame:
@@ -96,6 +96,6 @@ def _ids_repeat(table: Table, roles: Roles, cases: pl.Series | None) -> bool:
         return False
     table.log.rows_per_id = keys.height / distinct
     if cases is None and (again := keys.height - keys.n_unique()):
-        text = f"Duplicate ids: {counted(again, 'row')} with the id of an earlier row"
+        text = f"Duplicate ids: {plural(again, 'row')} with the id of an earlier row"
         table.log.notices.append(Notice("warning", f"{text}. All were kept."))
     return True

@@ -32,8 +32,3 @@ class Log:
         """Tell of rows that could not be used: a note if they are few, else a warning."""
         severity: Literal["note", "warning"] = "warning" if share > _SERIOUS_SHARE else "note"
         self.notices.append(Notice(severity, text, model, LOST_ROWS, clause))
-
-
-def counted(number: int, noun: str) -> str:
-    """`1 row`, `1,200 rows`."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

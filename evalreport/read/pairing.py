@@ -9,9 +9,9 @@ from evalreport.config import Time
 from evalreport.errors import InputError
 from evalreport.read.identity import dense, first_rows, identifiers, row_numbers
 from evalreport.read.join_keys import comparable, without_zeros
-from evalreport.read.log import counted
 from evalreport.read.table import Table
 from evalreport.read.wanted import Column, Roles
+from evalreport.results.numbers import plural
 
 
 def stacked_cases(
@@ -62,7 +62,7 @@ def joined(
             own.key,
         )
     if extra.height:
-        text = f"{own.name} has {counted(extra.height, 'row')} whose id is not in {table.name}"
+        text = f"{own.name} has {plural(extra.height, 'row')} whose id is not in {table.name}"
         table.log.notices.append(Notice("note", f"{text}; such rows were ignored.", model))
     return own.only(c for c in own.columns if c in own and c not in roles.ids).take(rows)
 
@@ -87,7 +87,7 @@ def _refuse_lost_zeros(
     here, there = twin[key], twin[f"{key}'"]
     raise InputError(
         f"`{column.name}` is `{here}` in {table.name} and `{there}` in {own.name}, and "
-        f"{counted(twins.height, 'row')} would be lost that way: one table has lost its leading "
+        f"{plural(twins.height, 'row')} would be lost that way: one table has lost its leading "
         "zeros, as happens in a spreadsheet; write the ids the same way in both",
         own.key,
     )

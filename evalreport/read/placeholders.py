@@ -10,8 +10,8 @@ import polars as pl
 from evalreport.cases import Notice
 from evalreport.read.classes import Classes, Labelled
 from evalreport.read.labels import folded, is_number
-from evalreport.read.log import counted
 from evalreport.read.table import count
+from evalreport.results.numbers import plural
 
 # A whole label, with any punctuation around it and Weka's class number before it.
 _WORD_FOR_UNKNOWN = re.compile(
@@ -54,7 +54,7 @@ def warn_of_placeholders(
             first = target.table.place(((y == at) & scored).arg_true()[0])
             text = (
                 f"No model ever predicts `{name}`, which `{target.column.name}` holds in "
-                f"{counted(rows, 'row')}, first at {first}. It counts as a class, so each of "
+                f"{plural(rows, 'row')}, first at {first}. It counts as a class, so each of "
                 "them is an error. If it stands for an unknown outcome, empty those cells or "
                 "leave the rows out with `where`; if it is a class, list it under `classes`."
             )

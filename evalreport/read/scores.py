@@ -7,11 +7,11 @@ import polars as pl
 
 from evalreport.cases import Notice
 from evalreport.read.assemble import stacked_models
-from evalreport.read.log import counted
 from evalreport.read.model_specs import ModelSpec
 from evalreport.read.probabilities import leaves_unit_range
 from evalreport.read.table import Table, count
 from evalreport.read.wanted import Column
+from evalreport.results.numbers import plural
 
 _MOST_CODES = 5
 _FEW_ROWS = 0.01
@@ -58,7 +58,7 @@ def _tell_of_strays(table: Table, column: Column, values: pl.Series, model: str)
             )
     if are_few:
         text = (
-            f"`{column.name}` lies within 0 to 1 in all but {counted(count(outside), 'row')}, "
+            f"`{column.name}` lies within 0 to 1 in all but {plural(count(outside), 'row')}, "
             f"starting with {strays[0]} at {table.place(outside.arg_true()[0])}. That makes it a "
             "ranking score, without probability metrics. Correct the values, or confirm it with "
             "`score_type: ranking`."

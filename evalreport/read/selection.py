@@ -9,10 +9,11 @@ from evalreport.errors import InputError, listed, unknown
 from evalreport.read.coded import TooManyValuesError, coded, encode, is_text
 from evalreport.read.labels import binary_key, in_order, missing_labels
 from evalreport.read.limits import MAX_CLASSES, MAX_GROUPS
-from evalreport.read.log import Log, counted
+from evalreport.read.log import Log
 from evalreport.read.numbers import missing_cells
 from evalreport.read.table import Table
 from evalreport.read.wanted import Column
+from evalreport.results.numbers import plural
 
 NO_TARGET = "no target"
 NO_PREDICTION = "no prediction"
@@ -85,7 +86,7 @@ def notice_exclusions(log: Log, read: int, awaited: int) -> None:
     for reason, told in ((NO_TARGET, awaited), (NO_PREDICTION, 0)):
         if rows := log.excluded.get(reason, 0) - told:
             where = " outside the periods that await their outcomes" if told else ""
-            text = f"{counted(rows, 'row')} of {asked:,} had {reason}{where}"
+            text = f"{plural(rows, 'row')} of {asked:,} had {reason}{where}"
             # Outcomes are often known for a sample only, but a model is meant to score every row.
-            clause = f"{counted(rows, 'row')} had {reason}" if reason == NO_PREDICTION else ""
+            clause = f"{plural(rows, 'row')} had {reason}" if reason == NO_PREDICTION else ""
             log.notice_loss(f"{text} and could not be evaluated.", rows / asked, clause=clause)

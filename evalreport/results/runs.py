@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from evalreport.results.records import Place
+from evalreport.results.tables import MIN_ROWS
 
-MIN_ROWS = 30
-"""A check skips a smaller group, unless it gives `min_rows`."""
 SHRUNK = 4
 """What held this many times `min_rows` has not become too small by chance."""
 

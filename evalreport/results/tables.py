@@ -5,6 +5,9 @@ from typing import Any
 
 import polars as pl
 
+MIN_ROWS = 30
+"""A smaller group is shown, but no finding rests on it, and by default a check skips it."""
+
 
 def _schema(
     text: str = "", whole: str = "", real: str = "", flags: str = "", notes: str = ""

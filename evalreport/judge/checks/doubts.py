@@ -12,7 +12,8 @@ from evalreport.metrics.data import DATA_AGE, DATA_METRICS
 from evalreport.results import Place, Results
 from evalreport.results.numbers import called, count, joined, percent, plural, short
 from evalreport.results.results import Row
-from evalreport.results.runs import MIN_ROWS, SHRUNK, Past
+from evalreport.results.runs import SHRUNK, Past
+from evalreport.results.tables import MIN_ROWS
 
 
 def ranks_backwards(auc: Row | None) -> bool:

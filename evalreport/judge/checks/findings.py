@@ -16,7 +16,8 @@ from evalreport.judge.findings.skill import UNSURE
 from evalreport.judge.statements import Statement
 from evalreport.results import NO_FINDING, CheckResult, Finding, Results
 from evalreport.results.numbers import called, place
-from evalreport.results.runs import MIN_ROWS, Past
+from evalreport.results.runs import Past
+from evalreport.results.tables import MIN_ROWS
 
 _AGAINST_THE_CHAMPION = ("comparison", "segment_regression", "class_regression")
 

@@ -14,7 +14,8 @@ from evalreport.judge.findings.runs import gone_models
 from evalreport.metrics.data import DATA_AGE
 from evalreport.results import Place, Results
 from evalreport.results.numbers import count, plural
-from evalreport.results.runs import MIN_ROWS, SHRUNK, Past
+from evalreport.results.runs import SHRUNK, Past
+from evalreport.results.tables import MIN_ROWS
 
 _FAIR_PART = 0.25
 _RECENT = 3

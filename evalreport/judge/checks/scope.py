@@ -5,12 +5,12 @@ from typing import NamedTuple, Self
 
 import polars as pl
 
-from evalreport.cases import CROSS
+from evalreport.cases import BINNED, CROSS
 from evalreport.config import Check
 from evalreport.metrics import Metric
 from evalreport.results import Place, Results, Status
 from evalreport.results.results import Row
-from evalreport.results.runs import MIN_ROWS
+from evalreport.results.tables import MIN_ROWS
 
 
 class Outcome(NamedTuple):
@@ -126,4 +126,4 @@ def has_moving_edges(results: Results, by: str | None) -> bool:
     """Whether the grouping is of quantile bins, which are cut anew in each run."""
     segments = results.audit.config.get("segments", ())
     cut = [segment["column"][0] for segment in segments if isinstance(segment.get("bins"), int)]
-    return by is not None and by.removesuffix(" (binned)") in cut
+    return by is not None and by.removesuffix(BINNED) in cut

@@ -14,7 +14,8 @@ from evalreport.metrics.data import SCORED_SHARE
 from evalreport.results import Place, Results
 from evalreport.results.numbers import called, percent, plural
 from evalreport.results.results import Row
-from evalreport.results.runs import MIN_ROWS, SHRUNK, Failure, Past, Run, Value
+from evalreport.results.runs import SHRUNK, Failure, Past, Run, Value
+from evalreport.results.tables import MIN_ROWS
 
 _WHOLE = Place()
 

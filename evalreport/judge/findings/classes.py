@@ -10,9 +10,8 @@ from evalreport.judge.statements import ALPHA, Statement, rows_of
 from evalreport.results import ModelInfo, Results, Severity
 from evalreport.results.numbers import called, joined, percent, plural, short
 from evalreport.results.results import Row
+from evalreport.results.tables import MIN_ROWS
 
-_ENOUGH = 30
-"""A class of this many cases that is never caught is worth a warning."""
 _FALL = 0.1
 _COLLAPSE = 0.25
 """A class has collapsed when a challenger catches under this part of what the champion does."""
@@ -108,7 +107,7 @@ def find_weak_classes(results: Results) -> Iterator[Statement]:
             text = " ".join(sentences)
             sizes = dict(results.table("classes", model=model).select("class", "n").rows())
             never = recalls.filter(model=model, value=0)["class"]
-            missed = [short(name) for name in never if sizes[name] >= _ENOUGH]
+            missed = [short(name) for name in never if sizes[name] >= MIN_ROWS]
             clause = f"it never catches {joined(missed, 3, 'other classes')}"
             severity: Severity = "warning" if missed else "note"
             yield Statement("weak_class", severity, model, text, "classes", text, clause)

@@ -5,7 +5,7 @@ from statistics import mean, stdev
 
 import polars as pl
 
-from evalreport.cases import CROSS, MISSING_GROUP
+from evalreport.cases import BINNED, CROSS, MISSING_GROUP
 from evalreport.judge.findings.contrasts import (
     against_the_rest,
     gaps,
@@ -33,6 +33,7 @@ from evalreport.metrics import Metric
 from evalreport.results import Results
 from evalreport.results.numbers import joined, place, plural, show
 from evalreport.results.results import Row
+from evalreport.results.tables import MIN_ROWS
 
 _OFF_IN_A_GROUP = 2
 """This many times the gap that matters overall."""
@@ -56,7 +57,7 @@ def find_segments(results: Results) -> Iterator[Statement]:
 
 def _circular(results: Results, by: str) -> bool:
     """Groups that are cut by the outcome or by the score look biased or weak in any model."""
-    columns = by.removesuffix(" (binned)").split(CROSS)
+    columns = by.removesuffix(BINNED).split(CROSS)
     return not {results.study.target, *results.models}.isdisjoint(columns)
 
 
@@ -173,6 +174,6 @@ def _too_small(sizes: pl.DataFrame) -> Iterator[Statement]:
     if sizes.height:
         names = [told(*row) for row in sizes.select("by", "group", "n", "events").rows()]
         # With enough rows and few events, the level of the predictions is still tested.
-        what = " the ranking" if (sizes["n"] >= 30).any() else ""
+        what = " the ranking" if (sizes["n"] >= MIN_ROWS).any() else ""
         text = f"Too small to judge{what}: {joined(names, 3)}."
         yield Statement("data", "note", None, text, "segments", "too small")

@@ -13,10 +13,7 @@ from evalreport.measure.kernels.places import place_names
 from evalreport.measure.kernels.work import Floats
 from evalreport.metrics import Metric
 from evalreport.metrics.data import DATA_AGE, SCORED_SHARE
-from evalreport.results.tables import METRICS, conform
-
-MIN_ROWS = 30
-"""A smaller group is shown, but no finding rests on it."""
+from evalreport.results.tables import METRICS, MIN_ROWS, conform
 
 _KNOWN = pl.col("y").is_not_null()
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from evalreport.measure.inference.pooling import Series
 from evalreport.measure.kernels.work import Ints
-from evalreport.measure.tables.census import MIN_ROWS
+from evalreport.results.tables import MIN_ROWS
 
 _EVERY_RUN = 60
 """With more periods than this, the only runs tried are single periods and those to the end."""

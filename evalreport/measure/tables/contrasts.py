@@ -12,8 +12,8 @@ from evalreport.measure.inference.pooling import Series, Sums
 from evalreport.measure.kernels.places import WHOLE, Division
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
-from evalreport.measure.tables.census import MIN_ROWS
 from evalreport.measure.tables.changes import IS_LARGE, changes
+from evalreport.results.tables import MIN_ROWS
 
 
 def contrasts(

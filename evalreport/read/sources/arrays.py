@@ -9,10 +9,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from evalreport.errors import InputError
-from evalreport.read.log import counted
 from evalreport.read.sources.content import Content, whole
 from evalreport.read.sources.header import locate
 from evalreport.read.sources.part import Part, Request, series_part
+from evalreport.results.numbers import plural
 
 
 def npz_part(content: Content, name: str, request: Request) -> Part:
@@ -28,7 +28,7 @@ def npz_part(content: Content, name: str, request: Request) -> Part:
     header = [column for column, array in usable.items() if len(array) == rows]
     if request.columns and (odd := [column for column in names if column not in header]):
         if odd[0] in usable:
-            cause = f"has {counted(len(usable[odd[0]]), 'row')}, and `{header[0]}` has {rows:,}"
+            cause = f"has {plural(len(usable[odd[0]]), 'row')}, and `{header[0]}` has {rows:,}"
         else:
             cause = (
                 "is not an array of numbers, text or dates with one or two dimensions. Python "

@@ -15,11 +15,11 @@ from itertools import chain, islice
 import polars as pl
 
 from evalreport.errors import InputError
-from evalreport.read.log import counted
 from evalreport.read.sources.content import Content, as_utf8, for_polars, opened, size
 from evalreport.read.sources.dialects import SEPARATORS, Dialect, dialects
 from evalreport.read.sources.header import HEAD_ROWS, find_header
 from evalreport.read.sources.part import LINE, Part, Request, field
+from evalreport.results.numbers import plural
 
 _LONGEST_CELL = 2**30
 # A pattern that counts more fields than this is too large to compile well.
@@ -207,7 +207,7 @@ def _swallows_rows(row: list[str], layout: _Layout) -> bool:
 
 
 def _ragged(row: list[str], layout: _Layout) -> str:
-    text = f"the row has {counted(len(row), 'field')}, where {len(layout.header)} are expected"
+    text = f"the row has {plural(len(row), 'field')}, where {len(layout.header)} are expected"
     if len(row) < len(layout.header):
         return f"{text}; complete or remove it, or export the file again if it was cut short"
     return (
