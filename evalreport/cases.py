@@ -4,10 +4,9 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
-import polars as pl
-
 from evalreport.config import Threshold
 from evalreport.config.models import Direction, ScoreType
+from evalreport.engine import Rows
 from evalreport.metrics import TaskName
 
 MISSING_GROUP = "(missing)"
@@ -46,21 +45,23 @@ class Model:
     | `f` | with `frequency` | Float64 above 0 |
     | `day` | with `time` | Int32, the days since 1970 |
     | `repeat` | with `repeat`, if there is no `cluster` | a small unsigned code |
-    | `cluster` | with `cluster`, or an id that repeats | UInt32, the same code for every model |
-    | `case` | paired models, where this one lacks some cases | UInt32, ascending |
+    | `cluster` | with `cluster`, or an id that repeats | a code of 0 or more, the same everywhere |
     | each `Grouping.column` | always | see `Grouping` |
 
-    Paired models without a `case` column hold every case in the same order, and `case` is a
-    position in that order. `reference` holds the rows of the reference split, without `case`
-    and with the columns of only those segments that a check compares with it. `pending`
-    holds the evaluated rows that it scored but that cannot be judged, without `case`: those with no
-    outcome, where `y` is null, and those of periods that await their outcomes.
+    Paired models hold their cases in the same partitions and order, so that their rows can be put
+    `beside` each other. Where one lacks some cases, `scored` has a row for each case and a Boolean
+    column of that name, which picks out its `rows`.
+
+    `reference` holds the rows of the reference split, with the columns of only those segments that
+    a check compares with it. `pending` holds the evaluated rows that it scored but that cannot be
+    judged: those with no outcome, where `y` is null, and those of periods that await outcomes.
     """
 
     name: str
-    rows: pl.DataFrame
-    reference: pl.DataFrame | None = None
-    pending: pl.DataFrame | None = None
+    rows: Rows
+    reference: Rows | None = None
+    pending: Rows | None = None
+    scored: Rows | None = None
     threshold: Threshold | None = None
     score_type: ScoreType | None = None
     """As declared. A logit is still a logit in `score`."""
@@ -128,7 +129,7 @@ class Cases:
     classes: tuple[str, ...]
     models: tuple[Model, ...]
     groupings: tuple[Grouping, ...]
-    population: pl.DataFrame
+    population: Rows
     read: int
     used: int
     paired: bool = True

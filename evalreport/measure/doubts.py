@@ -10,7 +10,7 @@ from evalreport.measure.subjects import Subject
 
 def score_doubts(subject: Subject, model: Model) -> Iterator[Notice]:
     """Say so when a score looks like the probability of the predicted class."""
-    given = model.rows
+    given = model.rows.collect()
     if not subject.scale.is_plain_probability or given.select(pl.col("score").min() < 0.5).item():
         return
     if "prediction" in given.columns and given["prediction"].n_unique() == 2:

@@ -70,7 +70,7 @@ def estimate(subjects: Sequence[Subject], plan: Plan) -> list[list[Estimate]]:
     """For each model, its estimates in the plan's order. All must hold the same cases."""
     summed = tuple(metric for metric in plan.metrics if metric.basis == "sums")
     all_sums, all_fits = estimate_sums(subjects, summed, plan), estimate_fits(subjects, plan)
-    repeated = copies(subjects[0].rows, plan.divisions)
+    repeated = copies(subjects[0].frame, plan.divisions)
     found = []
     models = zip(subjects, all_sums, all_fits, widenings(subjects, plan), strict=True)
     for subject, sums, fits, widening in models:
@@ -81,7 +81,7 @@ def estimate(subjects: Sequence[Subject], plan: Plan) -> list[list[Estimate]]:
         done = {
             e.metric: e
             for part in parts
-            for e in _evaluate(part, sums, widening, subject.rows, plan)
+            for e in _evaluate(part, sums, widening, subject.frame, plan)
         }
         found.append(
             [

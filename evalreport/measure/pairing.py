@@ -10,10 +10,11 @@ from operator import or_
 import numpy as np
 import polars as pl
 
+from evalreport.engine import Rows
+from evalreport.engine.divisions import Division
 from evalreport.measure.estimates import Estimate, estimate
 from evalreport.measure.inference.differences import Difference, differences
 from evalreport.measure.kernels.cells import add_up
-from evalreport.measure.kernels.places import Division
 from evalreport.measure.kernels.work import columns_of
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
@@ -23,10 +24,9 @@ _MANY_SCORES = 30
 
 def same_cases(a: Subject, b: Subject) -> bool:
     """Whether two paired models hold the same cases."""
-    cases = [subject.rows.get_column("case", default=None) for subject in (a, b)]
-    if cases[0] is None or cases[1] is None:
-        return cases[0] is cases[1]
-    return bool(cases[0].equals(cases[1]))
+    if a.scored is b.scored or a.scored is None or b.scored is None:
+        return a.scored is b.scored
+    return not _coverage(a.scored, b.scored).filter(pl.col("own") != pl.col("other")).height
 
 
 def on_common_cases(a: Subject, b: Subject) -> tuple[Subject, Subject]:
@@ -35,13 +35,18 @@ def on_common_cases(a: Subject, b: Subject) -> tuple[Subject, Subject]:
         return a, b
 
     def shared(own: Subject, other: Subject) -> Subject:
-        if "case" not in other.rows.columns:
-            return own
-        if "case" not in own.rows.columns:
-            return own.on(own.rows[other.rows["case"]])
-        return own.on(own.rows.filter(pl.col("case").is_in(other.rows["case"].implode())))
+        if other.scored is None:
+            return own.on(own.rows)
+        also = other.scored
+        if own.scored is not None:
+            also = _coverage(own.scored, other.scored).filter("own").select(scored="other")
+        return own.on(own.rows.beside(also).filter("scored").select(*own.rows.columns))
 
     return shared(a, b), shared(b, a)
+
+
+def _coverage(own: Rows, other: Rows) -> Rows:
+    return own.select(own="scored").beside(other.select(other="scored"))
 
 
 def measure_against(
@@ -60,7 +65,7 @@ def measure_against(
         against, own = estimates[anchor.name], estimates[other.name]
         pair = on_common_cases(anchor, other) if paired else None
         if apart and pair:
-            if pair[0].rows.is_empty():
+            if pair[0].frame.is_empty():
                 continue
             against, own = estimate(pair, plan)
         found[other.name] = list(differences(own, against, paired, plan.level))
@@ -74,12 +79,12 @@ def _exact_where_identical(
 ) -> list[Difference]:
     """Where two models say the same of every case, or for a ranking metric put them all in the same
     order, their difference is 0 beyond doubt."""
-    outputs = [name for name in a.rows.columns if re.fullmatch(r"prediction|score|p\d+", name)]
-    if not any((gap.difference == 0).any() for gap in found) or set(outputs) - set(b.rows.columns):
+    outputs = [name for name in a.frame.columns if re.fullmatch(r"prediction|score|p\d+", name)]
+    if not any((gap.difference == 0).any() for gap in found) or set(outputs) - set(b.frame.columns):
         return found
-    differs = reduce(or_, (_differs(a.rows[name], b.rows[name]) for name in outputs))
+    differs = reduce(or_, (_differs(a.frame[name], b.frame[name]) for name in outputs))
     groups = (division.column or "y" for division in plan.divisions)
-    rows = columns_of(a.rows, ["y", *groups], differs=differs)
+    rows = columns_of(a.frame, ["y", *groups], differs=differs)
     identical = (
         add_up(rows, plan.divisions, {"differ": (pl.col("differs"), "count")})["differ"] == 0
     )
@@ -99,9 +104,9 @@ def _exact_where_identical(
 
 def _rank_alike(a: Subject, b: Subject) -> bool:
     """Whether one score is the other recalibrated. Only a few values could agree by chance."""
-    if "score" not in a.rows.columns:
+    if "score" not in a.frame.columns:
         return False
-    own, other = (subject.rows["score"].rank("dense") for subject in (a, b))
+    own, other = (subject.frame["score"].rank("dense") for subject in (a, b))
     return own.equals(other) and own.n_unique() >= _MANY_SCORES
 
 

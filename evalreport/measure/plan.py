@@ -5,8 +5,9 @@ from typing import Self
 
 from evalreport.cases import Cases, Model
 from evalreport.config import Config
+from evalreport.engine.divisions import WHOLE, Division
 from evalreport.errors import ConfigKey, InputError, unknown
-from evalreport.measure.kernels.places import WHOLE, Division, divisions_of
+from evalreport.measure.places import divisions_of
 from evalreport.metrics import TASKS, Metric, Task
 from evalreport.metrics.data import DATA_AGE
 from evalreport.metrics.declare import Needs

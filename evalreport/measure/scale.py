@@ -7,7 +7,8 @@ import polars as pl
 
 from evalreport.cases import Model
 from evalreport.config.models import Direction, ScoreType
-from evalreport.measure.kernels.work import Floats
+from evalreport.engine import Rows
+from evalreport.engine.divisions import Floats
 
 _Values = TypeVar("_Values", float, Floats)
 
@@ -30,7 +31,7 @@ class Scale:
             return cls(model.score_type, model.score_direction)
         low, high = (-1, 0) if model.score_direction == "lower" else (0, 1)
         within = (pl.col("score").min() >= low) & (pl.col("score").max() <= high)
-        tables = [rows for rows in (model.rows, model.reference) if rows is not None]
+        tables = [rows.collect() for rows in (model.rows, model.reference) if rows is not None]
         is_probability = all(rows.select(within).item() is not False for rows in tables)
         return cls("probability" if is_probability else "ranking", model.score_direction)
 
@@ -52,7 +53,7 @@ class Scale:
         """The column that holds the risk."""
         return "p" if self.type == "logit" else "score"
 
-    def with_probability(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def with_probability(self, rows: Rows) -> Rows:
         """The rows with `p`, the event's probability, if the score gives one."""
         if self.type == "logit":
             # The score stays a logit for ranking, since probabilities near 1 round into ties.

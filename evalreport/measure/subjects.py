@@ -1,14 +1,16 @@
 """Turn each model's outputs into the columns that the declarations name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from math import inf
 from typing import Self
 
 import polars as pl
 
 from evalreport.cases import Model
-from evalreport.measure.kernels.work import run
+from evalreport.engine import Rows, in_memory
+from evalreport.engine.ordering import Ordering
 from evalreport.measure.plan import Plan
 from evalreport.measure.scale import Scale
 from evalreport.measure.thresholds import Cut, choose_cut
@@ -16,23 +18,37 @@ from evalreport.metrics import Metric, multiclass
 from evalreport.metrics.declare import Needs
 from evalreport.results import ModelInfo
 
+DESIGN = ("w", "f", "cluster", "repeat", "day")
+"""The columns that say how much the rows count, and how they hang together."""
+
 _NO_SCORES = "the model gives no scores"
 _NO_PROBABILITIES = "the model gives no probabilities"
 _RANKING_SCORE = "the score is not a probability: it goes outside 0 to 1"
 _DECLARED_RANKING = "the score is not a probability: the config declares it a ranking score"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Subject:
-    """A model that is ready to be measured. `lacks` says why a kind of metric is undefined."""
+    """A `Model` that is ready to be measured. `lacks` says why a kind of metric is undefined."""
 
     name: str
-    rows: pl.DataFrame
-    reference: pl.DataFrame | None = None
-    pending: pl.DataFrame | None = None
+    rows: Rows
+    reference: Rows | None = None
+    pending: Rows | None = None
+    scored: Rows | None = None
     lacks: dict[Needs, str] = field(default_factory=dict)
     cut: Cut = field(default_factory=Cut)
     scale: Scale = field(default_factory=Scale)
+    _orderings: dict[str, Ordering] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.rows, pl.DataFrame):
+            object.__setattr__(self, "rows", in_memory(self.rows))
+
+    @cached_property
+    def frame(self) -> pl.DataFrame:
+        """All the rows at once, for code that does not yet work on partitions."""
+        return self.rows.collect()
 
     @property
     def info(self) -> ModelInfo:
@@ -42,43 +58,59 @@ class Subject:
     def has(self, needs: Needs) -> bool:
         return needs not in self.lacks
 
-    def able(self, metrics: tuple[Metric, ...]) -> list[Metric]:
+    def able(self, metrics: Iterable[Metric]) -> list[Metric]:
         return [metric for metric in metrics if self.has(metric.needs)]
 
-    def on(self, rows: pl.DataFrame) -> Self:
+    def on(self, rows: Rows | pl.DataFrame) -> Self:
         """The same model on other rows."""
-        return replace(self, rows=rows, reference=None, pending=None)
+        own = in_memory(rows) if isinstance(rows, pl.DataFrame) else rows
+        return replace(self, rows=own, reference=None, pending=None, scored=None, _orderings={})
 
-    def mapped(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> Self:
-        """The same model, with each of its sets of rows changed alike."""
-        reference, pending = (
-            None if rows is None else change(rows) for rows in (self.reference, self.pending)
-        )
+    def mapped(self, change: Callable[[Rows], Rows]) -> Self:
+        """The same model, with the same columns added to each of its sets of rows."""
+        reference, pending = (rows and change(rows) for rows in (self.reference, self.pending))
         return replace(self, rows=change(self.rows), reference=reference, pending=pending)
+
+    def ordered_by(self, column: str, carried: Sequence[str] = ("y",)) -> Ordering:
+        """The rows in order of a column. One sort serves all that need no more columns."""
+        known = self._orderings.get(column)
+        if known is None or not all(name in known.rows for name in carried):
+            known = self._orderings[column] = Ordering.of(self.rows, column, carried)
+        return known
+
+
+def side_by_side(subjects: Sequence[Subject], shared: Iterable[str | None], *own: str) -> Rows:
+    """Models of the same cases in one table. Model i's `own` columns are named `i:column`."""
+    tables = [
+        subject.rows.select(**{f"{i}:{name}": name for name in names})
+        for i, subject in enumerate(subjects)
+        if (names := [name for name in own if name in subject.rows])
+    ]
+    return subjects[0].rows.only(["y", *shared]).beside(*tables)
 
 
 def prepare(model: Model, plan: Plan) -> Subject:
-    subject = Subject(model.name, model.rows, model.reference, model.pending)
-    if "score" in model.rows.columns:
+    subject = Subject(model.name, model.rows, model.reference, model.pending, model.scored)
+    if "score" in model.rows:
         return _with_score(subject, model, plan.beta)
-    if "p0" in model.rows.columns:
+    if "p0" in model.rows:
         return subject.mapped(lambda rows: summarised(rows, plan.k))
     return replace(subject, lacks={"score": _NO_SCORES, "probability": _NO_PROBABILITIES})
 
 
-def summarised(rows: pl.DataFrame, k: int) -> pl.DataFrame:
+def summarised(rows: Rows, k: int) -> Rows:
     """Multiclass rows with the summaries of their probabilities."""
     y, stored = pl.col("y"), [pl.col(f"p{j}") for j in range(k)]
     wide = [p.cast(pl.Float64) for p in stored]
-    query = rows.lazy().with_columns(
-        p_true=multiclass.probability_of(y, wide),
-        top=multiclass.most_probable(stored).cast(rows["y"].dtype),
-        top_p=pl.max_horizontal(stored),
-    )
-    query = query.with_columns(**multiclass.summarise(y, pl.col("p_true"), wide))
-    if "prediction" not in rows.columns:
-        query = query.with_columns(prediction="top")
-    return run(query)
+    of_probabilities = {
+        "p_true": multiclass.probability_of(y, wide),
+        "top": multiclass.most_probable(stored).cast(rows.schema["y"]),
+        "top_p": pl.max_horizontal(stored),
+    }
+    of_truth = multiclass.summarise(y, pl.col("p_true"), wide)
+    summaries = rows.with_columns(**of_probabilities).select(*of_probabilities, **of_truth).stored()
+    rows = rows.beside(summaries)
+    return rows if "prediction" in rows else rows.with_columns(prediction="top")
 
 
 def _with_score(subject: Subject, model: Model, beta: float) -> Subject:
@@ -93,7 +125,7 @@ def _with_score(subject: Subject, model: Model, beta: float) -> Subject:
     elif cut.value is not None:
         # Compared in the stored type: widened, a Float32 0.7 would fall below the threshold 0.7.
         lowest_event = inf if cut.value == inf else scale.flipped(cut.value)
-        stored = subject.rows[scale.risk].dtype
+        stored = subject.rows.schema[scale.risk]
         flagged = pl.col(scale.risk) >= pl.lit(lowest_event).cast(stored)
         subject = subject.mapped(lambda rows: rows.with_columns(prediction=flagged))
     return replace(subject, lacks=lacks, cut=cut, scale=scale)

@@ -49,7 +49,7 @@ def choose_cut(model: Model, scale: Scale, beta: float) -> Cut:
         return Cut(0.5, "default")
     rows = model.rows if model.reference is None else model.reference
     where = "" if model.reference is None else " in the reference split"
-    tally = Tally.of(rows, scale.risk)
+    tally = Tally.of(rows.collect(), scale.risk)
     if rule.prevalence:
         words = "1 minus the event rate" if scale.is_negated else "the event rate"
         return Cut(scale.at_probability(tally.positives / tally.weight), f"{words}{where}")

@@ -8,6 +8,8 @@ from operator import and_, or_
 import polars as pl
 
 from evalreport.cases import Grouping, Model, Notice
+from evalreport.engine import LocalEngine
+from evalreport.engine import Rows as Partitioned
 from evalreport.errors import InputError
 from evalreport.read.coded import coded
 from evalreport.read.groupings import Groups, plain_groups, ranked
@@ -184,7 +186,7 @@ def population(divided: Divided, roles: Roles, models: Sequence[Model]) -> pl.Da
         positions = {model.name: i for i, model in enumerate(models)}
         lookup = pl.Series([positions.get(name) for name in rows.stack.labels], dtype=pl.UInt8)
         return frame.with_columns(model=lookup.gather(rows.stack.codes)).drop_nulls(_MODEL)
-    if all(_CASE not in model.rows for model in models) and frame.height == sum(
+    if all(model.scored is None for model in models) and frame.height == sum(
         model.rows.height for model in models
     ):
         return frame.filter(rows.stack.codes == 0)
@@ -230,5 +232,21 @@ def _model(
         reference = reference.drop(_CASE, strict=False)
     if pending is not None:
         pending = pending.drop(_CASE, strict=False) if pending.height else None
-    model = Model(name, rows, reference, pending)
+    engine, scored = LocalEngine(), None
+    if _CASE in rows.columns:
+        every = pl.DataFrame({_CASE: row_numbers(cases)})
+        every = every.join(rows, _CASE, "left", maintain_order="left").drop(_CASE)
+        scored = _parted(every.select(scored=pl.col("y").is_not_null()))
+        own = _parted(every).filter(pl.col("y").is_not_null())
+    else:
+        own = _parted(rows)
+    earlier, later = (None if f is None else engine.of_frame(f) for f in (reference, pending))
+    model = Model(name, own, earlier, later, scored)
     return spec.with_score_settings(model) if "score" in rows.columns else model
+
+
+def _parted(frame: pl.DataFrame) -> Partitioned:
+    engine = LocalEngine()
+    size = engine.rows_for(1)
+    starts = range(0, frame.height, size)
+    return engine.of_partitions([engine.store.keep(frame.slice(i, size).rechunk()) for i in starts])

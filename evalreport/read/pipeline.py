@@ -9,6 +9,7 @@ import polars as pl
 from evalreport.cases import Cases
 from evalreport.config import Config, Source
 from evalreport.config.source import InMemory
+from evalreport.engine import in_memory
 from evalreport.errors import InputError
 from evalreport.read import selection
 from evalreport.read.assemble import Divided, Rows, build_models, population, stacked_models
@@ -77,14 +78,14 @@ class _Reader:
         divided = Divided(rows, used, rows.predicted() & ~used, set_aside, reference)
         built = build_models(divided, roles, self.specs, list(groupings))
         selection.notice_exclusions(log, whole.height, awaited)
-        doubt_weights(roles, [model.rows for model in built], log)
+        doubt_weights(roles, [model.rows.collect() for model in built], log)
         return Cases(
             task=task,
             target=config.target,
             classes=outputs.classes,
             models=built,
             groupings=tuple(groupings),
-            population=population(divided, roles, built),
+            population=in_memory(population(divided, roles, built)),
             read=whole.height,
             used=count(used),
             paired=not roles.model or bool(roles.ids) or len(built) == 1,

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from evalreport.measure.kernels.places import WHOLE, Division
+from evalreport.engine.divisions import WHOLE, Division
 from evalreport.measure.serial.dependence import Series
 from evalreport.measure.serial.signals import Signals, decisions
 

@@ -7,10 +7,10 @@ from polars.testing import assert_frame_equal
 from scipy.signal import lfilter
 
 from evalreport import evaluate, metric_table
+from evalreport.engine.divisions import WHOLE, Division
 from evalreport.measure.estimates import estimate
 from evalreport.measure.inference.differences import differences
 from evalreport.measure.inference.stability import stability
-from evalreport.measure.kernels.places import WHOLE, Division
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
 from evalreport.metrics import TASKS

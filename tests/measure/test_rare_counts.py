@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 from evalreport import evaluate, metric_table
+from evalreport.engine.divisions import WHOLE, Division
 from evalreport.measure.estimates import estimate
-from evalreport.measure.kernels.places import WHOLE, Division
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
 from evalreport.metrics import TASKS

@@ -30,7 +30,9 @@ def read(tmp_path):
         cases = read_cases(parse_config(keys), tmp_path, table)
         assert cases.read == cases.used + sum(cases.excluded.values())
         for model in cases.models:
-            assert not any(column.has_nulls() for column in model.rows.drop("day", strict=False))
+            assert not any(
+                column.has_nulls() for column in model.rows.collect().drop("day", strict=False)
+            )
         assert str(tmp_path) not in repr((cases.notices, cases.reading, cases.inputs))
         return cases
 
@@ -54,7 +56,9 @@ def values():
     """A model's columns as lists, with each grouping under its name and as its labels."""
 
     def run(cases, model=0):
-        columns = cases.models[model].rows.drop("day", strict=False).to_dict(as_series=False)
+        columns = (
+            cases.models[model].rows.collect().drop("day", strict=False).to_dict(as_series=False)
+        )
         for grouping in cases.groupings:
             columns[grouping.name] = [grouping.labels[i] for i in columns.pop(grouping.column)]
         return columns

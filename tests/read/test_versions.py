@@ -50,7 +50,7 @@ def test_a_change_before_any_pass(tmp_path, monkeypatch, kind, change, audit):
             assert "d changed while it was read" in str(error)
             assert left <= 0
         else:
-            assert cases.models[0].rows["score"].to_list() == [0.1] * 3000
+            assert cases.models[0].rows.collect()["score"].to_list() == [0.1] * 3000
             assert {entry.sha256 for entry in cases.inputs} <= {hashlib.sha256(old).hexdigest()}
 
 

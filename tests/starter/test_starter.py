@@ -80,7 +80,7 @@ def test_a_spreadsheets_export(tmp_path):
     text = pl.DataFrame({"Outcome": Y, "Risk": P}).write_csv(separator=";", decimal_comma=True)
     (tmp_path / "d.csv").write_text("Scores, March\n\n" + text)
     cases = build(write_starter(tmp_path / "d.csv", tmp_path / "new"))
-    assert cases.models[0].rows["score"].to_list() == P.tolist()
+    assert cases.models[0].rows.collect()["score"].to_list() == P.tolist()
 
 
 def test_a_url_stays_as_typed(tmp_path, server, monkeypatch):  # noqa: F811
@@ -99,7 +99,7 @@ def test_the_event_is_asked_for(tmp_path):
     with pytest.raises(InputError, match="TO DO"):
         build(starter)
     starter.path.write_text(starter.path.read_text().replace("event: TO DO", "event: dog"))
-    assert build(starter).models[0].rows["score"].to_list() == P.tolist()
+    assert build(starter).models[0].rows.collect()["score"].to_list() == P.tolist()
 
 
 def test_what_would_not_build_is_commented_out(tmp_path):

@@ -7,6 +7,7 @@ from itertools import chain, repeat
 import numpy as np
 import polars as pl
 
+from evalreport.engine.divisions import WHOLE, Division
 from evalreport.measure.estimators.calibration import estimate_bins
 from evalreport.measure.estimators.class_ranks import estimate_class_ranks
 from evalreport.measure.estimators.classes import estimate_classes
@@ -15,7 +16,6 @@ from evalreport.measure.estimators.median import estimate_median
 from evalreport.measure.estimators.ranks import estimate_ranks
 from evalreport.measure.estimators.recalibration import estimate_fit
 from evalreport.measure.kernels.batches import Batch, Fit, Influences, batches
-from evalreport.measure.kernels.places import WHOLE, Division
 from evalreport.measure.kernels.work import Floats, parallel, spans
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
@@ -54,7 +54,7 @@ def estimate_fits(subjects: Sequence[Subject], plan: Plan) -> list[list[Part]]:
 
     # The largest batches go first, so that the threads finish together.
     scopes = sorted(dict.fromkeys(map(plan.divisions_for, wanted)), key=len)
-    rows = subjects[0].rows
+    rows = subjects[0].frame
 
     def work(keep: Callable[[Division], bool]) -> Iterator[tuple[Batch, list[_Job]]]:
         for divisions in scopes:
@@ -106,7 +106,7 @@ def _fit_all(
         if not able:
             return Fit({})
         with np.errstate(all="ignore"):
-            fit = _ESTIMATORS[able[0].basis](batch, subject.rows, able, plan)
+            fit = _ESTIMATORS[able[0].basis](batch, subject.frame, able, plan)
         fit.totals["place"] = batch.places.astype(np.float64)
         _keep_classes(fit, batch, [m for m in able if m in plan.per_class], plan)
         return fit

@@ -7,11 +7,11 @@ from itertools import combinations_with_replacement
 import numpy as np
 import polars as pl
 
+from evalreport.engine.divisions import Division
 from evalreport.measure.estimators import delta
 from evalreport.measure.estimators.delta import Extra, Gradient, Products
 from evalreport.measure.inference import counts
 from evalreport.measure.kernels.cells import add_up, product_name
-from evalreport.measure.kernels.places import Division
 from evalreport.measure.kernels.work import DESIGN, Floats, columns_of
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
@@ -30,7 +30,7 @@ def estimate_sums(
 
     Each also gets `n`, and with intervals `units`, the effective number of independent cases.
     """
-    declared, rows = plan.task.totals, subjects[0].rows
+    declared, rows = plan.task.totals, subjects[0].frame
     if plan.intervals and regression.BIAS in metrics:
         # Where events are few, the interval of bias is that of observed over expected.
         metrics = tuple(dict.fromkeys([*metrics, regression.OBSERVED_EXPECTED]))
@@ -83,7 +83,7 @@ class _Pass:
         self.declared = plan.task.totals
         # Only an amount has no bound on how far one case can move a total.
         self.skewed = plan.task.name == "regression"
-        self.plain = not {"w", "cluster"} & set(subjects[0].rows.columns)
+        self.plain = not {"w", "cluster"} & set(subjects[0].frame.columns)
         self.uncertain = [
             [m for m in s.able(metrics) if m.scale and plan.intervals] for s in subjects
         ]
@@ -92,7 +92,7 @@ class _Pass:
         self, rows: pl.DataFrame, divisions: Sequence[Division], centres: pl.Series | None = None
     ) -> list[dict[str, Floats]]:
         own = {
-            f"{i}:{column}": self.subjects[i].rows[column]
+            f"{i}:{column}": self.subjects[i].frame[column]
             for i, needed in enumerate(self.names)
             for name in needed
             for column in parameters(self.declared[name].term)

@@ -22,8 +22,8 @@ def exhibits(request: Request) -> Iterator[tuple[str, pl.DataFrame]]:
     if not subject.has("score"):
         return
     scale = subject.scale
-    tally = Tally.of(subject.rows, scale.risk)
-    yield "bands", _bands(subject.rows, tally, scale, request.level)
+    tally = Tally.of(subject.frame, scale.risk)
+    yield "bands", _bands(subject.frame, tally, scale, request.level)
     if not (tally.positives and tally.negatives):
         return
     yield "curves", curve(tally)

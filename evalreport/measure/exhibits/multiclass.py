@@ -18,7 +18,7 @@ CONFUSIONS = 20
 
 
 def exhibits(request: Request) -> Iterator[tuple[str, pl.DataFrame]]:
-    rows = request.subject.rows
+    rows = request.subject.frame
     yield "confusion", _confusion(rows, request.classes)
     sizes = {
         name: np.bincount(rows[column].to_numpy(), frequencies_of(rows), len(request.classes))

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from evalreport.engine import in_memory
+from evalreport.engine.divisions import WHOLE
 from evalreport.measure.estimates import estimate
 from evalreport.measure.exhibits.request import Request
 from evalreport.measure.kernels.cells import add_up
-from evalreport.measure.kernels.places import WHOLE
 from evalreport.measure.kernels.tally import Ordered
 from evalreport.measure.kernels.work import Floats, spans, weights_of
 from evalreport.measure.plan import Plan
@@ -21,7 +22,7 @@ CELLS = 48
 
 
 def exhibits(request: Request) -> Iterator[tuple[str, pl.DataFrame]]:
-    rows = request.subject.rows
+    rows = request.subject.frame
     yield "bands", _bands(rows, request.level)
     if request.metrics.filter(metric="mape")["value"].count():
         yield "near_zero", _near_zero(rows)
@@ -54,7 +55,7 @@ def _bands(rows: pl.DataFrame, level: float | None) -> pl.DataFrame:
         intervals=bool(level), level=level or 0.0,
     )  # fmt: skip
     banded = rows.with_columns(bands.codes(rows["prediction"]))
-    [[bias, ratio]] = estimate([Subject("", banded)], plan)
+    [[bias, ratio]] = estimate([Subject("", in_memory(banded))], plan)
     cuts = np.array([0, *np.searchsorted(ordered.scores, bands.edges), rows.height])
     lowest, highest = ordered.scores[cuts[bias.places]], ordered.scores[cuts[bias.places + 1] - 1]
     weight = bias.totals["weight"]

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from evalreport.measure.kernels.places import WHOLE, Division
+from evalreport.engine.divisions import WHOLE, Division
+from evalreport.measure.kernels.places import codes_of
 from evalreport.measure.kernels.work import Floats, Ints, squared_weights_of, weights_of
 
 
@@ -45,7 +46,7 @@ class Units:
     """The independent units of some rows: the part of a cluster that lies in one group."""
 
     def __init__(self, rows: pl.DataFrame, division: Division = WHOLE) -> None:
-        self.size, self.codes = division.size, division.codes(rows).astype(np.intp)
+        self.size, self.codes = division.size, codes_of(division, rows).astype(np.intp)
         key = rows["cluster"].to_numpy().astype(np.int64) * self.size + self.codes
         self.of_row: Ints = pl.Series(key).rank("dense").to_numpy() - 1
         keys = np.zeros(self.of_row.max() + 1, np.int64)

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from evalreport.measure.kernels.places import Division
+from evalreport.engine.divisions import Division
+from evalreport.measure.kernels.places import codes_of
 from evalreport.measure.kernels.work import Floats, frequencies_of
 
 
@@ -16,7 +17,7 @@ def copies(rows: pl.DataFrame, divisions: Sequence[Division]) -> Floats:
     repeat = rows["repeat"].to_numpy()
     count, found = int(repeat.max()) + 1, []
     for division in divisions:
-        cell = division.codes(rows).astype(np.intp) * count + repeat
+        cell = codes_of(division, rows).astype(np.intp) * count + repeat
         sizes = np.bincount(cell, frequencies_of(rows), division.size * count).reshape(-1, count)
         largest = sizes.max(axis=1)
         found.append(np.divide(sizes.sum(1), largest, np.ones(division.size), where=largest > 0))

@@ -14,7 +14,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evalreport.measure.kernels.places import Division
+from evalreport.engine.divisions import Division
+from evalreport.measure.kernels.places import arrange
 from evalreport.measure.kernels.work import Floats, Ints, gather, reduce_runs, run_starts, spans
 
 ALONE = 1 << 16
@@ -207,7 +208,7 @@ def batches(
             waiting.clear()
 
     for division in divisions:
-        order, sizes = division.arrange(table)
+        order, sizes = arrange(division, table)
         places, sizes = division.places[sizes > 0], sizes[sizes > 0]
         stops = sizes.cumsum()
         large = sizes >= ALONE

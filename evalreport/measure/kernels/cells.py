@@ -13,7 +13,8 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 
-from evalreport.measure.kernels.places import Division
+from evalreport.engine.divisions import Division
+from evalreport.measure.kernels.places import arrange, codes_of
 from evalreport.measure.kernels.work import (
     Floats,
     Ints,
@@ -105,7 +106,7 @@ class _Filler:
     ) -> None:
         named = (name for term, _ in terms.values() for name in term.meta.root_names())
         self.rows = columns_of(rows, ["y", "w", "f", *named])
-        self.codes = [(d.size, d.codes(rows)) for d in bundle if d.size > 1]
+        self.codes = [(d.size, codes_of(d, rows)) for d in bundle if d.size > 1]
         self.kind = np.min_scalar_type(prod(d.size for d in bundle))
         self.columns = [term.alias(name) for name, (term, _) in terms.items()]
         self.hows = {name: how for name, (_, how) in terms.items()}
@@ -114,10 +115,10 @@ class _Filler:
         few = len(terms) <= 2 and not products and "max" not in self.hows.values()
         self.scattered = few and bool(self.codes)
         # Clusters must be whole within a span, and so must come together first.
-        self.order = bundle[0].arrange(rows)[0] if clustered else None
+        self.order = arrange(bundle[0], rows)[0] if clustered else None
         self.units = None
         if self.order is not None:
-            keys = bundle[0].codes(rows), rows["cluster"].to_numpy()
+            keys = codes_of(bundle[0], rows), rows["cluster"].to_numpy()
             self.units = run_starts(*(key[self.order] for key in keys))
         self.spans = spans(rows.height, _ROWS_AT_ONCE, self.units)
 

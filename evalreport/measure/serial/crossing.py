@@ -7,7 +7,8 @@ from math import prod
 import numpy as np
 import polars as pl
 
-from evalreport.measure.kernels.places import Division
+from evalreport.engine.divisions import Division
+from evalreport.measure.kernels.places import codes_of
 from evalreport.measure.kernels.work import (
     SPAN,
     Floats,
@@ -62,7 +63,7 @@ class Crossing:
         self.cell = dates.position.copy()
         for axis, division in enumerate(divisions, 1):
             if division.size > 1:
-                self.cell += division.codes(rows).astype(np.int32) * prod(self.shape[axis:])
+                self.cell += codes_of(division, rows).astype(np.int32) * prod(self.shape[axis:])
         self.w, self.squared_w = weights_of(rows), squared_weights_of(rows)
         self.flips = None
         if "cluster" in rows.columns:

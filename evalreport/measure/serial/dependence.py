@@ -12,9 +12,10 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from evalreport.engine.divisions import WHOLE, Division
 from evalreport.measure.inference.clusters import Units
 from evalreport.measure.kernels.cells import bundles_of
-from evalreport.measure.kernels.places import WHOLE, Division
+from evalreport.measure.kernels.places import codes_of
 from evalreport.measure.kernels.work import Floats, Ints, gather, run_starts
 from evalreport.measure.serial.crossing import Crossing, States, Sums
 from evalreport.measure.serial.dates import Dates, cut_at_breaks
@@ -217,7 +218,7 @@ class _Periods:
 
     @classmethod
     def of(cls, rows: pl.DataFrame, division: Division, dates: Dates) -> Self | None:
-        codes = division.codes(rows)
+        codes = codes_of(division, rows)
         by_date = np.zeros(dates.count, codes.dtype)
         by_date[dates.position] = codes
         starts = run_starts(by_date)

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from evalreport.engine.divisions import Division
 from evalreport.measure.inference.repeats import copies
-from evalreport.measure.kernels.places import Division
 from evalreport.measure.kernels.work import Floats, Ints
 from evalreport.measure.serial.crossing import Crossing, Sums
 from evalreport.measure.serial.dates import block_means, without_trend

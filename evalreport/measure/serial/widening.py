@@ -52,11 +52,11 @@ def widenings(subjects: Sequence[Subject], plan: Plan) -> list[tuple[Widening, W
 
     The second of a pair is that of the model's difference from the first model.
     """
-    if not plan.intervals or "day" not in subjects[0].rows.columns:
+    if not plan.intervals or "day" not in subjects[0].frame.columns:
         return [({}, {}) for _ in subjects]
-    series = Series(subjects[0].rows, plan.divisions)
+    series = Series(subjects[0].frame, plan.divisions)
     uncertain = tuple(metric for metric in plan.metrics + plan.per_class if metric.scale)
-    signals = [Signals(subject.rows) for subject in subjects]
+    signals = [Signals(subject.frame) for subject in subjects]
     # Threads would gain little here, and each would hold several signals of all the rows.
     errors = [_of_errors(series, own) for own in signals]
     models = []

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from evalreport.engine.divisions import Division
 from evalreport.measure.inference.counts import Events
 from evalreport.measure.inference.intervals import MIN_UNITS, Sampling, t_quantile, wilson
 from evalreport.measure.inference.repeats import copies
 from evalreport.measure.kernels.cells import add_up, product_name
-from evalreport.measure.kernels.places import Division
 from evalreport.measure.kernels.tally import Ordered, Tally
 from evalreport.measure.kernels.work import DESIGN, SPAN, Floats, columns_of, spans, weights_of
 from evalreport.measure.serial.dependence import Dependence, Series

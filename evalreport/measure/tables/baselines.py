@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from evalreport.engine import in_memory
+from evalreport.engine.divisions import WHOLE, Division
 from evalreport.measure.estimates import estimate
 from evalreport.measure.inference.differences import differences
 from evalreport.measure.kernels.cells import add_up
-from evalreport.measure.kernels.places import WHOLE, Division
 from evalreport.measure.kernels.work import DESIGN, Floats, columns_of
 from evalreport.measure.pairing import same_cases
 from evalreport.measure.plan import Plan
@@ -33,10 +34,10 @@ def baselines(subjects: Sequence[Subject], paired: bool, plan: Plan) -> Iterator
         first = waiting[0]
         alike = [s for s in waiting if s is first or (paired and same_cases(first, s))]
         waiting = [s for s in waiting if all(s is not other for other in alike)]
-        rows, kinds, known = _CONSTANT_MODELS[plan.task.name](first.rows, plan.k)
-        [values] = estimate([Subject("", kinds)], replace(shown, intervals=False))
+        rows, kinds, known = _CONSTANT_MODELS[plan.task.name](first.frame, plan.k)
+        [values] = estimate([Subject("", in_memory(kinds))], replace(shown, intervals=False))
         known |= {(e.metric.key, "constant"): e.value[0] for e in values}
-        base, *found = estimate([Subject("", rows), *alike], tested)
+        base, *found = estimate([Subject("", in_memory(rows)), *alike], tested)
         for subject, own in zip(alike, found, strict=True):
             gaps = {gap.metric.key: gap for gap in differences(own, base, True, plan.level)}
             for (key, baseline), value in known.items():
@@ -82,7 +83,7 @@ def _class_frequencies(rows: pl.DataFrame, k: int) -> Constant:
     each_class = pl.DataFrame({"y": pl.Series(np.arange(k), dtype=rows["y"].dtype)}).with_columns(
         **{f"p{j}": share for j, share in enumerate(sizes / sizes.sum())}
     )
-    kinds = summarised(each_class, k).with_columns(w=sizes)
+    kinds = summarised(in_memory(each_class), k).collect().with_columns(w=sizes)
     said = kinds[["prediction", "p_true", "distance"]]
     known = {
         ("auc_ovr_macro", "constant"): 0.5,

@@ -9,8 +9,8 @@ import polars as pl
 from evalreport.cases import Cases, Model
 from evalreport.config import Config
 from evalreport.measure.inference.intervals import MIN_TRIALS
-from evalreport.measure.kernels.places import place_names
 from evalreport.measure.kernels.work import Floats
+from evalreport.measure.places import place_names
 from evalreport.metrics import Metric
 from evalreport.metrics.data import DATA_AGE, SCORED_SHARE
 from evalreport.results.tables import METRICS, MIN_ROWS, conform
@@ -37,7 +37,9 @@ def census(cases: Cases) -> pl.DataFrame:
         )
         parts = []
         for model in cases.models:
-            scored = _weights(cases, model.rows, False) + _weights(cases, model.pending, True)
+            scored = _weights(cases, model.rows.collect(), False) + _weights(
+                cases, model.pending.collect() if model.pending else None, True
+            )
             part = (pl.lit(pl.Series(scored)) / pl.lit(pl.Series(whole))).clip(0, 1)
             share = pl.when(pl.col("n") == pl.col("cases")).then(1.0).otherwise(part)
             counts = _scored(cases, model).hstack(held)
@@ -99,10 +101,10 @@ def _count(rows: pl.DataFrame, condition: pl.Expr | None) -> pl.Expr:
 def _scored(cases: Cases, model: Model) -> pl.DataFrame:
     """The model's measured cases, `n`, their events, and all that it `scored`."""
     events = {"events": pl.col("y")} if cases.task == "binary" else {}
-    measured = _counts(cases, model.rows, n=None, **events).with_columns(scored="n")
+    measured = _counts(cases, model.rows.collect(), n=None, **events).with_columns(scored="n")
     if model.pending is None:
         return measured
-    pending = _counts(cases, model.pending, n=_KNOWN, **events, scored=None)
+    pending = _counts(cases, model.pending.collect(), n=_KNOWN, **events, scored=None)
     own_period = pl.lit(_in_time(cases))
     return measured + pending.with_columns(pl.exclude("scored") * own_period)
 
@@ -143,7 +145,7 @@ def _weights(cases: Cases, rows: pl.DataFrame | None, set_aside: pl.Series | boo
 
 def _populations(cases: Cases) -> list[pl.DataFrame]:
     """Without an id, stacked models do not say which cases they share. The largest then counts."""
-    rows = cases.population
+    rows = cases.population.collect()
     return rows.partition_by("model") if "model" in rows.columns else [rows]
 
 
@@ -159,7 +161,7 @@ def class_coverage(cases: Cases) -> Iterator[pl.DataFrame]:
     judged = (rows.filter(_KNOWN, ~pl.col("set_aside")) for rows in _populations(cases))
     held = pl.concat(by_class(rows, "cases") for rows in judged).group_by("y").max()
     for model in cases.models:
-        found = held.join(by_class(model.rows, "n"), "y", "left").fill_null(0).sort("y")
+        found = held.join(by_class(model.rows.collect(), "n"), "y", "left").fill_null(0).sort("y")
         names = pl.Series("class", cases.classes).gather(found["y"])
         yield found.with_columns(names, model=pl.lit(model.name))
 
@@ -172,7 +174,7 @@ def data_metrics(
     if SCORED_SHARE.key in config.named_metrics or (lacks_some and not config.metrics):
         yield _rows(SCORED_SHARE, groups.filter(pl.col("cases") > 0))
     if DATA_AGE.key in config.named_metrics:
-        latest = _by_place(cases, cases.population, latest_day=pl.col("day").max())
+        latest = _by_place(cases, cases.population.collect(), latest_day=pl.col("day").max())
         places = place_names(cases.groupings).hstack(latest)
         found = groups.join(places, ["by", "group"], nulls_equal=True, maintain_order="left")
         yield _rows(DATA_AGE, found.with_columns(today=pl.lit(today).cast(pl.Int32)))

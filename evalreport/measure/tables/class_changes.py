@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from evalreport.cases import Cases
+from evalreport.engine.divisions import Division
 from evalreport.measure.inference.intervals import normal_quantile
 from evalreport.measure.kernels.cells import add_up, product_name
-from evalreport.measure.kernels.places import Division
 from evalreport.measure.kernels.work import Floats, columns_of
 from evalreport.measure.pairing import on_common_cases
 from evalreport.measure.plan import Plan
@@ -23,11 +23,11 @@ def class_comparisons(
         return
     if cases.paired:
         champion, challenger = on_common_cases(champion, challenger)
-    if challenger.rows.is_empty():
+    if challenger.frame.is_empty():
         return
     with np.errstate(all="ignore"):
         test = _paired if cases.paired else _unpaired
-        found, se, p_value = test(champion.rows, challenger.rows, plan.k)
+        found, se, p_value = test(champion.frame, challenger.frame, plan.k)
     found["difference"] = found["value"] - found["against_value"]
     if plan.intervals:
         reach = normal_quantile(plan.level) * se

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from evalreport.cases import MISSING_GROUP, Cases, Grouping
+from evalreport.engine.divisions import WHOLE, Division
 from evalreport.measure.estimates import Estimate, estimate
 from evalreport.measure.inference.pooling import Series, Sums
-from evalreport.measure.kernels.places import WHOLE, Division
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
 from evalreport.measure.tables.changes import IS_LARGE, changes
@@ -85,7 +85,7 @@ def _in_blocks(
     periods = periods.filter(pl.col("group") != MISSING_GROUP)
     periods = periods.with_columns(place=(pl.col("code") // merged + 1).cast(pl.Int64))
     code = pl.col(time.column).cast(pl.UInt32)
-    rows = subject.rows.filter(code < periods.height).with_columns(block=code // merged)
+    rows = subject.frame.filter(code < periods.height).with_columns(block=code // merged)
     blocks = Division("block", ceil(periods.height / merged), 1)
     if blocks.size < 2 or rows.is_empty():
         return

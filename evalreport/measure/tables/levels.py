@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from evalreport.engine import in_memory
 from evalreport.measure.estimates import Estimate, estimate
 from evalreport.measure.estimators.calibration import forecast
 from evalreport.measure.kernels.work import columns_of, parallel, weights_of
@@ -28,11 +29,11 @@ def levels(
     elif not subject.has("probability"):
         return
     elif plan.task.name == "binary":
-        yield _of_rate(subject.rows, "y", "p", plan, estimates.get("observed_expected"))
+        yield _of_rate(subject.frame, "y", "p", plan, estimates.get("observed_expected"))
     else:
-        hit, stated = forecast(subject.rows)
-        yield _of_rate(subject.rows.with_columns(hit=hit), "hit", stated.name, plan)
-        yield from _of_classes(subject.rows, classes, plan)
+        hit, stated = forecast(subject.frame)
+        yield _of_rate(subject.frame.with_columns(hit=hit), "hit", stated.name, plan)
+        yield from _of_classes(subject.frame, classes, plan)
 
 
 def _means(ratio: Estimate) -> dict[str, float]:
@@ -63,7 +64,7 @@ def _of_rate(
 ) -> dict[str, Any]:
     if ratio is None:
         ties = ["w", "f", "cluster", "repeat", "day", *(d.column or "w" for d in plan.divisions)]
-        as_binary = Subject("", columns_of(rows, ties, y=rows[y], p=rows[p]))
+        as_binary = Subject("", in_memory(columns_of(rows, ties, y=rows[y], p=rows[p])))
         [[ratio]] = estimate(
             [as_binary], replace(plan, task=TASKS["binary"]).only("observed_expected")
         )

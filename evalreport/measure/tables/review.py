@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from evalreport.cases import Cases
+from evalreport.engine.divisions import WHOLE
 from evalreport.measure.estimates import Estimate
 from evalreport.measure.frames import comparisons_frame, metrics_frame
 from evalreport.measure.inference.differences import differences
 from evalreport.measure.inference.intervals import t_quantile
 from evalreport.measure.kernels.cells import add_up
-from evalreport.measure.kernels.places import WHOLE
 from evalreport.measure.kernels.work import columns_of
 from evalreport.measure.pairing import estimate_within, measure_against, on_common_cases
 from evalreport.measure.plan import Plan
@@ -64,7 +64,7 @@ def disagreement(champion: Subject, other: Subject) -> Iterator[dict[str, Any]]:
     """How often two classifiers decide differently, and who is right there."""
     if not (champion.has("decision") and other.has("decision")):
         return
-    against, own = (subject.rows for subject in on_common_cases(champion, other))
+    against, own = (subject.frame for subject in on_common_cases(champion, other))
     if own.is_empty():
         return
     rows = columns_of(own, ["y", "w"], a=own["prediction"], b=against["prediction"])
@@ -149,7 +149,7 @@ def reference_gaps(
     )
     found = metrics_frame(cases, {subject.name: before}, narrowed)
     if narrowed.per_class:
-        sizes = np.bincount(subject.reference["y"].to_numpy(), minlength=plan.k)
+        sizes = np.bincount(subject.reference.collect()["y"].to_numpy(), minlength=plan.k)
         of_class = pl.col("class").replace_strict(cases.classes, sizes, default=None)
         found = found.with_columns(n=of_class.fill_null(pl.col("n")))
     yield found.join(changes, place, "left", nulls_equal=True, maintain_order="left")

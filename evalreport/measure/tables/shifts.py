@@ -6,8 +6,8 @@ from typing import Any
 import polars as pl
 
 from evalreport.cases import MISSING_GROUP, Cases, Grouping
+from evalreport.engine.divisions import Division
 from evalreport.measure.inference.stability import stability
-from evalreport.measure.kernels.places import Division
 from evalreport.measure.kernels.work import DESIGN, columns_of
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
@@ -18,11 +18,11 @@ def shifts(
     cases: Cases, subject: Subject, splits: str | None, plan: Plan
 ) -> Iterator[dict[str, Any]]:
     """Rows of the `stability` table. The predictions need no outcome, so all of them count."""
-    predictions = next(c for c in ("score", "top_p", "prediction") if c in subject.rows.columns)
+    predictions = next(c for c in ("score", "top_p", "prediction") if c in subject.frame.columns)
     watched: dict[str, tuple[str, pl.DataFrame]] = {"score": (predictions, _with_pending(subject))}
     if cases.task != "binary":
-        watched["target"] = "y", subject.rows
-    reference = subject.reference
+        watched["target"] = "y", subject.frame
+    reference = subject.reference.collect() if subject.reference else None
     for of, (column, rows) in watched.items():
         named = {"model": subject.name, "of": of}
         if reference is not None:
@@ -42,8 +42,10 @@ def shifts(
 
 def _with_pending(subject: Subject) -> pl.DataFrame:
     if subject.pending is None:
-        return subject.rows
-    return pl.concat([subject.rows.select(subject.pending.columns), subject.pending], rechunk=True)
+        return subject.frame
+    return pl.concat(
+        [subject.frame.select(subject.pending.columns), subject.pending.collect()], rechunk=True
+    )
 
 
 def _against_the_earliest(

@@ -1,0 +1,133 @@
+"""The engine of one machine: partitions in memory or on disk, and a few threads."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate
+from math import inf
+from typing import Self
+
+import polars as pl
+
+from evalreport.engine.rows import Result, Rows, run
+from evalreport.engine.sorting import sorted_by_code
+from evalreport.engine.store import Partition, Pieces, Store
+from evalreport.engine.threads import MOST_THREADS, parallel
+
+PARTITION_ROWS = 1 << 18
+_PARTITION_CELLS = 1 << 23
+"""A wide table has fewer rows in a partition."""
+_PIECES_A_PARTITION = 64
+"""A shuffle into more partitions than this takes several at a time, so that no piece is tiny."""
+_MOST_AT_A_TIME = 8
+_TARGET = "(target)"
+
+
+class LocalEngine:
+    """Use it in a `with` block, at whose end anything that spilled is removed."""
+
+    def __init__(self, memory_limit: float = inf) -> None:
+        self.store = Store(memory_limit / 4)
+        self.threads = MOST_THREADS
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.store.close()
+
+    def rows_for(self, columns: int) -> int:
+        """How many rows make a partition of a table of this width."""
+        return max(min(PARTITION_ROWS, _PARTITION_CELLS // max(columns, 1)), 1)
+
+    def of_frame(self, frame: pl.DataFrame) -> Rows:
+        """A frame that is in memory already, and stays there."""
+        size = self.rows_for(frame.width)
+        starts = range(0, max(frame.height, 1), size)
+        return self.of_partitions([Partition(frame.slice(i, size).rechunk()) for i in starts])
+
+    def read(self, scan: pl.LazyFrame) -> Rows:
+        """All the rows of a scan, in order, without ever holding more than a few partitions."""
+        schema = scan.collect_schema()
+        batches = scan.collect_batches(chunk_size=self.rows_for(len(schema)))
+        kept = [self.store.keep(batch.rechunk()) for batch in batches]
+        return self.of_partitions(kept or [Partition(schema.to_frame())])
+
+    def of_partitions(self, kept: Sequence[Partition], keys: tuple[str, ...] = ()) -> Rows:
+        return _LocalRows(self, len(kept), lambda number: kept[number].scan(), keys)
+
+
+def in_memory(frame: pl.DataFrame) -> Rows:
+    """A small table as rows."""
+    return LocalEngine().of_frame(frame)
+
+
+@dataclass(eq=False)
+class _LocalRows(Rows):
+    engine: LocalEngine
+    partitions: int
+    scan: Callable[[int], pl.LazyFrame]
+    keys: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        self.partition_rows = PARTITION_ROWS
+
+    @cached_property
+    def schema(self) -> pl.Schema:
+        return self.scan(0).collect_schema()
+
+    def map_numbered(self, query: Callable[[pl.LazyFrame, int], pl.LazyFrame]) -> Rows:
+        return replace(self, scan=lambda number: query(self.scan(number), number))
+
+    def each_numbered(
+        self, work: Callable[[pl.LazyFrame, int], Result], numbers: Iterable[int] | None = None
+    ) -> Iterator[Result]:
+        numbers = range(self.partitions) if numbers is None else numbers
+        return parallel(lambda i: work(self.scan(i), i), numbers, self.engine.threads)
+
+    def stored(self) -> Rows:
+        kept = self.each(lambda part: self.engine.store.keep(run(part).rechunk()))
+        return self.engine.of_partitions(list(kept), self.keys)
+
+    def shuffled(self, target: pl.Expr, partitions: int, keys: Sequence[str] = ()) -> Rows:
+        at_a_time = min(partitions // _PIECES_A_PARTITION + 1, _MOST_AT_A_TIME)
+
+        def split(first: int) -> Pieces:
+            numbers = range(self.partitions)[first : first + at_a_time]
+            parts = [run(self.scan(i).with_columns(target.alias(_TARGET))) for i in numbers]
+            frame = sorted_by_code(pl.concat(parts, rechunk=True), _TARGET, partitions)
+            cuts = frame[_TARGET].search_sorted(pl.Series(range(partitions)), "right")
+            return self.engine.store.keep_pieces(frame.drop(_TARGET), [0, *cuts])
+
+        lots = list(parallel(split, range(0, self.partitions, at_a_time), self.engine.threads))
+
+        def scan(number: int) -> pl.LazyFrame:
+            return pl.concat([lot.piece(number) for lot in lots], rechunk=True).lazy()
+
+        return _LocalRows(self.engine, partitions, scan, tuple(keys))
+
+    def beside(self, *others: Rows) -> Rows:
+        scans = [rows.scan for rows in _local(self, *others)]
+        assert all(rows.partitions == self.partitions for rows in others)
+
+        def scan(number: int) -> pl.LazyFrame:
+            return pl.concat([one(number) for one in scans], how="horizontal", parallel=False)
+
+        return replace(self, scan=scan) if others else self
+
+    def followed_by(self, *others: Rows) -> Rows:
+        tables = _local(self, *others)
+        firsts = list(accumulate((rows.partitions for rows in tables), initial=0))
+
+        def scan(number: int) -> pl.LazyFrame:
+            table = bisect_right(firsts, number) - 1
+            return tables[table].scan(number - firsts[table])
+
+        return _LocalRows(self.engine, firsts[-1], scan)
+
+
+def _local(*tables: Rows) -> list[_LocalRows]:
+    found = [rows for rows in tables if isinstance(rows, _LocalRows)]
+    assert len(found) == len(tables), "tables of different engines cannot be combined"
+    return found

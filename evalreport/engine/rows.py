@@ -1,0 +1,122 @@
+"""A table of any size, which is only ever seen one partition at a time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import TypeVar
+
+import polars as pl
+
+Query = Callable[[pl.LazyFrame], pl.LazyFrame]
+Result = TypeVar("Result")
+
+_MOST_UNMERGED = 1 << 18
+
+
+def run(query: pl.LazyFrame) -> pl.DataFrame:
+    """Collect a query on one partition. Unlike streaming, this gives the same bits on every run."""
+    return query.collect(engine="in-memory")
+
+
+class Rows(ABC):
+    """An engine maps a query over the partitions, and shuffles rows between them.
+
+    There is always a partition, and any may be empty. They are cut by the data alone, never by the
+    memory or the number of workers, so that sums come out the same everywhere. Nothing is computed
+    until a result is asked for, and then anew each time unless the rows were `stored`.
+    """
+
+    partitions: int
+    partition_rows: int
+    """How many rows a partition of a narrow table should have."""
+    keys: tuple[str, ...] = ()
+    """Rows that agree on these columns are known to share a partition."""
+
+    @abstractmethod
+    def map_numbered(self, query: Callable[[pl.LazyFrame, int], pl.LazyFrame]) -> "Rows":
+        """Each partition replaced by a query on it and on its number."""
+
+    @abstractmethod
+    def each_numbered(
+        self, work: Callable[[pl.LazyFrame, int], Result], numbers: Iterable[int] | None = None
+    ) -> Iterator[Result]:
+        """The result of some work on each partition, or on those numbered, in order.
+
+        The work may run elsewhere, so it changes nothing outside itself, and its result is small.
+        """
+
+    @abstractmethod
+    def shuffled(self, target: pl.Expr, partitions: int, keys: Sequence[str] = ()) -> "Rows":
+        """Each row in the partition that `target` numbers, in the order that they had."""
+
+    @abstractmethod
+    def stored(self) -> "Rows":
+        """The same rows, computed once and kept for as long as they are referred to."""
+
+    @abstractmethod
+    def beside(self, *others: "Rows") -> "Rows":
+        """These columns and those of the others, which hold the same rows of the same table."""
+
+    @abstractmethod
+    def followed_by(self, *others: "Rows") -> "Rows":
+        """These partitions and then those of the others, which have the same columns."""
+
+    @property
+    @abstractmethod
+    def schema(self) -> pl.Schema: ...
+
+    def map(self, query: Query) -> "Rows":
+        return self.map_numbered(lambda part, _: query(part))
+
+    def each(self, work: Callable[[pl.LazyFrame], Result]) -> Iterator[Result]:
+        return self.each_numbered(lambda part, _: work(part))
+
+    def select(self, *columns: str | pl.Expr, **named: str | pl.Expr) -> "Rows":
+        return self.map(lambda part: part.select(*columns, **named))
+
+    def with_columns(self, *columns: pl.Expr, **named: str | pl.Expr) -> "Rows":
+        return self.map(lambda part: part.with_columns(*columns, **named))
+
+    def filter(self, *conditions: str | pl.Expr) -> "Rows":
+        return self.map(lambda part: part.filter(*conditions))
+
+    def only(self, names: Iterable[str | None], **more: str | pl.Expr) -> "Rows":
+        """Those of the named columns that the rows have, and some more."""
+        kept = [name for name in dict.fromkeys(names) if name and name in self and name not in more]
+        return self.with_columns(**more).select(*kept, *more) if more else self.select(*kept)
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.schema
+
+    @property
+    def columns(self) -> list[str]:
+        return self.schema.names()
+
+    @cached_property
+    def height(self) -> int:
+        return sum(self.each(lambda part: int(run(part.select(pl.len())).item())))
+
+    def together(self, *keys: str) -> "Rows":
+        """With all the rows that agree on the keys in one partition."""
+        if self.partitions == 1 or (self.keys and set(self.keys) <= set(keys)):
+            return self
+        target = pl.struct(keys).hash() if keys[1:] else pl.col(keys[0]).hash()
+        return self.shuffled(target % self.partitions, self.partitions, keys)
+
+    def summary(self, query: Query, merge: Query) -> pl.DataFrame:
+        """A small table from a query on each partition.
+
+        `merge` turns several of the query's results, one after the other, into one like them.
+        """
+        found: list[pl.DataFrame] = []
+        unmerged = 0
+        for part in self.each(lambda part: run(query(part))):
+            found.append(part)
+            unmerged += part.height
+            if len(found) > 1 and unmerged > max(_MOST_UNMERGED, 2 * found[0].height):
+                found, unmerged = [run(merge(pl.concat(found, rechunk=True).lazy()))], 0
+        return run(merge(pl.concat(found, rechunk=True).lazy()))
+
+    def collect(self) -> pl.DataFrame:
+        """All the rows in one frame, which is only for a table that is known to be small."""
+        return pl.concat(self.each(run), rechunk=True)

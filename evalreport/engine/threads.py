@@ -1,0 +1,38 @@
+"""Share work among a few threads. Polars and NumPy let go of the GIL while they compute."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import polars as pl
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MOST_THREADS = 8
+
+_worker = threading.local()
+
+
+def parallel(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int = MOST_THREADS
+) -> Iterator[Result]:
+    """Map in order, only a little ahead of the caller. Inside another such map it is a loop."""
+    items = list(items)
+    threads = min(threads, pl.thread_pool_size(), len(items))
+    if threads < 2 or getattr(_worker, "busy", False):
+        yield from map(work, items)
+        return
+    pending: deque[Future[Result]] = deque()
+    pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "busy", True))
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

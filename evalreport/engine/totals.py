@@ -1,0 +1,224 @@
+"""Add up terms, and products of terms, for every group in as few passes as can be.
+
+Divisions are crossed into cells, and one grouped query on each partition fills them. The
+partitions' cells are then merged in order, and each division is a roll-up of them.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import and_, mul
+
+import numpy as np
+import polars as pl
+
+from evalreport.engine.divisions import (
+    WHOLE,
+    Division,
+    Floats,
+    Ints,
+    bundles_of,
+    cell_of,
+    cells_in,
+)
+from evalreport.engine.rows import Rows, run
+from evalreport.engine.sorting import sorted_by_code
+
+MAX_CELLS = 4096
+_MOST_UNMERGED = 1 << 21
+_CELL, _UNIT, _N = "(cell)", "(unit)", "(n)"
+_WEIGHTS = {"sum": "w", "count": "f"}
+
+Terms = Mapping[str, tuple[pl.Expr, str]]
+"""Each term's expression over a row, and how it is combined: `sum`, `count`, `plain` or `max`.
+
+A sum is weighted by the column `w` and a count by `f`, if the rows have them. `plain` never is.
+"""
+
+
+@dataclass(frozen=True)
+class Sums:
+    """What to add up, besides `n`, the number of cases.
+
+    A product names two or more terms. It is summed over independent units: the clusters within a
+    group if the rows have a `cluster`, and otherwise the cases. Terms can use the `derived`
+    columns, each set of which can use those before it. With `products_only`, the terms' own totals
+    are left out.
+    """
+
+    terms: Terms
+    products: Sequence[tuple[str, ...]] = ()
+    derived: Sequence[Mapping[str, pl.Expr]] = ()
+    products_only: bool = False
+
+
+def product_name(*factors: str) -> str:
+    return "*".join(sorted(factors))
+
+
+def add_up(
+    rows: Rows, divisions: Sequence[Division], sums: Sums, within: Division | None = None
+) -> dict[str, Floats]:
+    """Each total by name, with an entry for each group of each division in turn.
+
+    `within` divides every group further, which gives each total a column for each of its codes.
+    """
+    inner = within or WHOLE
+    cells, found = add_up_sparse(rows, divisions, sums, inner)
+    groups = sum(division.size for division in divisions)
+    totals = {}
+    for name, values in found.items():
+        is_max = name in sums.terms and sums.terms[name][1] == "max"
+        dense = np.full(groups * inner.size, -np.inf if is_max else 0.0)
+        dense[cells] = values
+        totals[name] = dense.reshape(groups, -1) if within else dense
+    return totals
+
+
+def add_up_sparse(
+    rows: Rows, divisions: Sequence[Division], sums: Sums, within: Division
+) -> tuple[Ints, dict[str, Floats]]:
+    """The same for just the cells that have rows, which are numbered by group and then within."""
+    query = _Query(rows, sums)
+    most = 0 if query.clustered else max(MAX_CELLS // within.size, 1)
+    rolled = {}
+    for bundle in bundles_of(divisions, most):
+        crossed = [*bundle, within]
+        cells, values = query.merged(query.parts(crossed))
+        codes = np.unravel_index(cells, [division.size for division in crossed])
+        for division, code in zip(bundle, codes, strict=False):
+            rolled[division] = query.merged([(code * within.size + codes[-1], values)])
+    firsts = np.cumsum([0, *(division.size for division in divisions)]) * within.size
+    cells = np.concatenate([rolled[d][0] + firsts[i] for i, d in enumerate(divisions)])
+    values = np.hstack([rolled[division][1] for division in divisions])
+    return cells, dict(zip(query.names, values, strict=True))
+
+
+_Part = tuple[Ints, Floats]
+"""Some cells, and their totals: a row for each total and a column for each cell."""
+
+
+class _Query:
+    def __init__(self, rows: Rows, sums: Sums) -> None:
+        self.rows, self.sums = rows, sums
+        self.clustered = bool(sums.products) and "cluster" in rows
+        self.fields = {name: f"(term {i})" for i, name in enumerate(sums.terms)}
+        shown = {} if sums.products_only else sums.terms
+        self.names = ["n", *shown, *(product_name(*factors) for factors in sums.products)]
+        self.maxima = [i for i, (_, how) in enumerate(shown.values(), 1) if how == "max"]
+        terms = {self.fields[name]: term for name, (term, _) in sums.terms.items()}
+        self.stages = [*sums.derived, terms]
+        used = {n for stage in self.stages for e in stage.values() for n in e.meta.root_names()}
+        used |= {"w", "f", "cluster"} if self.clustered else {"w", "f"}
+        self.inputs = [name for name in rows.columns if name in used]
+        types = self._staged(rows.schema.to_frame().lazy()).collect_schema()
+        self.flags = {name for name, field in self.fields.items() if types[field] == pl.Boolean}
+        self.stages.append(self._weighted(types))
+        self.count = pl.col("f").sum() if "f" in rows else pl.len()
+        self.totals = {name: self._total(name) for name in sums.terms}
+        products = [self._product(factors).sum() for factors in sums.products]
+        count = pl.col(_N).sum() if self.clustered else self.count
+        outputs = [count, *(self.totals[name] for name in shown), *products]
+        self.outputs = [output.alias(str(i)) for i, output in enumerate(outputs)]
+
+    def parts(self, crossed: Sequence[Division]) -> Iterable[_Part]:
+        cell, size = cell_of(crossed).alias(_CELL), cells_in(crossed)
+        table = self.rows.map(lambda part: part.with_columns(cell).select(*self.inputs, _CELL))
+        if self.clustered:
+            return self._units(table, size).each(lambda units: self._fill(units, size))
+        return table.each(lambda part: self._fill(self._staged(_by_cell(part, size)), size))
+
+    def merged(self, parts: Iterable[_Part]) -> _Part:
+        """Each cell once, in order. Its parts are added in the order that they come in."""
+        held: list[_Part] = []
+        for part in parts:
+            held.append(part)
+            if sum(values.size for _, values in held[1:]) > max(_MOST_UNMERGED, held[0][1].size):
+                held = [self._merge(held)]
+        return self._merge(held)
+
+    def _merge(self, parts: Sequence[_Part]) -> _Part:
+        cells = np.concatenate([cells for cells, _ in parts]).astype(np.int64)
+        values = np.hstack([values for _, values in parts])
+        if (np.diff(cells) > 0).all():
+            return cells, values
+        order = np.argsort(cells, kind="stable")
+        cells, values = cells[order], values.take(order, axis=1)
+        starts = np.flatnonzero(np.diff(cells, prepend=-1))
+        with np.errstate(all="ignore"):
+            merged = np.add.reduceat(values, starts, axis=1)
+        merged[self.maxima] = np.fmax.reduceat(values[self.maxima], starts, axis=1)
+        return cells[starts], merged
+
+    def _staged(self, part: pl.LazyFrame) -> pl.LazyFrame:
+        for stage in filter(None, self.stages):
+            part = part.with_columns(**stage)
+        return part
+
+    def _weighted(self, types: pl.Schema) -> dict[str, pl.Expr]:
+        """The terms as weighted Float64. Those that stay in `flags` are counted as they are."""
+        found = {}
+        for name, (_, how) in self.sums.terms.items():
+            field, weight = self.fields[name], _WEIGHTS.get(how, "")
+            if name in self.flags and (weight in self.rows or self.clustered):
+                self.flags.remove(name)
+                one = pl.col(weight) if weight in self.rows else pl.lit(1.0)
+                found[field] = pl.when(field).then(one).otherwise(0.0)
+            elif weight in self.rows:
+                found[field] = pl.col(field) * pl.col(weight)
+            elif types[field] not in (pl.Boolean, pl.Float64):
+                found[field] = pl.col(field).cast(pl.Float64)
+        return found
+
+    def _total(self, name: str) -> pl.Expr:
+        term = pl.col(self.fields[name])
+        return term.max() if self.sums.terms[name][1] == "max" else term.sum()
+
+    def _product(self, factors: tuple[str, ...]) -> pl.Expr:
+        flags = [pl.col(self.fields[name]) for name in factors if name in self.flags]
+        amounts = [pl.col(self.fields[name]) for name in factors if name not in self.flags]
+        if not amounts:
+            return reduce(and_, flags)
+        product = reduce(mul, amounts)
+        if "f" in self.rows and not self.clustered:
+            # Each of the row's cases is a unit of its own, with its share of the weight.
+            product = product / pl.col("f") ** (len(factors) - 1)
+        return pl.when(flags).then(product).otherwise(0.0) if flags else product
+
+    def _units(self, table: Rows, size: int) -> Rows:
+        """The terms' totals for each cluster of each cell, in order of cell."""
+        totals = [total.alias(self.fields[name]) for name, total in self.totals.items()]
+
+        def of_rows(part: pl.LazyFrame) -> pl.LazyFrame:
+            return _per_unit(self._staged(_by_unit(part, size)), [*totals, self.count.alias(_N)])
+
+        units = table.map(of_rows)
+        whole = units.together("cluster")
+        if whole is units:
+            return units
+        return whole.map(lambda part: _per_unit(_by_unit(part, size), [*totals, pl.col(_N).sum()]))
+
+    def _fill(self, ordered: pl.LazyFrame, size: int) -> _Part:
+        if size == 1:
+            values = run(ordered.select(self.outputs)).to_numpy().T.astype(np.float64)
+            return np.flatnonzero(values[0]), values[:, values[0] > 0]
+        found = run(
+            ordered.set_sorted(_CELL).group_by(_CELL, maintain_order=True).agg(self.outputs)
+        )
+        return found[_CELL].to_numpy(), found.drop(_CELL).to_numpy().T.astype(np.float64)
+
+
+def _by_cell(part: pl.LazyFrame, size: int) -> pl.LazyFrame:
+    return part if size == 1 else sorted_by_code(run(part), _CELL, size).lazy()
+
+
+def _by_unit(part: pl.LazyFrame, size: int) -> pl.LazyFrame:
+    frame = run(part)
+    clusters = (frame.select(pl.col("cluster").max()).item() or 0) + 1
+    unit = pl.col(_CELL).cast(pl.UInt64) * clusters + pl.col("cluster").cast(pl.UInt64)
+    return sorted_by_code(frame.with_columns(unit.alias(_UNIT)), _UNIT, size * clusters).lazy()
+
+
+def _per_unit(ordered: pl.LazyFrame, totals: Sequence[pl.Expr]) -> pl.LazyFrame:
+    keys = pl.col(_CELL, "cluster").first()
+    return ordered.group_by(_UNIT, maintain_order=True).agg(keys, *totals).drop(_UNIT)

@@ -1,0 +1,28 @@
+"""Places: the whole table and every group, numbered in one sequence."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from evalreport.cases import Grouping
+from evalreport.engine.divisions import WHOLE, Division
+
+
+def divisions_of(groupings: Sequence[Grouping]) -> tuple[Division, ...]:
+    """The whole table, then each grouping."""
+    found = [WHOLE]
+    for grouping in groupings:
+        first = found[-1].first + found[-1].size
+        found.append(Division(grouping.column, len(grouping.labels), first))
+    return tuple(found)
+
+
+def place_names(groupings: Sequence[Grouping]) -> pl.DataFrame:
+    """`by` and `group`, one row for each place."""
+    return pl.DataFrame(
+        {
+            "by": [None, *(g.name for g in groupings for _ in g.labels)],
+            "group": [None, *(label for g in groupings for label in g.labels)],
+        },
+        schema={"by": pl.String, "group": pl.String},
+    )

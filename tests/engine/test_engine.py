@@ -1,0 +1,91 @@
+"""Partitioned results against plain Polars and NumPy on the whole table."""
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+
+from evalreport.engine import LocalEngine
+from evalreport.engine.divisions import WHOLE, Division
+from evalreport.engine.ordering import Ordering
+from evalreport.engine.sorting import sorted_by_code, sorted_by_value
+from evalreport.engine.totals import Sums, add_up
+
+G, H = Division("g", 5), Division("h", 3)
+
+
+def table(n=1000):
+    rng = np.random.default_rng(0)
+    return pl.DataFrame(
+        {
+            "x": np.where(rng.random(n) < 0.4, 0.5, rng.normal(size=n).round(2)),
+            "y": rng.random(n) < 0.3,
+            "g": rng.choice([0, 1, 3], n).astype(np.uint8),
+            "h": rng.integers(0, 3, n).astype(np.uint8),
+            "w": rng.integers(1, 4, n).astype(float),
+            "cluster": rng.integers(0, 40, n).astype(np.uint32),
+        }
+    )
+
+
+@pytest.fixture(params=[(None, False), (70, False), (70, True)], ids=["one", "many", "spilled"])
+def rows_of(request, partitioned):
+    partitioned(*request.param)
+    with LocalEngine() as engine:
+        yield lambda frame: engine.read(frame.lazy())
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.lists(st.floats(allow_nan=False, allow_infinity=False) | st.floats(1, 1 + 1e-14)))
+def test_the_sort_is_exact_and_stable(values):
+    frame = pl.DataFrame({"x": values * 2}, {"x": pl.Float64}).with_row_index()
+    expected = frame.sort("x", maintain_order=True).with_columns(rank=pl.col("x").rank("dense") - 1)
+    assert_frame_equal(sorted_by_value(frame, "x"), expected, check_exact=True)
+
+
+@pytest.mark.parametrize("size", [5, 1 << 30, 1 << 60])
+def test_codes_of_any_size_are_sorted_stably(size):
+    frame = table().with_columns(code=pl.col("g").cast(pl.UInt64) * (size // 5))
+    expected = frame.sort("code", maintain_order=True)
+    assert_frame_equal(sorted_by_code(frame, "code", size), expected, check_dtypes=False)
+
+
+def test_equal_keys_come_together_and_no_row_is_lost(rows_of):
+    frame = table().with_row_index()
+    rows = rows_of(frame).together("cluster")
+    keys = list(rows.each(lambda part: part.collect()["cluster"].unique()))
+    assert pl.concat(keys).sort().to_list() == list(range(40))
+    assert_frame_equal(rows.collect().sort("index"), frame)
+
+
+@pytest.mark.parametrize("design", [[], ["w"], ["w", "cluster"]])
+def test_totals_and_products_over_units(rows_of, design):
+    frame = table().select("x", "y", "g", "h", *design)
+    terms = {"x": (pl.col("x"), "sum"), "y": (pl.col("y"), "sum"), "top": (pl.col("x"), "max")}
+    found = add_up(rows_of(frame), [WHOLE, G, H], Sums(terms, [("x", "y"), ("y", "y")]))
+    places = [frame, *(frame.filter(g=g) for g in range(5)), *(frame.filter(h=h) for h in range(3))]
+    for place, own in enumerate(places):
+        w = pl.col("w") if "w" in design else 1
+        unit = "cluster" if "cluster" in design else pl.int_range(pl.len())
+        units = own.group_by(unit).agg(x=(pl.col("x") * w).sum(), y=(pl.col("y") * w).sum())
+        x, y = units["x"].to_numpy(), units["y"].to_numpy()
+        expected = [own.height, x.sum(), y.sum(), max(own["x"], default=-np.inf), x @ y, y @ y]
+        assert [values[place] for values in found.values()] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_quantiles_are_those_of_the_repeated_rows(rows_of, weighted):
+    frame = table() if weighted else table().drop("w")
+    times = frame["w"].cast(int).to_numpy() if weighted else 1
+    x, y, g = (frame[name].to_numpy().repeat(times) for name in "xyg")
+    ordering = Ordering.of(rows_of(frame), "x", ["y", "g"])
+    shares, cuts = np.array([0, 0.013, 0.5, 0.9, 1]), np.array([-9, -0.31, 0.5, 0.51, 1, 9])
+    for own, values in ((ordering, x), (ordering.where(pl.col("y")), x[y])):
+        positions = np.minimum((shares * len(values) + 1e-9).astype(int), len(values) - 1)
+        assert own.quantiles(shares).tolist() == np.sort(values)[positions].tolist()
+        assert own.reaching(cuts).tolist() == [(values >= cut).sum() for cut in cuts]
+        assert own.lowest_two().tolist() == np.unique(values)[:2].tolist()
+    medians = [np.median(x[g == code]) if code in g else np.nan for code in range(5)]
+    np.testing.assert_array_equal(ordering.medians(G), medians)
