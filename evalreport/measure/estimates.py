@@ -20,7 +20,7 @@ from evalreport.measure.inference.intervals import (
     ideal_test,
     interval,
 )
-from evalreport.measure.inference.repeats import copies
+from evalreport.measure.inference.repeats import old_copies
 from evalreport.measure.inference.tails import leans, paired_leans
 from evalreport.measure.kernels.work import Floats, Ints
 from evalreport.measure.plan import Plan
@@ -70,7 +70,7 @@ def estimate(subjects: Sequence[Subject], plan: Plan) -> list[list[Estimate]]:
     """For each model, its estimates in the plan's order. All must hold the same cases."""
     summed = tuple(metric for metric in plan.metrics if metric.basis == "sums")
     all_sums, all_fits = estimate_sums(subjects, summed, plan), estimate_fits(subjects, plan)
-    repeated = copies(subjects[0].frame, plan.divisions)
+    repeated = old_copies(subjects[0].frame, plan.divisions)
     found = []
     models = zip(subjects, all_sums, all_fits, widenings(subjects, plan), strict=True)
     for subject, sums, fits, widening in models:

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from evalreport.engine import Rows
 from evalreport.measure.estimators.delta import Extra
 from evalreport.measure.kernels.batches import Batch, Fit
 from evalreport.measure.kernels.work import Floats, by_span, run
@@ -13,7 +14,14 @@ from evalreport.measure.plan import Plan
 from evalreport.metrics import Metric, binary
 
 
-def forecast(rows: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
+def forecast(rows: Rows) -> tuple[pl.Expr, pl.Expr]:
+    """What happened and its stated probability: the event, or that the top class is right."""
+    if "top" in rows:
+        return pl.col("top") == pl.col("y"), pl.col("top_p")
+    return pl.col("y"), pl.col("p")
+
+
+def old_forecast(rows: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
     """What happened and its stated probability: the event, or that the top class is right."""
     if "top" in rows.columns:
         return rows["top"] == rows["y"], rows["top_p"]
@@ -21,7 +29,7 @@ def forecast(rows: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
 
 
 def estimate_bins(batch: Batch, rows: pl.DataFrame, metrics: Sequence[Metric], plan: Plan) -> Fit:
-    hits, stated = forecast(rows)
+    hits, stated = old_forecast(rows)
     hit, p = batch.y if hits.name == "y" else batch.take(hits), batch.take(stated)
     width = binary.CALIBRATION_BINS
     bins = run(pl.LazyFrame({"p": p}).select(binary.calibration_bin(pl.col("p"))))["p"].to_numpy()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from evalreport.measure.estimators.calibration import forecast
+from evalreport.measure.estimators.calibration import old_forecast
 from evalreport.measure.exhibits.binary import curve
 from evalreport.measure.exhibits.request import Request
 from evalreport.measure.kernels.tally import Tally
@@ -27,7 +27,7 @@ def exhibits(request: Request) -> Iterator[tuple[str, pl.DataFrame]]:
     yield "classes", pl.DataFrame({"class": request.classes, **sizes})
     if not request.subject.has("probability"):
         return
-    yield "bands", band_table(rows, *forecast(rows), True, request.level)
+    yield "bands", band_table(rows, *old_forecast(rows), True, request.level)
     if not request.featured:
         return
     lowest = request.metrics.filter(metric="auc").drop_nulls("value")

@@ -8,7 +8,7 @@ import polars as pl
 from evalreport.engine.divisions import WHOLE, Division
 from evalreport.measure.inference.clusters import Units
 from evalreport.measure.inference.intervals import MIN_UNITS
-from evalreport.measure.inference.repeats import copies
+from evalreport.measure.inference.repeats import old_copies
 from evalreport.measure.kernels.places import codes_of
 from evalreport.measure.kernels.work import Floats, Ints, squared_weights_of, weigh, weights_of
 from evalreport.measure.serial.dependence import Series
@@ -59,7 +59,7 @@ def _counts(rows: pl.DataFrame, band: Ints, width: int, division: Division) -> F
     """Each group's effective number of cases in each band."""
     group = codes_of(division, rows).astype(np.uint32)
     sums = weigh(group * width + band, weights_of(rows), division.size * width)
-    found = sums.reshape(-1, width) / copies(rows, [division])[:, None]
+    found = sums.reshape(-1, width) / old_copies(rows, [division])[:, None]
     if (squares := squared_weights_of(rows)) is None:
         return np.asarray(found)
     with np.errstate(all="ignore"):

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from evalreport.engine.divisions import Division
-from evalreport.measure.inference.repeats import copies
+from evalreport.measure.inference.repeats import old_copies
 from evalreport.measure.kernels.work import Floats, Ints
 from evalreport.measure.serial.crossing import Crossing, Sums
 from evalreport.measure.serial.dates import block_means, without_trend
@@ -16,7 +16,7 @@ class Grid:
 
     def __init__(self, rows: pl.DataFrame, division: Division, crossing: Crossing) -> None:
         self.division, self.crossing, self.dates = division, crossing, crossing.dates
-        self.copies = copies(rows, [division])[:, None]
+        self.copies = old_copies(rows, [division])[:, None]
         weights = crossing.weights
         self.weights = self._own(weights.plain)
         self.squared_weights = self.copies * self._own(weights.squared)

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from evalreport.measure.estimators.calibration import forecast
+from evalreport.measure.estimators.calibration import old_forecast
 from evalreport.measure.kernels.tally import Ordered
 from evalreport.measure.kernels.work import (
     Floats,
@@ -115,7 +115,7 @@ class Signals(_Weighted):
     def level(self) -> Floats:
         if self.is_amount:
             return np.asarray(self._said - self.y)
-        hit, stated = forecast(self.rows)
+        hit, stated = old_forecast(self.rows)
         return np.asarray(np.subtract(hit.to_numpy(), stated.to_numpy(), dtype=np.float64))
 
     def loss(self) -> Floats:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from evalreport.engine.divisions import Division
 from evalreport.measure.inference.counts import Events
 from evalreport.measure.inference.intervals import MIN_UNITS, Sampling, t_quantile, wilson
-from evalreport.measure.inference.repeats import copies
+from evalreport.measure.inference.repeats import old_copies
 from evalreport.measure.kernels.cells import add_up, product_name
 from evalreport.measure.kernels.tally import Ordered, Tally
 from evalreport.measure.kernels.work import DESIGN, SPAN, Floats, columns_of, spans, weights_of
@@ -97,7 +97,7 @@ def laid_out(n: Floats, weight: Floats, columns: dict[str, Floats]) -> pl.DataFr
 def _noise(table: pl.DataFrame, bands: Division, sums: dict[str, Floats], tested: bool) -> Sampling:
     """The noise in each band's observed total."""
     yy, yw, ww = (sums[product_name(*pair)] for pair in _PAIRS)
-    rate, times = sums["observed"] / sums["weight"], copies(table, [bands])
+    rate, times = sums["observed"] / sums["weight"], old_copies(table, [bands])
     serial = Dependence.none(bands.size)
     if "day" in table.columns:
         error = table["y"].cast(pl.Float64) - (table["p"] if tested else 0)

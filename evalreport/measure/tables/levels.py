@@ -9,7 +9,7 @@ import polars as pl
 
 from evalreport.engine import in_memory
 from evalreport.measure.estimates import Estimate, estimate
-from evalreport.measure.estimators.calibration import forecast
+from evalreport.measure.estimators.calibration import old_forecast
 from evalreport.measure.kernels.work import columns_of, parallel, weights_of
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
@@ -31,7 +31,7 @@ def levels(
     elif plan.task.name == "binary":
         yield _of_rate(subject.frame, "y", "p", plan, estimates.get("observed_expected"))
     else:
-        hit, stated = forecast(subject.frame)
+        hit, stated = old_forecast(subject.frame)
         yield _of_rate(subject.frame.with_columns(hit=hit), "hit", stated.name, plan)
         yield from _of_classes(subject.frame, classes, plan)
 
