@@ -26,7 +26,7 @@ def stability(
     """
     from scipy.special import chdtrc
 
-    bands = Bands.of(base, base[column]) if base[column].dtype.is_float() else None
+    bands = Bands.of_frame(base, base[column]) if base[column].dtype.is_float() else None
     codes = [
         (bands.codes(table[column]) if bands else table[column].cast(pl.UInt32)).to_numpy()
         for table in (base, rows)

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from evalreport.engine.divisions import Division
+from evalreport.engine.ordering import Ordering
 from evalreport.measure.inference.counts import Events
 from evalreport.measure.inference.intervals import MIN_UNITS, Sampling, t_quantile, wilson
 from evalreport.measure.inference.repeats import old_copies
@@ -27,12 +28,16 @@ class Bands:
     edges: NDArray[Any]
 
     @classmethod
-    def of(cls, rows: pl.DataFrame, values: pl.Series) -> Self:
+    def of(cls, ordering: Ordering) -> Self:
+        return cls.over(ordering)
+
+    @classmethod
+    def of_frame(cls, rows: pl.DataFrame, values: pl.Series) -> Self:
         weights = weights_of(rows)
         return cls.over(Ordered.of(values.to_numpy(), weights))
 
     @classmethod
-    def over(cls, ordered: Ordered | Tally) -> Self:
+    def over(cls, ordered: Ordering | Ordered | Tally) -> Self:
         edges = ordered.quantiles(np.arange(1, BANDS) / BANDS)
         # Where the lowest value fills a band or more, the next band starts just above it.
         return cls(np.unique(np.maximum(edges, ordered.lowest_two()[-1])))
@@ -45,6 +50,11 @@ class Bands:
     def division(self) -> Division:
         """For rows that have their `codes` as the column `band`."""
         return Division("band", self.count, 0)
+
+    def code(self, value: pl.Expr) -> pl.Expr:
+        """The number of each value's band, from 0 for the lowest."""
+        edges = pl.Series(self.edges, dtype=pl.Float64)
+        return pl.lit(edges).search_sorted(value.cast(pl.Float64), "right")
 
     def codes(self, values: pl.Series) -> pl.Series:
         stored, codes = values.to_numpy(), np.zeros(len(values), np.uint8)
@@ -66,7 +76,7 @@ def band_table(
 
     `tested` says that `predicted` is a probability, so that the two should agree.
     """
-    bands = bands or Bands.of(rows, predicted)
+    bands = bands or Bands.of_frame(rows, predicted)
     table = columns_of(rows, DESIGN, y=outcome, p=predicted, band=bands.codes(predicted))
     y, p = pl.col("y"), pl.col("p").cast(pl.Float64)
     terms = {"observed": (y, "sum"), "expected": (p, "sum"), "zero_targets": (~y, "count")}
