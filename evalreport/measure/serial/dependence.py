@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from evalreport.engine import Rows
 from evalreport.engine.divisions import WHOLE, Division
 from evalreport.measure.inference.clusters import Units
 from evalreport.measure.kernels.cells import bundles_of
@@ -78,6 +79,14 @@ class Dependence:
 
     def at(self, places: Ints) -> Self:
         return type(self)(*(values[places] for values in vars(self).values()))
+
+
+def dependence_of(rows: Rows, divisions: Sequence[Division], signal: pl.Expr) -> Dependence:
+    """The dependence in time of one signal, at each place of the divisions."""
+    if "day" not in rows:
+        return Dependence.none(sum(division.size for division in divisions))
+    frame = rows.with_columns(signal=signal.cast(pl.Float64)).collect()
+    return Series(frame, divisions).dependence(frame["signal"].to_numpy())
 
 
 class Series:
