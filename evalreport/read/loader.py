@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalreport.config import Source
+from evalreport.engine import LocalEngine
 from evalreport.errors import ConfigKey
 from evalreport.read.audit import Audit
 from evalreport.read.lists import unwrapped
@@ -22,6 +23,7 @@ class Loader:
     base: Path
     audit: Audit
     log: Log
+    engine: LocalEngine
 
     def table(self, source: Source, key: ConfigKey, columns: list[Column]) -> Table:
         request = Request(source, key, columns, self.log)

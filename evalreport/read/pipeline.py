@@ -9,7 +9,7 @@ import polars as pl
 from evalreport.cases import Cases
 from evalreport.config import Config, Source
 from evalreport.config.source import InMemory
-from evalreport.engine import in_memory
+from evalreport.engine import LocalEngine
 from evalreport.errors import InputError
 from evalreport.read import selection
 from evalreport.read.assemble import Divided, Rows, build_models, population, stacked_models
@@ -31,17 +31,23 @@ from evalreport.read.weights import doubt_weights, weighted
 
 
 def read_cases(
-    config: Config, base: Path, frame: object | None = None, *, audit: bool = True
+    config: Config,
+    base: Path,
+    frame: object | None = None,
+    *,
+    audit: bool = True,
+    engine: LocalEngine | None = None,
 ) -> Cases:
     """Read and validate what the config names. Any fault in it raises InputError.
 
     Paths are relative to `base`. A Polars, pandas or Arrow `frame` replaces `config.data`.
-    With `audit`, the sources are hashed for `Cases.inputs`.
+    With `audit`, the sources are hashed for `Cases.inputs`. The `engine` holds the rows.
     """
     data = config.data if frame is None else InMemory.of(frame)
     if data is None:
         raise InputError("`data` is required: the table of predictions", ("data",))
-    return _Reader(config, Loader(base, Audit(audit), Log())).read(data)
+    loader = Loader(base, Audit(audit), Log(), engine or LocalEngine())
+    return _Reader(config, loader).read(data)
 
 
 class _Reader:
@@ -85,7 +91,7 @@ class _Reader:
             classes=outputs.classes,
             models=built,
             groupings=tuple(groupings),
-            population=in_memory(population(divided, roles, built)),
+            population=self.loader.engine.of_frame(population(divided, roles, built)),
             read=whole.height,
             used=count(used),
             paired=not roles.model or bool(roles.ids) or len(built) == 1,
