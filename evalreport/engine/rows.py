@@ -103,6 +103,10 @@ class Rows(ABC):
         target = pl.struct(keys).hash() if keys[1:] else pl.col(keys[0]).hash()
         return self.shuffled(target % self.partitions, self.partitions, keys)
 
+    def n_unique(self, column: str) -> int:
+        distinct = self.select(pl.col(column).unique()).together(column)
+        return distinct.select(pl.col(column).unique()).height
+
     def summary(self, query: Query, merge: Query) -> pl.DataFrame:
         """A small table from a query on each partition.
 

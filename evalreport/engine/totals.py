@@ -34,6 +34,8 @@ Terms = Mapping[str, tuple[pl.Expr, str]]
 
 A sum is weighted by the column `w` and a count by `f`, if the rows have them. `plain` never is.
 """
+WEIGHT = (pl.lit(True), "sum")
+"""The term whose total is the rows' weight."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,12 @@ def add_up(
         dense[cells] = values
         totals[name] = dense.reshape(groups, -1) if within else dense
     return totals
+
+
+def mean_of(rows: Rows, term: pl.Expr) -> float:
+    """The weighted mean over all the rows."""
+    sums = add_up(rows, [WHOLE], Sums({"total": (term, "sum"), "weight": WEIGHT}))
+    return float(sums["total"][0] / sums["weight"][0])
 
 
 def add_up_sparse(

@@ -10,12 +10,14 @@ from evalreport.measure.subjects import Subject
 
 def score_doubts(subject: Subject, model: Model) -> Iterator[Notice]:
     """Say so when a score looks like the probability of the predicted class."""
-    given = model.rows.collect()
-    if not subject.scale.is_plain_probability or given.select(pl.col("score").min() < 0.5).item():
+    given = model.rows
+    if not subject.scale.is_plain_probability:
         return
-    if "prediction" in given.columns and given["prediction"].n_unique() == 2:
+    if given.select(pl.col("score").min() < 0.5).collect()["score"].any():
+        return
+    if "prediction" in given and given.n_unique("prediction") == 2:
         sign, sure = "while both classes are predicted", True
-    elif given.height >= 30 and given.select(pl.col("y").mean() < 0.5).item():
+    elif given.height >= 30 and given.filter("y").height < given.height / 2:
         sign, sure = "while most cases are non-events", False
     else:
         return

@@ -19,7 +19,7 @@ def evidence_notices(
     if not overall:
         return
     if config.cluster and overall[0].units[0] < MIN_UNITS:
-        clusters = champion.frame["cluster"].n_unique()
+        clusters = champion.rows.n_unique("cluster")
         uneven = ", and a few hold most of the rows" if clusters >= MIN_UNITS else ""
         text = (
             f"There are too few clusters for intervals and tests: `{config.cluster}` has "

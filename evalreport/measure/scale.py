@@ -31,8 +31,8 @@ class Scale:
             return cls(model.score_type, model.score_direction)
         low, high = (-1, 0) if model.score_direction == "lower" else (0, 1)
         within = (pl.col("score").min() >= low) & (pl.col("score").max() <= high)
-        tables = [rows.collect() for rows in (model.rows, model.reference) if rows is not None]
-        is_probability = all(rows.select(within).item() is not False for rows in tables)
+        tables = [rows for rows in (model.rows, model.reference) if rows is not None]
+        is_probability = all(rows.select(within).collect()["score"].all() for rows in tables)
         return cls("probability" if is_probability else "ranking", model.score_direction)
 
     @property
@@ -60,8 +60,11 @@ class Scale:
             return rows.with_columns(p=1 / (1 + (-pl.col("score").cast(pl.Float64)).exp()))
         if self.type != "probability":
             return rows
-        score = pl.col("score")
-        return rows.with_columns(p=1 + score.cast(pl.Float64) if self.is_negated else score)
+        return rows.with_columns(p=self.probability_at(pl.col("score")))
+
+    def probability_at(self, risk: pl.Expr) -> pl.Expr:
+        """The event's probability, if the score gives one."""
+        return 1 + risk.cast(pl.Float64) if self.is_negated else risk
 
     def flipped(self, value: _Values) -> _Values:
         """A risk in the user's units, or the reverse."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import inf
 from typing import Self
 
@@ -92,7 +92,7 @@ def side_by_side(subjects: Sequence[Subject], shared: Iterable[str | None], *own
 def prepare(model: Model, plan: Plan) -> Subject:
     subject = Subject(model.name, model.rows, model.reference, model.pending, model.scored)
     if "score" in model.rows:
-        return _with_score(subject, model, plan.beta)
+        return _with_score(subject, model, plan)
     if "p0" in model.rows:
         return subject.mapped(lambda rows: summarised(rows, plan.k))
     return replace(subject, lacks={"score": _NO_SCORES, "probability": _NO_PROBABILITIES})
@@ -113,13 +113,16 @@ def summarised(rows: Rows, k: int) -> Rows:
     return rows if "prediction" in rows else rows.with_columns(prediction="top")
 
 
-def _with_score(subject: Subject, model: Model, beta: float) -> Subject:
+def _with_score(subject: Subject, model: Model, plan: Plan) -> Subject:
     scale = Scale.of(model)
     lacks: dict[Needs, str] = {}
     if not scale.has_probability:
         lacks["probability"] = _DECLARED_RANKING if model.score_type else _RANKING_SCORE
     subject = subject.mapped(scale.with_probability)
-    cut = choose_cut(replace(model, rows=subject.rows, reference=subject.reference), scale, beta)
+    carried = ["y", *(division.column for division in plan.divisions if division.column)]
+    by_risk = partial(subject.ordered_by, scale.risk, carried)
+    with_risk = replace(model, rows=subject.rows, reference=subject.reference)
+    cut = choose_cut(with_risk, scale, plan.beta, by_risk)
     if cut.failure:
         lacks["decision"] = cut.failure
     elif cut.value is not None:

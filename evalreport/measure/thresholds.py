@@ -1,5 +1,6 @@
 """Choose where a model's score is cut, once for the whole table."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
 
@@ -7,9 +8,11 @@ import polars as pl
 
 from evalreport.cases import Model
 from evalreport.config import Threshold
-from evalreport.measure.kernels.tally import Tally
-from evalreport.measure.kernels.work import run
+from evalreport.engine import run
+from evalreport.engine.ordering import Ordering
+from evalreport.engine.totals import mean_of
 from evalreport.measure.scale import Scale
+from evalreport.measure.tally import Tally
 from evalreport.metrics import TASKS
 from evalreport.results.numbers import in_text
 
@@ -32,7 +35,8 @@ class Cut:
     tuned: bool = False
 
 
-def choose_cut(model: Model, scale: Scale, beta: float) -> Cut:
+def choose_cut(model: Model, scale: Scale, beta: float, by_risk: Callable[[], Ordering]) -> Cut:
+    """`by_risk` orders the evaluated rows, which only a search on them needs."""
     rule = model.threshold
     if rule is None and "prediction" in model.rows.columns:
         return Cut()
@@ -49,23 +53,37 @@ def choose_cut(model: Model, scale: Scale, beta: float) -> Cut:
         return Cut(0.5, "default")
     rows = model.rows if model.reference is None else model.reference
     where = "" if model.reference is None else " in the reference split"
-    tally = Tally.of(rows.collect(), scale.risk)
     if rule.prevalence:
         words = "1 minus the event rate" if scale.is_negated else "the event rate"
-        return Cut(scale.at_probability(tally.positives / tally.weight), f"{words}{where}")
+        return Cut(scale.at_probability(mean_of(rows, pl.col("y"))), f"{words}{where}")
     objective, words = _objective(rule, beta)
-    best = pl.col("objective").max()
-    choice = run(
-        tally.at_every_score()
-        .with_columns(objective=objective)
-        .filter(pl.col("objective") >= best - _TIE * pl.col("objective").abs().max())
-        .select(pl.col("threshold").max())
-    )["threshold"]
-    if choice[0] is None:
+    ordering = by_risk() if model.reference is None else Ordering.of(rows, scale.risk, ["y"])
+    best = _search(Tally(ordering, pl.col("y")), objective)
+    if best is None:
         return Cut(failure=f"no threshold could be chosen {words}{where}")
-    # Through text, a Float32 score keeps the digits that its owner would recognise.
-    value = inf if choice[0] == inf else scale.flipped(float(choice.cast(pl.String)[0]))
+    value = inf if best == inf else scale.flipped(best)
     return Cut(value, f"chosen {words}{where}", tuned=model.reference is None)
+
+
+def _search(tally: Tally, objective: pl.Expr) -> float | None:
+    """The highest of the thresholds that do best, if any qualifies."""
+    merit = pl.col("merit")
+
+    def extremes(counts: pl.LazyFrame) -> pl.DataFrame:
+        return run(counts.select(merit=objective).select(best=merit.max(), size=merit.abs().max()))
+
+    ranges = pl.concat(tally.at_every_score(extremes))
+    least = ranges.select(pl.col("best").max() - _TIE * pl.col("size").max()).item()
+    if least is None:
+        return None
+
+    def highest(counts: pl.LazyFrame) -> float:
+        # Through text, a Float32 score keeps the digits that its owner would recognise.
+        threshold = pl.col("threshold").filter(merit >= least).max().cast(pl.String)
+        return float(run(counts.with_columns(merit=objective).select(threshold)).item())
+
+    [found] = tally.at_every_score(highest, (ranges["best"] >= least).arg_true().tail(1))
+    return found
 
 
 def _objective(rule: Threshold, beta: float) -> tuple[pl.Expr, str]:

@@ -6,14 +6,17 @@ from math import inf
 import numpy as np
 import polars as pl
 
+from evalreport.engine.divisions import Floats
+from evalreport.engine.ordering import VALUE, Ordering
 from evalreport.measure.exhibits.request import Request, thinned
-from evalreport.measure.kernels.tally import Tally
-from evalreport.measure.kernels.work import by_span, run, run_starts
 from evalreport.measure.scale import Scale
-from evalreport.measure.tables.bands import Bands, band_table
+from evalreport.measure.subjects import Subject
+from evalreport.measure.tables.bands import band_table, in_bands
+from evalreport.measure.tally import Tally
 from evalreport.metrics import binary
 
-_SHARES = np.concatenate([np.linspace(0, 1, 61), 1 - np.geomspace(1e-4, 0.05, 14)])
+_CURVE_SHARES = np.concatenate([np.linspace(0, 1, 61), 1 - np.geomspace(1e-4, 0.05, 14)])
+_DRAWN_SHARES = np.array([0.002, 0.998])
 _HISTOGRAM_BINS = 40
 
 
@@ -22,40 +25,39 @@ def exhibits(request: Request) -> Iterator[tuple[str, pl.DataFrame]]:
     if not subject.has("score"):
         return
     scale = subject.scale
-    tally = Tally.of(subject.frame, scale.risk)
-    yield "bands", _bands(subject.frame, tally, scale, request.level)
-    if not (tally.positives and tally.negatives):
+    tally = Tally(subject.ordered_by(scale.risk), pl.col("y"))
+    yield "bands", _bands(subject, tally.ordering, request.level)
+    if not all(side.weight for side in tally.sides):
         return
-    yield "curves", curve(tally)
-    low, high = _drawn_range(tally, scale)
-    yield "sweep", _sweep(tally, np.linspace(low, high, 101), subject.cut.value, scale)
+    ends, points = np.hsplit(tally.quantiles(np.append(_DRAWN_SHARES, _CURVE_SHARES)), [2])
+    low, high = _drawn_range(ends, scale)
+    swept = _swept(np.linspace(low, high, 101), subject.cut.value, scale)
+    edges = np.linspace(low, high, _HISTOGRAM_BINS + 1)
+    at_points, at_swept, at_edges = tally.at(
+        np.unique(points), scale.flipped(swept), np.concatenate([[-inf], edges[1:-1], [inf]])
+    )
+    yield "curves", _curve(at_points)
+    yield "sweep", _sweep(at_swept, swept, scale)
     if request.featured:
-        yield "histograms", _histograms(tally, np.linspace(low, high, _HISTOGRAM_BINS + 1), scale)
+        yield "histograms", _histograms(at_edges, edges, scale)
     brier = request.metrics.filter(pl.col("metric").is_in(["brier", "rase"])).drop_nulls("value")
     if brier.height:
         value = brier["value"][0] ** (2 if brier["metric"][0] == "rase" else 1)
         yield "brier_parts", _brier_parts(tally, value)
 
 
-def _bands(rows: pl.DataFrame, tally: Tally, scale: Scale, level: float | None) -> pl.DataFrame:
+def _bands(subject: Subject, by_risk: Ordering, level: float | None) -> pl.DataFrame:
     """From the riskiest band down, with each one's scores in the user's units."""
-    if not scale.is_negated:
-        risk = rows[scale.risk]
-        return band_table(rows, rows["y"], risk, scale.has_probability, level, Bands.over(tally))
-    if scale.has_probability:
-        bands = band_table(rows, rows["y"], rows["p"], True, level)
-        return bands.with_columns(
-            lowest=(1 - pl.col("highest")).round(15), highest=(1 - pl.col("lowest")).round(15)
-        )
-    bands = band_table(rows, rows["y"], rows["score"], False, level, Bands.over(tally))
-    return bands.with_columns(lowest=0 - pl.col("highest"), highest=0 - pl.col("lowest"))
+    scale = subject.scale
+    stated = scale.probability_at(pl.col(VALUE)) if scale.has_probability else None
+    bands = band_table(*in_bands(subject.rows, scale.risk, by_risk), pl.col("y"), stated, level)
+    if scale.is_negated:
+        return bands.with_columns(lowest=0 - pl.col("highest"), highest=0 - pl.col("lowest"))
+    return bands
 
 
-def _drawn_range(tally: Tally, scale: Scale) -> tuple[float, float]:
+def _drawn_range(ends: Floats, scale: Scale) -> tuple[float, float]:
     """The risks that the figures span: all but outliers, and a probability's from its start."""
-    ends = np.concatenate(
-        [side.quantiles(np.array([0.002, 0.998])) for side in (tally.events, tally.others)]
-    )
     low, high = float(ends.min()), float(ends.max())
     if scale.has_probability:
         low = scale.flipped(scale.at_probability(0.0))
@@ -66,36 +68,44 @@ def _drawn_range(tally: Tally, scale: Scale) -> tuple[float, float]:
 
 def curve(tally: Tally) -> pl.DataFrame:
     """Points of the ROC and precision-recall curves, from the highest threshold down."""
-    thresholds = np.concatenate([side.quantiles(_SHARES) for side in (tally.events, tally.others)])
-    points = tally.at(np.unique(thresholds)[::-1]).select(
+    [counts] = tally.at(np.unique(tally.quantiles(_CURVE_SHARES)))
+    return _curve(counts)
+
+
+def _curve(counts: pl.DataFrame) -> pl.DataFrame:
+    points = counts.reverse().select(
         sensitivity=binary.SENSITIVITY.expression(),
         false_alarms=1 - binary.SPECIFICITY.expression(),
         precision=binary.PRECISION.expression(),
     )
-    return thinned(run(points))
+    return thinned(points)
 
 
-def _sweep(tally: Tally, grid: np.ndarray, cut: float | None, scale: Scale) -> pl.DataFrame:
-    """The decision metrics by rising threshold, from a grid of risks and the threshold in use."""
+def _swept(grid: Floats, cut: float | None, scale: Scale) -> Floats:
+    """Rising thresholds in the user's units, from a grid of risks and the threshold in use."""
     in_use = [] if cut is None or cut == inf else [cut]
-    thresholds = np.unique(np.append(scale.flipped(grid), in_use))
+    return np.unique(np.append(scale.flipped(grid), in_use))
+
+
+def _sweep(counts: pl.DataFrame, thresholds: Floats, scale: Scale) -> pl.DataFrame:
+    """The decision metrics at each threshold."""
     shown = (binary.SENSITIVITY, binary.SPECIFICITY, binary.PRECISION, binary.F1)
     columns = {metric.key: metric.expression() for metric in shown}
     if scale.has_probability and not scale.is_negated:
-        odds = pl.col("threshold") / (1 - pl.col("threshold"))
-        columns["net_benefit"] = (pl.col("tp") - pl.col("fp") * odds) / tally.weight
-        columns["treat_all"] = (tally.positives - tally.negatives * odds) / tally.weight
-    counts = tally.at(scale.flipped(thresholds))
-    return thinned(run(counts.select(**columns))).with_columns(threshold=thresholds)
+        tp, fp, fn, tn, threshold = map(pl.col, ("tp", "fp", "fn", "tn", "threshold"))
+        odds, weight = threshold / (1 - threshold), tp + fp + fn + tn
+        columns["net_benefit"] = (tp - fp * odds) / weight
+        columns["treat_all"] = (tp + fn - (fp + tn) * odds) / weight
+    points = counts.with_columns(threshold=thresholds).select(**columns)
+    return thinned(points).with_columns(threshold=thresholds)
 
 
-def _histograms(tally: Tally, edges: np.ndarray, scale: Scale) -> pl.DataFrame:
+def _histograms(counts: pl.DataFrame, edges: Floats, scale: Scale) -> pl.DataFrame:
     """Each class's share in each bin. The end bins take in what lies beyond them."""
-    reach = np.concatenate([[-inf], edges[1:-1], [inf]])
     ends = np.sort(scale.flipped(edges))
     parts = []
-    for name, side in (("events", tally.events), ("non-events", tally.others)):
-        above = side.reaching(reach)
+    for name, count in (("events", "tp"), ("non-events", "fp")):
+        above = counts[count].to_numpy()
         share = np.round(-np.diff(above) / above[0], 6) + 0.0
         if scale.is_negated:
             share = share[::-1]
@@ -108,19 +118,10 @@ def _brier_parts(tally: Tally, brier: float) -> pl.DataFrame:
 
     The recalibration pools neighbouring scores until their event rates rise, so it needs no bins.
     """
-    starts = np.append(run_starts(tally.events.scores), len(tally.events.scores))
-
-    def pooled(span: slice) -> np.ndarray:
-        """Non-events always end up in one pool with the events at or just below their score."""
-        edges = starts[span.start : span.stop + 1]
-        scores = tally.events.scores
-        levels = np.where(edges < len(scores), scores.take(edges, mode="clip"), inf)
-        events = -np.diff(tally.events.weight_from(edges))
-        return _pool(events, events - np.diff(tally.others.reaching(levels)))
-
-    events, weight = _pool(*np.hstack(by_span(len(starts) - 1, pooled)))
-    recalibrated = (events * (1 - events / weight)).sum() / tally.weight
-    uncertainty = tally.positives * tally.negatives / tally.weight**2
+    events, others = tally.isotonic()
+    weight = events.sum() + others.sum()
+    recalibrated = (events * (others / (events + others))).sum() / weight
+    uncertainty = events.sum() / weight * others.sum() / weight
     return pl.DataFrame(
         {
             "miscalibration": [max(brier - recalibrated, 0.0)],
@@ -128,12 +129,3 @@ def _brier_parts(tally: Tally, brier: float) -> pl.DataFrame:
             "uncertainty": [uncertainty],
         }
     )
-
-
-def _pool(events: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Merge neighbours until their event rates rise. Any part may be pooled before the whole."""
-    events, weight = events[weight > 0], weight[weight > 0]
-    while (falls := np.diff(events / weight) <= 0).any():
-        pools = np.flatnonzero(np.concatenate([[True], ~falls]))
-        events, weight = np.add.reduceat(events, pools), np.add.reduceat(weight, pools)
-    return np.array([events, weight])

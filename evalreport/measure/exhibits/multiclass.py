@@ -5,12 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from evalreport.measure.estimators.calibration import old_forecast
+from evalreport.engine.divisions import Division, Floats, Ints
+from evalreport.engine.ordering import VALUE, Ordering
+from evalreport.engine.totals import WEIGHT, Sums, add_up_sparse
+from evalreport.measure.estimators.calibration import forecast
 from evalreport.measure.exhibits.binary import curve
 from evalreport.measure.exhibits.request import Request
-from evalreport.measure.kernels.tally import Tally
-from evalreport.measure.kernels.work import columns_of, frequencies_of, weights_of
-from evalreport.measure.tables.bands import band_table
+from evalreport.measure.tables.bands import band_table, in_bands
+from evalreport.measure.tally import Tally
 
 MATRIX_CLASSES = 15
 CURVE_CLASSES = 10
@@ -18,44 +20,49 @@ CONFUSIONS = 20
 
 
 def exhibits(request: Request) -> Iterator[tuple[str, pl.DataFrame]]:
-    rows = request.subject.frame
-    yield "confusion", _confusion(rows, request.classes)
-    sizes = {
-        name: np.bincount(rows[column].to_numpy(), frequencies_of(rows), len(request.classes))
-        for name, column in (("n", "y"), ("predicted", "prediction"))
-    }
-    yield "classes", pl.DataFrame({"class": request.classes, **sizes})
+    rows, classes = request.subject.rows, request.classes
+    k = len(classes)
+    cells, sums = add_up_sparse(
+        rows, [Division("y", k)], Sums({"weight": WEIGHT}), Division("prediction", k)
+    )
+    yield "confusion", _confusion(cells, sums["weight"], classes)
+    n, predicted = (np.bincount(codes, sums["n"], k) for codes in np.divmod(cells, k))
+    yield "classes", pl.DataFrame({"class": classes, "n": n, "predicted": predicted})
     if not request.subject.has("probability"):
         return
-    yield "bands", band_table(rows, *old_forecast(rows), True, request.level)
+    hit, stated = forecast(rows)
+    forecasts = rows.with_columns(hit=hit, stated=stated)
+    banded = in_bands(forecasts, "stated", Ordering.of(forecasts, "stated", ["hit"]))
+    yield "bands", band_table(*banded, pl.col("hit"), pl.col(VALUE), request.level)
     if not request.featured:
         return
     lowest = request.metrics.filter(metric="auc").drop_nulls("value")
     names = lowest.sort("value", maintain_order=True)["class"].head(CURVE_CLASSES)
-    for j in sorted(map(request.classes.index, names)):
-        one = columns_of(rows, ["w"], y=rows["y"] == j, score=rows[f"p{j}"])
-        yield "curves", curve(Tally.of(one)).with_columns(pl.lit(request.classes[j]).alias("class"))
+    for j in sorted(map(classes.index, names)):
+        ordering = Ordering.of(rows.with_columns(hit=pl.col("y") == j), f"p{j}", ["hit"])
+        points = curve(Tally(ordering, pl.col("hit")))
+        yield "curves", points.with_columns(pl.lit(classes[j]).alias("class"))
 
 
-def _confusion(rows: pl.DataFrame, classes: tuple[str, ...]) -> pl.DataFrame:
+def _confusion(cells: Ints, weights: Floats, classes: tuple[str, ...]) -> pl.DataFrame:
     """The cells among the classes with the most errors, and the commonest errors besides."""
     k = len(classes)
-    w = weights_of(rows)
-    cell = rows["y"].to_numpy().astype(np.int64) * k + rows["prediction"].to_numpy()
-    counts = np.bincount(cell, w, k * k).reshape(k, k)
-    totals = counts.sum(axis=1)
-    missed = totals - counts.diagonal()
-    drawn = np.zeros(k, np.bool_)
-    drawn[np.argsort(-missed, kind="stable")[:MATRIX_CLASSES]] = True
-    observed, predicted = np.nonzero((counts > 0) | np.outer(drawn, drawn))
+    observed, predicted = np.divmod(cells, k)
+    totals = np.bincount(observed, weights, k)
+    missed = np.bincount(observed, np.where(observed == predicted, 0, weights), k)
+    drawn = np.argsort(-missed, kind="stable")[:MATRIX_CLASSES]
+    listed = np.union1d(cells, drawn[:, None] * k + drawn)
+    counts = np.zeros(len(listed))
+    counts[listed.searchsorted(cells)] = weights
+    observed, predicted = np.divmod(listed, k)
     names = pl.Series(classes)
     table = pl.DataFrame(
         {
             "observed": names.gather(observed),
             "predicted": names.gather(predicted),
-            "count": counts[observed, predicted].astype(np.float64),
+            "count": counts,
             "total": totals[observed],
-            "drawn": drawn[observed] & drawn[predicted],
+            "drawn": np.isin(observed, drawn) & np.isin(predicted, drawn),
         }
     )
     errors = pl.when(pl.col("observed") != pl.col("predicted")).then("count")

@@ -7,17 +7,20 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evalreport.engine.divisions import Division
-from evalreport.engine.ordering import Ordering
+from evalreport.engine import Rows
+from evalreport.engine.divisions import Division, Floats
+from evalreport.engine.ordering import VALUE, Ordering
+from evalreport.engine.totals import WEIGHT, Sums, add_up, product_name
 from evalreport.measure.inference.counts import Events
 from evalreport.measure.inference.intervals import MIN_UNITS, Sampling, t_quantile, wilson
-from evalreport.measure.inference.repeats import old_copies
-from evalreport.measure.kernels.cells import add_up, product_name
+from evalreport.measure.inference.repeats import copies
 from evalreport.measure.kernels.tally import Ordered, Tally
-from evalreport.measure.kernels.work import DESIGN, SPAN, Floats, columns_of, spans, weights_of
-from evalreport.measure.serial.dependence import Dependence, Series
+from evalreport.measure.kernels.work import SPAN, spans, weights_of
+from evalreport.measure.serial.dependence import dependence_of
+from evalreport.measure.subjects import DESIGN
 
 BANDS = 10
+EXTREMES = {"highest": (pl.col(VALUE), "max"), "minus_lowest": (-pl.col(VALUE), "max")}
 _PAIRS = [("observed", "observed"), ("observed", "weight"), ("weight", "weight")]
 
 
@@ -46,11 +49,6 @@ class Bands:
     def count(self) -> int:
         return len(self.edges) + 1
 
-    @property
-    def division(self) -> Division:
-        """For rows that have their `codes` as the column `band`."""
-        return Division("band", self.count, 0)
-
     def code(self, value: pl.Expr) -> pl.Expr:
         """The number of each value's band, from 0 for the lowest."""
         edges = pl.Series(self.edges, dtype=pl.Float64)
@@ -64,24 +62,29 @@ class Bands:
         return pl.Series("band", codes)
 
 
-def band_table(
-    rows: pl.DataFrame,
-    outcome: pl.Series,
-    predicted: pl.Series,
-    tested: bool,
-    level: float | None,
-    bands: Bands | None = None,
-) -> pl.DataFrame:
-    """The rate of a Boolean outcome against what was predicted, from the highest band down.
+def in_bands(rows: Rows, column: str, ordering: Ordering) -> tuple[Rows, Division]:
+    """The rows with the ordering's column as `value` and with its `band`, and that division.
 
-    `tested` says that `predicted` is a probability, so that the two should agree.
+    The ordering's own rows are far quicker to group, so they stand in if they are the same but for
+    their order, and say all that there is to say about the design.
     """
-    bands = bands or Bands.of_frame(rows, predicted)
-    table = columns_of(rows, DESIGN, y=outcome, p=predicted, band=bands.codes(predicted))
-    y, p = pl.col("y"), pl.col("p").cast(pl.Float64)
-    terms = {"observed": (y, "sum"), "expected": (p, "sum"), "zero_targets": (~y, "count")}
-    terms |= {"weight": (pl.lit(True), "sum"), "highest": (p, "max"), "minus_lowest": (-p, "max")}
-    sums = add_up(table, [bands.division], terms, _PAIRS if level else [])
+    bands, ordered = Bands.of(ordering), ordering.rows
+    design = [name for name in DESIGN if name in rows]
+    if design == [name for name in DESIGN if name in ordered] and ordered.height == rows.height:
+        rows = ordered
+    else:
+        rows = rows.with_columns(**{VALUE: column})
+    return rows.with_columns(band=bands.code(pl.col(VALUE))), Division("band", bands.count)
+
+
+def band_table(
+    rows: Rows, bands: Division, hit: pl.Expr, stated: pl.Expr | None, level: float | None
+) -> pl.DataFrame:
+    """The rate of hits in each band, tested against their stated probability if there is one."""
+    p = pl.lit(0.0) if stated is None else stated.cast(pl.Float64)
+    terms = {"observed": (hit, "sum"), "expected": (p, "sum"), "zero_targets": (~hit, "count")}
+    terms |= {"weight": WEIGHT, **EXTREMES}
+    sums = add_up(rows, [bands], Sums(terms, _PAIRS if level else ()))
     observed, weight = sums["observed"], sums["weight"]
     with np.errstate(all="ignore"):
         found = {
@@ -93,9 +96,9 @@ def band_table(
             "lift": observed / weight / (observed.sum() / weight.sum()),
         }
         if level:
-            found |= _rate_test(sums, _noise(table, bands.division, sums, tested), level)
+            found |= _rate_test(sums, _noise(rows, bands, sums, hit.cast(pl.Float64) - p), level)
     table = laid_out(sums["n"], weight, found)
-    return table if tested else table.drop("predicted", "p_value", strict=False)
+    return table.drop("predicted", "p_value", strict=False) if stated is None else table
 
 
 def laid_out(n: Floats, weight: Floats, columns: dict[str, Floats]) -> pl.DataFrame:
@@ -104,21 +107,18 @@ def laid_out(n: Floats, weight: Floats, columns: dict[str, Floats]) -> pl.DataFr
     return table.filter(pl.col("n") > 0).reverse().with_row_index("band", 1)
 
 
-def _noise(table: pl.DataFrame, bands: Division, sums: dict[str, Floats], tested: bool) -> Sampling:
+def _noise(rows: Rows, bands: Division, sums: dict[str, Floats], error: pl.Expr) -> Sampling:
     """The noise in each band's observed total."""
     yy, yw, ww = (sums[product_name(*pair)] for pair in _PAIRS)
-    rate, times = sums["observed"] / sums["weight"], old_copies(table, [bands])
-    serial = Dependence.none(bands.size)
-    if "day" in table.columns:
-        error = table["y"].cast(pl.Float64) - (table["p"] if tested else 0)
-        serial = Series(table, [bands]).dependence(error.to_numpy())
+    rate, times = sums["observed"] / sums["weight"], copies(rows, [bands])
+    serial = dependence_of(rows, [bands], error)
     variance = np.maximum(yy - 2 * rate * yw + rate * rate * ww, 0) * times * serial.factor
     units = sums["weight"] ** 2 / ww / times
     return Sampling(
         variance,
         units,
         units,
-        "cluster" in table.columns,
+        "cluster" in rows,
         copies=times,
         dependence=serial.factor,
         most_df=serial.df,

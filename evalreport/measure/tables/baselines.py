@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalreport.engine import in_memory
-from evalreport.engine.divisions import WHOLE, Division
+from evalreport.engine import Rows, in_memory
+from evalreport.engine.divisions import Division
+from evalreport.engine.totals import WEIGHT, Sums, add_up, mean_of
 from evalreport.measure.estimates import estimate
 from evalreport.measure.inference.differences import differences
-from evalreport.measure.kernels.cells import add_up
-from evalreport.measure.kernels.work import DESIGN, Floats, columns_of
 from evalreport.measure.pairing import same_cases
 from evalreport.measure.plan import Plan
-from evalreport.measure.subjects import Subject, summarised
+from evalreport.measure.subjects import DESIGN, Subject
 from evalreport.metrics.multiclass import uniform_rase
 
 
@@ -34,10 +33,11 @@ def baselines(subjects: Sequence[Subject], paired: bool, plan: Plan) -> Iterator
         first = waiting[0]
         alike = [s for s in waiting if s is first or (paired and same_cases(first, s))]
         waiting = [s for s in waiting if all(s is not other for other in alike)]
-        rows, kinds, known = _CONSTANT_MODELS[plan.task.name](first.frame, plan.k)
-        [values] = estimate([Subject("", in_memory(kinds))], replace(shown, intervals=False))
+        outcomes = first.rows.only(["y", *DESIGN])
+        rows, kinds, known = _CONSTANT_MODELS[plan.task.name](outcomes, plan.k)
+        [values] = estimate([Subject("", kinds)], replace(shown, intervals=False))
         known |= {(e.metric.key, "constant"): e.value[0] for e in values}
-        base, *found = estimate([Subject("", in_memory(rows)), *alike], tested)
+        base, *found = estimate([Subject("", rows), *alike], tested)
         for subject, own in zip(alike, found, strict=True):
             gaps = {gap.metric.key: gap for gap in differences(own, base, True, plan.level)}
             for (key, baseline), value in known.items():
@@ -50,21 +50,12 @@ def baselines(subjects: Sequence[Subject], paired: bool, plan: Plan) -> Iterator
 
 _TEST = ("difference", "low", "high", "p_value")
 
-Constant = tuple[pl.DataFrame, pl.DataFrame, dict[tuple[str, str], float]]
+Constant = tuple[Rows, Rows, dict[tuple[str, str], float]]
 """The constant model's rows, the fewest weighted rows that score the same, and plain baselines."""
 
 
-def _shared(rows: pl.DataFrame) -> pl.DataFrame:
-    return columns_of(rows, ["y", *DESIGN])
-
-
-def _mean(rows: pl.DataFrame) -> float:
-    sums = add_up(rows, [WHOLE], {"total": (pl.col("y"), "sum"), "weight": (pl.lit(True), "sum")})
-    return float(sums["total"][0] / sums["weight"][0])
-
-
-def _base_rate(rows: pl.DataFrame, k: int) -> Constant:
-    rate = _mean(rows)
+def _base_rate(rows: Rows, k: int) -> Constant:
+    rate = mean_of(rows, pl.col("y"))
     known = {
         ("auc", "constant"): 0.5,
         ("average_precision", "constant"): rate,
@@ -74,28 +65,32 @@ def _base_rate(rows: pl.DataFrame, k: int) -> Constant:
         ("rase", "uniform"): uniform_rase(k),
     }
     kinds = pl.DataFrame({"y": [True, False], "w": [rate, 1 - rate]})
-    said = {"p": rate, "prediction": rate > 0.5}
-    return _shared(rows).with_columns(**said), kinds.with_columns(**said), known
+    said = {"p": pl.lit(rate), "prediction": pl.lit(rate > 0.5)}
+    return rows.with_columns(**said), in_memory(kinds.with_columns(**said)), known
 
 
-def _class_frequencies(rows: pl.DataFrame, k: int) -> Constant:
-    sizes: Floats = add_up(rows, [Division("y", k, 0)], {"size": (pl.lit(True), "sum")})["size"]
-    each_class = pl.DataFrame({"y": pl.Series(np.arange(k), dtype=rows["y"].dtype)}).with_columns(
-        **{f"p{j}": share for j, share in enumerate(sizes / sizes.sum())}
-    )
-    kinds = summarised(in_memory(each_class), k).collect().with_columns(w=sizes)
-    said = kinds[["prediction", "p_true", "distance"]]
+def _class_frequencies(rows: Rows, k: int) -> Constant:
+    sizes = add_up(rows, [Division("y", k)], Sums({"weight": WEIGHT}))["weight"]
+    shares, y = sizes / sizes.sum(), pl.col("y")
+    # From the shares to certainty of each class. This spares a table of k classes by k.
+    distances = (1 - shares) ** 2 + ((shares**2).sum() - shares**2)
+    said = {
+        "prediction": pl.lit(int(shares.argmax()), rows.schema["y"]),
+        "p_true": pl.lit(pl.Series(shares)).gather(y),
+        "distance": pl.lit(pl.Series(distances)).gather(y),
+    }
+    kinds = pl.DataFrame({"y": pl.Series(np.arange(k), dtype=rows.schema["y"]), "w": sizes})
     known = {
         ("auc_ovr_macro", "constant"): 0.5,
         ("balanced_accuracy", "constant"): 1 / np.count_nonzero(sizes),
         ("rase", "uniform"): uniform_rase(k),
     }
-    return _shared(rows).hstack(said[rows["y"]]), kinds, known
+    return rows.with_columns(**said), in_memory(kinds.with_columns(**said)), known
 
 
-def _target_mean(rows: pl.DataFrame, k: int) -> Constant:
+def _target_mean(rows: Rows, k: int) -> Constant:
     known = {("r2", "constant"): 0.0, ("rse", "constant"): 1.0, ("bias", "constant"): 0.0}
-    said = _shared(rows).with_columns(prediction=_mean(rows))
+    said = rows.with_columns(prediction=pl.lit(mean_of(rows, pl.col("y"))))
     return said, said, known
 
 

@@ -8,9 +8,11 @@ import polars as pl
 
 from evalreport.cases import Cases, Model
 from evalreport.config import Config
+from evalreport.engine import Rows
+from evalreport.engine.divisions import WHOLE, Division, Floats
+from evalreport.engine.totals import Sums, Terms, add_up
 from evalreport.measure.inference.intervals import MIN_TRIALS
-from evalreport.measure.kernels.work import Floats
-from evalreport.measure.places import place_names
+from evalreport.measure.places import divisions_of, place_names
 from evalreport.metrics import Metric
 from evalreport.metrics.data import DATA_AGE, SCORED_SHARE
 from evalreport.results.tables import METRICS, MIN_ROWS, conform
@@ -27,23 +29,17 @@ def is_complete(cases: Cases) -> bool:
 def census(cases: Cases) -> pl.DataFrame:
     """The `groups` table. A period that awaits its outcomes counts in its own row alone."""
     if is_complete(cases):
-        counts = _scored(cases, cases.models[0]).with_columns(cases="n", awaiting=0, unscored=0)
-        counts = counts.with_columns(scored_share=1.0)
-        parts = [counts] * len(cases.models)
+        counts = _scored(cases, cases.models[0])
+        parts = [counts.with_columns(cases="n", awaiting=0, unscored=0, scored_share=1.0)]
+        parts *= len(cases.models)
     else:
         held, unscored = _held(cases), pl.col("held") - pl.col("scored")
-        whole = np.max(
-            [_weights(cases, rows, rows["set_aside"]) for rows in _populations(cases)], 0
-        )
-        parts = []
-        for model in cases.models:
-            scored = _weights(cases, model.rows.collect(), False) + _weights(
-                cases, model.pending.collect() if model.pending else None, True
-            )
-            part = (pl.lit(pl.Series(scored)) / pl.lit(pl.Series(whole))).clip(0, 1)
-            share = pl.when(pl.col("n") == pl.col("cases")).then(1.0).otherwise(part)
-            counts = _scored(cases, model).hstack(held)
-            parts.append(counts.with_columns(unscored=unscored, scored_share=share))
+        part = (pl.col("scored_weight") / pl.col("weight")).clip(0, 1)
+        share = pl.when(pl.col("n") == pl.col("cases")).then(1.0).otherwise(part)
+        parts = [
+            _scored(cases, model).hstack(held).with_columns(unscored=unscored, scored_share=share)
+            for model in cases.models
+        ]
     names = place_names(cases.groupings).with_columns(**_period_flags(cases))
     rarer = pl.min_horizontal("events", pl.col("n") - pl.col("events"))
     few_events = rarer < MIN_TRIALS if cases.task == "binary" else pl.lit(False)
@@ -72,98 +68,70 @@ def _period_flags(cases: Cases) -> dict[str, pl.Expr]:
     }
 
 
-def _by_place(cases: Cases, rows: pl.DataFrame, /, **sums: pl.Expr) -> pl.DataFrame:
-    """The aggregates for every place, in order, and null where a place has no rows."""
-    queries = [rows.lazy().select(**sums)]
-    for grouping in cases.groupings:
-        code = pl.col(grouping.column).cast(pl.UInt32)
-        found = rows.lazy().group_by(grouping.column).agg(**sums).with_columns(code)
-        every = pl.LazyFrame({grouping.column: range(len(grouping.labels))}).with_columns(code)
-        queries.append(
-            every.join(found, grouping.column, "left", maintain_order="left").select(*sums)
-        )
-    return pl.concat(pl.collect_all(queries))
-
-
-def _counts(cases: Cases, rows: pl.DataFrame, /, **chosen: pl.Expr | None) -> pl.DataFrame:
-    """For every place, the cases that meet each condition. None stands for all."""
-    sums = {name: _count(rows, condition) for name, condition in chosen.items()}
-    return _by_place(cases, rows, **sums).fill_null(0)
-
-
-def _count(rows: pl.DataFrame, condition: pl.Expr | None) -> pl.Expr:
-    if "f" in rows.columns:
-        frequency = pl.col("f").cast(pl.Int64)
-        return (frequency if condition is None else frequency * condition).sum()
-    return (pl.len() if condition is None else condition.sum()).cast(pl.Int64)
+def _by_place(cases: Cases, rows: Rows, terms: Terms) -> pl.DataFrame:
+    return pl.DataFrame(add_up(rows, divisions_of(cases.groupings), Sums(terms)))
 
 
 def _scored(cases: Cases, model: Model) -> pl.DataFrame:
-    """The model's measured cases, `n`, their events, and all that it `scored`."""
-    events = {"events": pl.col("y")} if cases.task == "binary" else {}
-    measured = _counts(cases, model.rows.collect(), n=None, **events).with_columns(scored="n")
-    if model.pending is None:
-        return measured
-    pending = _counts(cases, model.pending.collect(), n=_KNOWN, **events, scored=None)
-    own_period = pl.lit(_in_time(cases))
-    return measured + pending.with_columns(pl.exclude("scored") * own_period)
+    """The model's measured cases, `n`, their events and weight, and all that it `scored`."""
+    terms = {"known": (_KNOWN, "count"), "scored_weight": (_KNOWN, "sum")}
+    if cases.task == "binary":
+        terms["events"] = (pl.col("y"), "count")
+    found = _by_place(cases, model.rows, terms)
+    if model.pending is not None:
+        own_period = pl.lit(_in_time(cases))
+        found += _by_place(cases, model.pending, terms).with_columns(pl.exclude("n") * own_period)
+    return found.rename({"n": "scored", "known": "n"})
 
 
 def _held(cases: Cases) -> pl.DataFrame:
-    """The `cases` with an outcome, those `awaiting` one, and all rows `held`."""
-
-    def count(rows: pl.DataFrame) -> pl.DataFrame:
-        judged = ~pl.col("set_aside")
-        found = _counts(
-            cases, rows, held=None, known=_KNOWN, due=judged, cases=_KNOWN & judged
-        ).with_columns(period=_in_time(cases))
-        return found.select(
-            "held",
-            cases=pl.when("period").then("known").otherwise("cases"),
-            awaiting=pl.when("period")
-            .then(pl.col("held") - pl.col("known"))
-            .otherwise(pl.col("due") - pl.col("cases")),
-        )
-
-    each = [count(rows) for rows in _populations(cases)]
-    most = pl.concat(part.with_row_index("place") for part in each).group_by("place").max()
-    return most.sort("place").drop("place")
-
-
-def _weights(cases: Cases, rows: pl.DataFrame | None, set_aside: pl.Series | bool) -> Floats:
-    """For every place, the weight of the rows that have an outcome and count there."""
-    if rows is None:
-        return np.zeros(len(_in_time(cases)))
-    known = rows["y"].is_not_null().to_numpy() * (rows["w"].to_numpy() if "w" in rows else 1.0)
-    judged = known * ~np.asarray(set_aside)
-    sums = [
-        np.bincount(rows[g.column].to_numpy(), known if g.kind == "time" else judged, len(g.labels))
-        for g in cases.groupings
-    ]
-    return np.concatenate([[judged.sum()], *sums])
+    """The `cases` with an outcome and their `weight`, those `awaiting` one, and all rows `held`."""
+    due = ~pl.col("set_aside")
+    terms = {
+        "due": (due, "count"),
+        "known": (_KNOWN, "count"),
+        "judged": (_KNOWN & due, "count"),
+        "known_weight": (_KNOWN, "sum"),
+        "judged_weight": (_KNOWN & due, "sum"),
+    }
+    sums = add_up(cases.population, divisions_of(cases.groupings), Sums(terms), _stacks(cases))
+    period = _in_time(cases).to_numpy()[:, None]
+    found = {
+        "held": sums["n"],
+        "cases": np.where(period, sums["known"], sums["judged"]),
+        "weight": np.where(period, sums["known_weight"], sums["judged_weight"]),
+        "awaiting": np.where(period, sums["n"] - sums["known"], sums["due"] - sums["judged"]),
+    }
+    return pl.DataFrame({name: counts.max(axis=1) for name, counts in found.items()})
 
 
-def _populations(cases: Cases) -> list[pl.DataFrame]:
+def _stacks(cases: Cases) -> Division:
     """Without an id, stacked models do not say which cases they share. The largest then counts."""
-    rows = cases.population.collect()
-    return rows.partition_by("model") if "model" in rows.columns else [rows]
+    return Division("model", len(cases.models)) if "model" in cases.population else WHOLE
+
+
+def class_position(rows: Rows) -> pl.Expr:
+    """Each row's place in `Cases.classes`, where the event comes first."""
+    y = pl.col("y")
+    if rows.schema["y"] == pl.Boolean:
+        return pl.when(y).then(pl.lit(0, pl.UInt8)).otherwise(pl.lit(1, pl.UInt8))
+    return y
 
 
 def class_coverage(cases: Cases) -> Iterator[pl.DataFrame]:
     """Rows of the `coverage` table: a model can skip most of a rare class and few cases in all."""
     if not cases.classes or is_complete(cases):
         return
-    position = (~pl.col("y") if cases.task == "binary" else pl.col("y")).cast(pl.UInt32)
 
-    def by_class(rows: pl.DataFrame, name: str) -> pl.DataFrame:
-        return rows.group_by(position).agg(_count(rows, None).alias(name))
+    def by_class(rows: Rows, within: Division | None = None) -> Floats:
+        placed = rows.with_columns(position=class_position(rows))
+        return add_up(placed, [Division("position", len(cases.classes))], Sums({}), within)["n"]
 
-    judged = (rows.filter(_KNOWN, ~pl.col("set_aside")) for rows in _populations(cases))
-    held = pl.concat(by_class(rows, "cases") for rows in judged).group_by("y").max()
+    judged = cases.population.filter(_KNOWN, ~pl.col("set_aside"))
+    held = by_class(judged, _stacks(cases)).max(axis=1)
     for model in cases.models:
-        found = held.join(by_class(model.rows.collect(), "n"), "y", "left").fill_null(0).sort("y")
-        names = pl.Series("class", cases.classes).gather(found["y"])
-        yield found.with_columns(names, model=pl.lit(model.name))
+        counts = {"class": cases.classes, "n": by_class(model.rows), "cases": held}
+        yield pl.DataFrame({"model": model.name, **counts}).filter(pl.col("cases") > 0)
 
 
 def data_metrics(
@@ -174,8 +142,9 @@ def data_metrics(
     if SCORED_SHARE.key in config.named_metrics or (lacks_some and not config.metrics):
         yield _rows(SCORED_SHARE, groups.filter(pl.col("cases") > 0))
     if DATA_AGE.key in config.named_metrics:
-        latest = _by_place(cases, cases.population.collect(), latest_day=pl.col("day").max())
-        places = place_names(cases.groupings).hstack(latest)
+        days = _by_place(cases, cases.population, {"latest_day": (pl.col("day"), "max")})
+        latest = pl.when(pl.col("latest_day").is_finite()).then("latest_day")
+        places = place_names(cases.groupings).hstack(days.select(latest))
         found = groups.join(places, ["by", "group"], nulls_equal=True, maintain_order="left")
         yield _rows(DATA_AGE, found.with_columns(today=pl.lit(today).cast(pl.Int32)))
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from evalreport.engine.divisions import Ints
 from evalreport.measure.inference.pooling import Series
-from evalreport.measure.kernels.work import Ints
 from evalreport.results.tables import MIN_ROWS
 
 _EVERY_RUN = 60

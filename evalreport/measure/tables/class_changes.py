@@ -1,18 +1,20 @@
 """How much of each class a challenger catches, less what the champion catches."""
 
 from collections.abc import Iterator
+from itertools import combinations_with_replacement
 
 import numpy as np
 import polars as pl
 
 from evalreport.cases import Cases
-from evalreport.engine.divisions import Division
+from evalreport.engine import Rows
+from evalreport.engine.divisions import Division, Floats
+from evalreport.engine.totals import WEIGHT, Sums, add_up, product_name
 from evalreport.measure.inference.intervals import normal_quantile
-from evalreport.measure.kernels.cells import add_up, product_name
-from evalreport.measure.kernels.work import Floats, columns_of
 from evalreport.measure.pairing import on_common_cases
 from evalreport.measure.plan import Plan
-from evalreport.measure.subjects import Subject
+from evalreport.measure.subjects import DESIGN, Subject, side_by_side
+from evalreport.measure.tables.census import class_position
 
 
 def class_comparisons(
@@ -23,11 +25,11 @@ def class_comparisons(
         return
     if cases.paired:
         champion, challenger = on_common_cases(champion, challenger)
-    if challenger.frame.is_empty():
+    if not challenger.rows.height:
         return
     with np.errstate(all="ignore"):
         test = _paired if cases.paired else _unpaired
-        found, se, p_value = test(champion.frame, challenger.frame, plan.k)
+        found, se, p_value = test(champion, challenger, plan.k)
     found["difference"] = found["value"] - found["against_value"]
     if plan.intervals:
         reach = normal_quantile(plan.level) * se
@@ -41,53 +43,54 @@ _Test = tuple[dict[str, Floats], Floats, Floats]
 """The table's columns, the standard error of the difference, and p."""
 
 
-def _caught(rows: pl.DataFrame) -> pl.Series:
-    return rows["prediction"] == rows["y"]
+def _means(
+    rows: Rows, k: int, up: pl.Expr, down: pl.Expr | None = None, **more: pl.Expr
+) -> dict[str, Floats]:
+    """By class: the share of cases that meet each condition, and the effective number of cases.
 
-
-def _means(rows: pl.DataFrame, k: int, tested: str, **columns: pl.Series) -> dict[str, Floats]:
-    """Each column's mean in each class, with the variance of one and the effective cases."""
-    y = rows["y"]
-    # The event is the first class.
-    position = (~y).cast(pl.UInt8) if y.dtype == pl.Boolean else y
-    table = columns_of(rows, ["w", "f", "cluster", "repeat"], y=position, **columns)
-    terms = {name: (pl.col(name), "sum") for name in columns} | {"weight": (pl.lit(True), "sum")}
-    pairs = [(tested, tested), (tested, "weight"), ("weight", "weight")]
-    sums = add_up(table, [Division("y", k, 0)], terms, pairs)
-    xx, xw, ww = (sums[product_name(a, b)] for a, b in pairs)
-    weight, means = sums["weight"], {name: sums[name] / sums["weight"] for name in columns}
-    mean = means[tested]
-    variance = np.maximum(xx - 2 * mean * xw + mean * mean * ww, 0) / weight**2
-    repeats = rows["repeat"].n_unique() if "repeat" in rows.columns else 1
+    The `variance` is that of the share `up`, less the share `down` if there is one.
+    """
+    flags = {"up": up, "down": pl.lit(False) if down is None else down, **more}
+    terms = {name: (flag, "sum") for name, flag in flags.items()} | {"weight": WEIGHT}
+    pairs = list(combinations_with_replacement(("up", "down", "weight"), 2))
+    table = rows.with_columns(position=class_position(rows))
+    sums = add_up(table, [Division("position", k)], Sums(terms, pairs))
+    uu, ud, uw, dd, dw, ww = (sums[product_name(*pair)] for pair in pairs)
+    weight, means = sums["weight"], {name: sums[name] / sums["weight"] for name in flags}
+    mean = means["up"] - means["down"]
+    squares = uu - 2 * ud + dd - 2 * mean * (uw - dw) + mean * mean * ww
+    variance = np.maximum(squares, 0) / weight**2
+    repeats = rows.n_unique("repeat") if "repeat" in rows else 1
     units = weight**2 / ww / repeats
     # Where no case differs, the next one still could.
     return means | {"n": sums["n"], "variance": variance * repeats + 1 / units**2, "units": units}
 
 
-def _paired(champion: pl.DataFrame, challenger: pl.DataFrame, k: int) -> _Test:
+def _paired(champion: Subject, challenger: Subject, k: int) -> _Test:
     """McNemar's exact test, on the effective number of cases that only one model catches."""
     from scipy.special import betainc
 
-    old, new = _caught(champion), _caught(challenger)
-    gain = new.cast(pl.Int8) - old.cast(pl.Int8)
-    means = _means(challenger, k, "gain", gain=gain, old=old, lost=old & ~new)
-    gained = means["gain"] + means["lost"]
-    discordant = gained + means["lost"]
-    spread = means["variance"] - 1 / means["units"] ** 2 + means["gain"] ** 2 / means["units"]
+    rows = side_by_side([champion, challenger], DESIGN, "prediction")
+    old, new = (pl.col(f"{i}:prediction") == pl.col("y") for i in range(2))
+    means = _means(rows, k, up=new & ~old, down=old & ~new, old=old)
+    gained, lost = means["up"], means["down"]
+    gain, discordant = gained - lost, gained + lost
+    spread = means["variance"] - 1 / means["units"] ** 2 + gain**2 / means["units"]
     cases = np.minimum(discordant / spread, means["units"])
-    fewer, more = np.sort([gained * cases, means["lost"] * cases], axis=0).clip(0)
+    fewer, more = np.sort([gained * cases, lost * cases], axis=0).clip(0)
     p_value = np.where(discordant > 0, np.minimum(2 * betainc(more, fewer + 1, 0.5), 1), 1)
-    found = {"n": means["n"], "value": means["old"] + means["gain"], "against_value": means["old"]}
+    found = {"n": means["n"], "value": means["old"] + gain, "against_value": means["old"]}
     return found, np.sqrt(means["variance"]), p_value
 
 
-def _unpaired(champion: pl.DataFrame, challenger: pl.DataFrame, k: int) -> _Test:
+def _unpaired(champion: Subject, challenger: Subject, k: int) -> _Test:
     from scipy.special import ndtr
 
-    old, new = (_means(rows, k, "caught", caught=_caught(rows)) for rows in (champion, challenger))
+    caught = pl.col("prediction") == pl.col("y")
+    old, new = (_means(subject.rows, k, up=caught) for subject in (champion, challenger))
     # Under the hypothesis the two share a rate, which sizes the noise when one has no spread.
-    pooled = (old["caught"] + new["caught"]) / 2
+    pooled = (old["up"] + new["up"]) / 2
     shared = pooled * (1 - pooled) * (1 / old["units"] + 1 / new["units"])
     se = np.sqrt(np.maximum(old["variance"] + new["variance"], shared))
-    found = {"n": new["n"], "value": new["caught"], "against_value": old["caught"]}
-    return found, se, 2 * ndtr(-np.abs(new["caught"] - old["caught"]) / se)
+    found = {"n": new["n"], "value": new["up"], "against_value": old["up"]}
+    return found, se, 2 * ndtr(-np.abs(new["up"] - old["up"]) / se)

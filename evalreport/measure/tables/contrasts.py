@@ -85,9 +85,9 @@ def _in_blocks(
     periods = periods.filter(pl.col("group") != MISSING_GROUP)
     periods = periods.with_columns(place=(pl.col("code") // merged + 1).cast(pl.Int64))
     code = pl.col(time.column).cast(pl.UInt32)
-    rows = subject.frame.filter(code < periods.height).with_columns(block=code // merged)
+    rows = subject.rows.filter(code < periods.height).with_columns(block=code // merged)
     blocks = Division("block", ceil(periods.height / merged), 1)
-    if blocks.size < 2 or rows.is_empty():
+    if blocks.size < 2 or not rows.height:
         return
     measured = dict.fromkeys([*keys, *({"observed_expected"} & set(plan.task.by_key))])
     [found] = estimate([subject.on(rows)], plan.only(*measured, divisions=(WHOLE, blocks)))

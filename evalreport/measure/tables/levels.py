@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalreport.engine import in_memory
+from evalreport.engine import Rows
+from evalreport.engine.divisions import Division, Floats
+from evalreport.engine.totals import WEIGHT, Sums, add_up
 from evalreport.measure.estimates import Estimate, estimate
-from evalreport.measure.estimators.calibration import old_forecast
-from evalreport.measure.kernels.work import columns_of, parallel, weights_of
+from evalreport.measure.estimators.calibration import forecast
 from evalreport.measure.plan import Plan
-from evalreport.measure.subjects import Subject
+from evalreport.measure.subjects import DESIGN, Subject
 from evalreport.metrics import TASKS
 
 _OF_A_REGRESSION = ("bias", "observed_expected", "rmse", "rse")
@@ -28,12 +29,12 @@ def levels(
         yield _of_amounts(estimates)
     elif not subject.has("probability"):
         return
-    elif plan.task.name == "binary":
-        yield _of_rate(subject.frame, "y", "p", plan, estimates.get("observed_expected"))
+    elif plan.task.name == "binary" and "observed_expected" in estimates:
+        yield _of_rate(estimates["observed_expected"])
     else:
-        hit, stated = old_forecast(subject.frame)
-        yield _of_rate(subject.frame.with_columns(hit=hit), "hit", stated.name, plan)
-        yield from _of_classes(subject.frame, classes, plan)
+        yield _of_rate(_ratio(subject.rows, *forecast(subject.rows), plan))
+        if plan.task.name == "multiclass":
+            yield from _of_classes(subject.rows, classes, plan)
 
 
 def _means(ratio: Estimate) -> dict[str, float]:
@@ -59,15 +60,14 @@ def _of_amounts(estimates: Mapping[str, Estimate]) -> dict[str, Any]:
         }
 
 
-def _of_rate(
-    rows: pl.DataFrame, y: str, p: str, plan: Plan, ratio: Estimate | None = None
-) -> dict[str, Any]:
-    if ratio is None:
-        ties = ["w", "f", "cluster", "repeat", "day", *(d.column or "w" for d in plan.divisions)]
-        as_binary = Subject("", in_memory(columns_of(rows, ties, y=rows[y], p=rows[p])))
-        [[ratio]] = estimate(
-            [as_binary], replace(plan, task=TASKS["binary"]).only("observed_expected")
-        )
+def _ratio(rows: Rows, hit: pl.Expr, stated: pl.Expr, plan: Plan) -> Estimate:
+    """Observed over expected hits, as if they were a binary model's events."""
+    as_binary = Subject("", rows.only(DESIGN, y=hit, p=stated))
+    [[ratio]] = estimate([as_binary], replace(plan, task=TASKS["binary"]).only("observed_expected"))
+    return ratio
+
+
+def _of_rate(ratio: Estimate) -> dict[str, Any]:
     means = _means(ratio)
     return means | {
         "ratio": ratio.value[0],
@@ -77,20 +77,16 @@ def _of_rate(
     }
 
 
-def _of_classes(rows: pl.DataFrame, classes: Sequence[str], plan: Plan) -> Iterator[dict[str, Any]]:
+def _column_sums(rows: Rows, columns: pl.Expr) -> Floats:
+    return np.array(rows.summary(lambda part: part.select(columns.sum()), pl.LazyFrame.sum).row(0))
+
+
+def _of_classes(rows: Rows, classes: Sequence[str], plan: Plan) -> Iterator[dict[str, Any]]:
     """Every class's means. Only those that look off, taking the rows as independent, are tested."""
-    w, frequency = weights_of(rows), rows["f"].to_numpy() if "f" in rows.columns else 1.0
-    squares = None if w is None else w * w / frequency
-
-    def sums(j: int) -> tuple[float, float]:
-        p = rows[f"p{j}"].to_numpy().astype(np.float64, copy=False)
-        variance = p * (1 - p)
-        return (
-            (p.sum(), variance.sum()) if w is None else ((p * w).sum(), (variance * squares).sum())
-        )
-
-    expected, variance = np.array(list(parallel(sums, range(len(classes))))).T
-    observed = np.bincount(rows["y"].to_numpy(), w, len(classes))
+    observed = add_up(rows, [Division("y", plan.k)], Sums({"weight": WEIGHT}))["weight"]
+    w, f = (pl.col(name) if name in rows else pl.lit(1.0) for name in ("w", "f"))
+    p = pl.col([f"p{j}" for j in range(plan.k)]).cast(pl.Float64)
+    expected, variance = _column_sums(rows, p * w), _column_sums(rows, p * (1 - p) * (w * w / f))
     with np.errstate(all="ignore"):
         z = np.nan_to_num(np.abs(observed - expected) / np.sqrt(variance))
     suspects = [j for j in np.argsort(-z, kind="stable")[:_MOST_SUSPECTS] if z[j] > _SUSPECT_Z]
@@ -100,5 +96,5 @@ def _of_classes(rows: pl.DataFrame, classes: Sequence[str], plan: Plan) -> Itera
             "observed": observed[j] / observed.sum(),
         }
         if j in suspects and plan.intervals:
-            means = _of_rate(rows.with_columns(hit=pl.col("y") == j), "hit", f"p{j}", plan)
+            means = _of_rate(_ratio(rows, pl.col("y") == j, pl.col(f"p{j}"), plan))
         yield means | {"class": name}

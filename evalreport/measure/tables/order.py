@@ -28,7 +28,7 @@ def ranks(
         own, theirs = values[model], values[other]
         if paired and not same_cases(named[model], named[other]):
             pair = on_common_cases(named[model], named[other])
-            if pair[0].frame.height:
+            if pair[0].rows.height:
                 shared = [e.value[0] for [e] in estimate(pair, replace(plan, intervals=False))]
                 if np.isfinite(shared).all():
                     own, theirs = shared

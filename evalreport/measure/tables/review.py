@@ -8,16 +8,15 @@ import numpy as np
 import polars as pl
 
 from evalreport.cases import Cases
-from evalreport.engine.divisions import WHOLE
+from evalreport.engine.divisions import WHOLE, Division
+from evalreport.engine.totals import Sums, add_up
 from evalreport.measure.estimates import Estimate
 from evalreport.measure.frames import comparisons_frame, metrics_frame
 from evalreport.measure.inference.differences import differences
 from evalreport.measure.inference.intervals import t_quantile
-from evalreport.measure.kernels.cells import add_up
-from evalreport.measure.kernels.work import columns_of
 from evalreport.measure.pairing import estimate_within, measure_against, on_common_cases
 from evalreport.measure.plan import Plan
-from evalreport.measure.subjects import Subject
+from evalreport.measure.subjects import Subject, side_by_side
 from evalreport.measure.tables.order import ranks
 from evalreport.metrics.data import SCORED_SHARE
 
@@ -64,21 +63,20 @@ def disagreement(champion: Subject, other: Subject) -> Iterator[dict[str, Any]]:
     """How often two classifiers decide differently, and who is right there."""
     if not (champion.has("decision") and other.has("decision")):
         return
-    against, own = (subject.frame for subject in on_common_cases(champion, other))
-    if own.is_empty():
-        return
-    rows = columns_of(own, ["y", "w"], a=own["prediction"], b=against["prediction"])
-    y, a, b = pl.col("y"), pl.col("a"), pl.col("b")
+    rows = side_by_side(on_common_cases(champion, other), ["w"], "prediction")
+    y, a, b = pl.col("y"), pl.col("1:prediction"), pl.col("0:prediction")
     terms = {
         "cases": pl.lit(True),
         "differ": a != b,
         "model_right": (a != b) & (a == y),
         "against_right": (a != b) & (b == y),
     }
-    if rows["y"].dtype == pl.Boolean:
+    if rows.schema["y"] == pl.Boolean:
         terms |= {"model_flags": a & ~b, "model_flags_right": a & ~b & y}
-    sums = add_up(rows, [WHOLE], {name: (term, "sum") for name, term in terms.items()})
-    yield {"model": other.name, "against": champion.name} | {name: sums[name][0] for name in terms}
+    sums = add_up(rows, [WHOLE], Sums({name: (term, "sum") for name, term in terms.items()}))
+    if sums["n"][0]:
+        totals = {name: sums[name][0] for name in terms}
+        yield {"model": other.name, "against": champion.name, **totals}
 
 
 def _over_folds(frame: pl.DataFrame, fold: str, column: str) -> pl.DataFrame:
@@ -149,8 +147,8 @@ def reference_gaps(
     )
     found = metrics_frame(cases, {subject.name: before}, narrowed)
     if narrowed.per_class:
-        sizes = np.bincount(subject.reference.collect()["y"].to_numpy(), minlength=plan.k)
-        of_class = pl.col("class").replace_strict(cases.classes, sizes, default=None)
+        sizes = add_up(subject.reference.select("y"), [Division("y", plan.k)], Sums({}))["n"]
+        of_class = pl.col("class").replace_strict(cases.classes, sizes.astype(int), default=None)
         found = found.with_columns(n=of_class.fill_null(pl.col("n")))
     yield found.join(changes, place, "left", nulls_equal=True, maintain_order="left")
     if (share := subject.reference.height / cases.reference_rows) < 1:

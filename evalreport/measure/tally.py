@@ -1,0 +1,114 @@
+"""The confusion counts of a score at any threshold, from the rows in order of that score."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf
+
+import numpy as np
+import polars as pl
+
+from evalreport.engine.divisions import WHOLE, Floats
+from evalreport.engine.ordering import VALUE, Ordering
+from evalreport.engine.rows import Result, run
+from evalreport.engine.sorting import RANK
+
+_NEW_SCORE = pl.col(RANK).ne_missing(pl.col(RANK).shift(1))
+
+
+@dataclass(frozen=True)
+class Tally:
+    """`is_event` is a condition on the columns that the ordering carries."""
+
+    ordering: Ordering
+    is_event: pl.Expr
+
+    @cached_property
+    def sides(self) -> tuple[Ordering, Ordering]:
+        """The events and the non-events."""
+        return self.ordering.where(self.is_event), self.ordering.where(~self.is_event)
+
+    def quantiles(self, shares: Floats) -> Floats:
+        """A row for the events and one for the non-events, of which there must be some."""
+        return np.array([side.quantiles(shares) for side in self.sides])
+
+    def at(self, *sets: Floats) -> list[pl.DataFrame]:
+        """For each set of thresholds, the counts `tp`, `fp`, `fn` and `tn`, in one look-up."""
+        tp, fp = (side.reaching(np.concatenate([[-inf], *sets])) for side in self.sides)
+        counts = pl.DataFrame({"tp": tp, "fp": fp, "fn": tp[0] - tp, "tn": fp[0] - fp})
+        starts = np.cumsum([1, *map(len, sets)]).tolist()
+        return [counts.slice(start, len(own)) for start, own in zip(starts, sets, strict=False)]
+
+    def at_every_score(
+        self, work: Callable[[pl.LazyFrame], Result], ranges: Iterable[int] | None = None
+    ) -> Iterator[Result]:
+        """Some work on the counts at each `threshold` of each range of scores, or of those named.
+
+        The thresholds are the distinct scores, and last infinity, where no row is an event.
+        """
+        weights = np.hstack([side.weights_by(WHOLE) for side in self.sides])
+        last = self.ordering.rows.partitions - 1
+
+        def of_range(part: pl.LazyFrame, number: int) -> Result:
+            within = self._within_range(part, _NEW_SCORE)
+            if number == last:
+                beyond = pl.DataFrame([(inf, 0.0, 0.0)], within.schema, orient="row")
+                within = pl.concat([within, beyond])
+            below, above = weights[:number].sum(axis=0), weights[number + 1 :].sum(axis=0)
+            tp, fp = pl.col("tp"), pl.col("fp")
+            # No count is taken from the grand total, so that one of nothing is exactly 0.
+            counts = within.lazy().with_columns(
+                tp=tp + above[0],
+                fp=fp + above[1],
+                fn=tp.first() - tp + below[0],
+                tn=fp.first() - fp + below[1],
+            )
+            return work(counts)
+
+        return self.ordering.rows.each_numbered(of_range, ranges)
+
+    def isotonic(self) -> Floats:
+        """The weights of the events and of the non-events in each pool of the isotonic fit.
+
+        Neighbours that are pooled within a range would also be pooled in the whole table.
+        """
+        tied = ~_NEW_SCORE
+        # The rate can rise only from a score with non-events to one with events.
+        may_rise = (self.is_event | tied.shift(-1)) & (~self.is_event | tied).shift(1)
+        starts = _NEW_SCORE & (may_rise | self.is_event.shift(1).is_null())
+
+        def of_range(part: pl.LazyFrame) -> Floats:
+            counts = self._within_range(part, starts)
+            return _pooled(*(-np.diff(counts[name].to_numpy(), append=0) for name in ("tp", "fp")))
+
+        return _pooled(*np.hstack(list(self.ordering.rows.each(of_range))))
+
+    def _within_range(self, part: pl.LazyFrame, chosen: pl.Expr) -> pl.DataFrame:
+        """The weights of one range's events and non-events, from each chosen row on."""
+        w = pl.col("w") if "w" in self.ordering.rows else pl.lit(1.0)
+        tp = pl.when(self.is_event).then(w).otherwise(0.0).cum_sum(reverse=True)
+        fp = pl.when(self.is_event).then(0.0).otherwise(w).cum_sum(reverse=True)
+        counts = part.select(threshold=VALUE, tp=tp, fp=fp, chosen=chosen)
+        return run(counts.filter("chosen").drop("chosen"))
+
+
+def _pooled(events: Floats, others: Floats) -> Floats:
+    """Merge neighbours until their event rates rise.
+
+    SciPy has this too, but takes longer to import than a small report takes to measure.
+    """
+    filled = events + others > 0
+    events, others = events[filled], others[filled]
+    while len(events) > 1:
+        starts = np.flatnonzero(np.diff(events / (events + others), prepend=-1) > 0)
+        if len(starts) > 0.9 * len(events):
+            break
+        events, others = np.add.reduceat(events, starts), np.add.reduceat(others, starts)
+    # Merging at every fall at once has stopped paying, so the rest goes one by one.
+    pools: list[tuple[float, float]] = []
+    for hits, misses in zip(events.tolist(), others.tolist(), strict=True):
+        while pools and pools[-1][0] / sum(pools[-1]) >= hits / (hits + misses):
+            before = pools.pop()
+            hits, misses = hits + before[0], misses + before[1]
+        pools.append((hits, misses))
+    return np.array(pools).reshape(-1, 2).T
