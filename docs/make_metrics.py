@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from evalreport.metrics import TASKS, Metric
+from evalreport.metrics import Metric
 from evalreport.metrics.data import DATA_METRICS
 from evalreport.render.sections.appendix import SYMBOLS, direction_of, range_of
+from evalreport.task import TASKS
 
 INTRO = """# Metrics
 

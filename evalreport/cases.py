@@ -7,7 +7,6 @@ from typing import Literal
 from evalreport.config import Threshold
 from evalreport.config.models import Direction, ScoreType
 from evalreport.engine import Rows
-from evalreport.metrics import TaskName
 
 MISSING_GROUP = "(missing)"
 CROSS = " × "
@@ -124,7 +123,7 @@ class Cases:
     Rows with no outcome are dropped if nothing needs them, and `dropped_unlabelled` counts those.
     """
 
-    task: TaskName
+    task: str
     target: str
     classes: tuple[str, ...]
     models: tuple[Model, ...]

@@ -4,11 +4,19 @@ import os
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
-from pydantic_core import PydanticCustomError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError, PydanticKnownError
 
 from evalreport.errors import unknown
-from evalreport.metrics import ALIASES, METRIC_KEYS
+from evalreport.metrics import ALIASES
+from evalreport.task import TASKS
 
 
 class Section(BaseModel):
@@ -56,9 +64,18 @@ def as_list(value: Any) -> Any:
 
 def _metric_key(name: str) -> str:
     key = ALIASES.get(name, name)
-    if key not in METRIC_KEYS:
-        raise ValueError(unknown("metric", name, [*METRIC_KEYS, *ALIASES]))
+    known = dict.fromkeys(key for task in TASKS.values() for key in task.by_key)
+    if key not in known:
+        raise ValueError(unknown("metric", name, [*known, *ALIASES]))
     return key
+
+
+def _task_name(name: Any) -> Any:
+    """As a `Literal` of the tasks that there are when it is called."""
+    if not isinstance(name, str) or name not in TASKS:
+        *others, last = map(repr, TASKS)
+        raise PydanticKnownError("literal_error", {"expected": f"{', '.join(others)} or {last}"})
+    return name
 
 
 Scalar = str | float | bool
@@ -67,3 +84,6 @@ Texts = Annotated[
     tuple[Text, ...], BeforeValidator(as_list, json_schema_input_type=Scalar | list[Scalar])
 ]
 MetricKey = Annotated[str, AfterValidator(_metric_key)]
+TaskName = Annotated[
+    str, BeforeValidator(_task_name), WithJsonSchema({"enum": list(TASKS), "type": "string"})
+]

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from evalreport.config.fields import MetricKey, Section, Text, as_list
 from evalreport.config.source import Data
 from evalreport.errors import listed
-from evalreport.metrics import TASKS
+from evalreport.task import TASKS
 
 Level = Annotated[float, Field(gt=0, le=1)]
 ScoreType = Literal["probability", "ranking", "logit"]

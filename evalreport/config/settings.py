@@ -7,11 +7,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from evalreport.config.checks import Check
-from evalreport.config.fields import MetricKey, Scalar, Section, Text, Texts, as_list
+from evalreport.config.fields import MetricKey, Scalar, Section, TaskName, Text, Texts, as_list
 from evalreport.config.models import ModelColumns, Outputs, models_by_name
 from evalreport.config.source import Data
 from evalreport.errors import listed
-from evalreport.metrics import TaskName
 
 
 class Segment(Section):

@@ -14,7 +14,8 @@ import polars.selectors as cs
 
 from evalreport.errors import unknown
 from evalreport.expr.inputs import Call, Column, Label, Predicted
-from evalreport.metrics import ALIASES, TASKS, Metric
+from evalreport.metrics import ALIASES, Metric
+from evalreport.task import TASKS
 
 
 class MetricFunction(Protocol):
@@ -67,7 +68,7 @@ def _function(name: str, metric: Metric) -> MetricFunction:
 
 _DECLARED = {
     metric.key: metric
-    for task in reversed(TASKS.values())
+    for task in reversed(list(TASKS.values()))
     for metric in task.metrics
     if metric.basis != "fit" and metric.key != "threshold"
 }

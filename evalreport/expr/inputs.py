@@ -8,8 +8,9 @@ from operator import and_
 import polars as pl
 
 from evalreport.errors import InputError
-from evalreport.metrics import TASKS, Metric, TaskName, multiclass
+from evalreport.metrics import Metric, multiclass
 from evalreport.metrics.inline import Rows
+from evalreport.task import TASKS
 
 Column = str | pl.Expr
 Label = str | int | float | bool
@@ -52,12 +53,12 @@ class Call:
             # A failed cast is the one way for an expression to raise an error with words in it.
             alarm = pl.when(found).then(pl.lit(message, pl.Enum([message])))
             valid &= alarm.cast(pl.Enum([""])).is_null()
-        value = Rows(task, columns, valid, w, constants, probabilities).value(metric)
+        value = Rows(task.totals, columns, valid, w, constants, probabilities).value(metric)
         if "p" in columns:
             value = pl.when((columns["p"].is_between(0, 1) | ~valid).all()).then(value)
         return value
 
-    def _task(self, target: pl.DataType, output: pl.DataType) -> TaskName:
+    def _task(self, target: pl.DataType, output: pl.DataType) -> str:
         has = {
             name: task.by_key.get(self.key)
             for name, task in TASKS.items()

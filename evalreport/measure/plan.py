@@ -8,9 +8,10 @@ from evalreport.config import Config
 from evalreport.engine.divisions import WHOLE, Division
 from evalreport.errors import ConfigKey, InputError, unknown
 from evalreport.measure.places import divisions_of
-from evalreport.metrics import TASKS, Metric, Task
+from evalreport.metrics import Metric
 from evalreport.metrics.data import DATA_AGE
 from evalreport.metrics.declare import Needs
+from evalreport.task import TASKS, Task
 
 MAX_CLASS_ROWS = 20_000
 """Past this many classes times groups, per-class results cover the whole table only."""

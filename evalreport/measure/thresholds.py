@@ -13,8 +13,8 @@ from evalreport.engine.ordering import Ordering
 from evalreport.engine.totals import mean_of
 from evalreport.measure.scale import Scale
 from evalreport.measure.tally import Tally
-from evalreport.metrics import TASKS
 from evalreport.results.numbers import in_text
+from evalreport.task import TASKS
 
 _TIE = 1e-12
 """Objectives this close, relative to their size, are equal: they differ only by rounding."""

@@ -9,7 +9,7 @@ from math import inf
 import polars as pl
 
 from evalreport.metrics import ranking
-from evalreport.metrics.declare import EPSILON, Formula, Metric, Note, Task, Total, counted, ratio
+from evalreport.metrics.declare import EPSILON, Formula, Metric, Note, Total, counted, ratio
 
 
 def surprise(p_true: pl.Expr) -> pl.Expr:
@@ -235,26 +235,10 @@ INTERCEPT = replace(
     undefined=(Note(lambda intercept: intercept.is_nan(), "only one class is observed"),),
 )
 
-BINARY = Task(
-    "binary",
-    metrics=(
-        *COUNTS, THRESHOLD, PREVALENCE,
-        ACCURACY, MISCLASSIFICATION, SENSITIVITY, SPECIFICITY, PRECISION, NPV, F1, FBETA,
-        BALANCED_ACCURACY, MCC, KAPPA,
-        *ranking.METRICS,
-        BRIER, RASE, LOG_LOSS, OBSERVED_EXPECTED, ECE, SLOPE, INTERCEPT,
-    ),
-    totals=TOTALS,
-    primary=("auc", "accuracy"),
-    headline=(
-        "auc", "average_precision", "rase", "log_loss", "misclassification_rate", "sensitivity",
-        "precision",
-    ),
-    strength=("auc", "balanced_accuracy"),
-    naive=("rase", "log_loss", "misclassification_rate"),
-    level="observed_expected",
-    judged=(
-        "rase", "log_loss", "calibration_slope", "misclassification_rate", "sensitivity",
-        "threshold", "prevalence",
-    ),
+METRICS = (
+    *COUNTS, THRESHOLD, PREVALENCE,
+    ACCURACY, MISCLASSIFICATION, SENSITIVITY, SPECIFICITY, PRECISION, NPV, F1, FBETA,
+    BALANCED_ACCURACY, MCC, KAPPA,
+    *ranking.METRICS,
+    BRIER, RASE, LOG_LOSS, OBSERVED_EXPECTED, ECE, SLOPE, INTERCEPT,
 )  # fmt: skip

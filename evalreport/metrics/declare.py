@@ -5,7 +5,7 @@ A formula is a function that returns a Polars expression, and its parameter name
 `evalreport.expr` binds them to aggregations of the user's rows. Both run the same formula.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
@@ -13,7 +13,6 @@ from typing import Any, Literal
 
 import polars as pl
 
-TaskName = Literal["binary", "multiclass", "regression"]
 Formula = Callable[..., pl.Expr]
 
 Needs = Literal["target", "decision", "score", "probability"]
@@ -146,33 +145,3 @@ class Metric:
         if self.ideal is not None:
             return -abs(value - self.ideal)
         return -value if self.better == "lower" else value
-
-
-@dataclass(frozen=True, eq=False)
-class Task:
-    """The metrics of one kind of model, and the totals that they are formulas of.
-
-    `totals` are taken over rows. `primary` and `headline` list metrics in order of preference,
-    and those that apply are used. `strength` lists the metrics that tell a weak group from one
-    that merely has another base rate, and `naive` those set against the constant model.
-    """
-
-    name: TaskName
-    metrics: tuple[Metric, ...]
-    totals: Mapping[str, Total]
-    primary: tuple[str, ...]
-    headline: tuple[str, ...]
-    strength: tuple[str, ...]
-    naive: tuple[str, ...]
-    level: str
-    """The metric by which the calibration of groups and periods is compared."""
-    judged: tuple[str, ...]
-    """What else the findings rest on, beside `strength` and `level`."""
-    per_class: tuple[Metric, ...] = ()
-    of_data: tuple[Metric, ...] = ()
-    """The metrics that describe the data, and need no estimate."""
-
-    @cached_property
-    def by_key(self) -> dict[str, Metric]:
-        """Each metric by its key, those that exist only per class included."""
-        return {metric.key: metric for metric in self.per_class + self.metrics + self.of_data}

@@ -7,14 +7,14 @@ from typing import Self
 import polars as pl
 
 from evalreport.metrics import binary, multiclass, ranking, regression
-from evalreport.metrics.declare import Metric, Task, Total, bind
+from evalreport.metrics.declare import Metric, Total, bind
 
 
 @dataclass(frozen=True)
 class Rows:
     """The columns that the task's declarations name, and the rows that have all of them."""
 
-    task: Task
+    totals: Mapping[str, Total]
     columns: Mapping[str, pl.Expr]
     valid: pl.Expr
     w: pl.Expr | None
@@ -32,7 +32,7 @@ class Rows:
         return _formula(metric, _struct(totals))
 
     def total(self, name: str) -> pl.Expr:
-        declared = self.task.totals[name]
+        declared = self.totals[name]
         term = bind(declared.term, self._column)
         if declared.how == "max":
             return pl.when(self.valid).then(term).max()

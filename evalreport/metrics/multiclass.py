@@ -18,7 +18,6 @@ from evalreport.metrics.declare import (
     Formula,
     Metric,
     Note,
-    Task,
     Total,
     counted,
     ratio,
@@ -263,52 +262,39 @@ def _of_class(metric: Metric, *reasons: str) -> Metric:
     return replace(metric, undefined=tuple(notes), basis="classes")
 
 
-MULTICLASS = Task(
-    "multiclass",
-    metrics=(
-        ACCURACY, MISCLASSIFICATION, BALANCED_ACCURACY, MCC, KAPPA,
-        *_averages(
-            "precision", "Precision",
-            lambda precisions, present: precisions / present,
-            lambda weighted_precisions, cases: weighted_precisions / cases,
-            binary.PRECISION, _NEVER_PREDICTED,
-        ),
-        *_averages(
-            "recall", "Recall",
-            lambda recalls, present: recalls / present,
-            lambda hits, cases: hits / cases,
-            binary.SENSITIVITY, _NEVER_OBSERVED,
-        ),
-        *_averages(
-            "f1", "F1",
-            lambda f1s, present: f1s / present,
-            lambda weighted_f1s, cases: weighted_f1s / cases,
-            binary.F1,
-        ),
-        *_averages(
-            "fbeta", "F-beta",
-            lambda fbetas, present: fbetas / present,
-            lambda weighted_fbetas, cases: weighted_fbetas / cases,
-            binary.FBETA,
-        ),
-        BRIER, RASE, binary.LOG_LOSS, TOP_2, ECE,
-        AUC_MACRO, AUC_WEIGHTED, HAND_TILL, AVERAGE_PRECISION,
+METRICS = (
+    ACCURACY, MISCLASSIFICATION, BALANCED_ACCURACY, MCC, KAPPA,
+    *_averages(
+        "precision", "Precision",
+        lambda precisions, present: precisions / present,
+        lambda weighted_precisions, cases: weighted_precisions / cases,
+        binary.PRECISION, _NEVER_PREDICTED,
     ),
-    totals=TOTALS,
-    primary=("log_loss", "accuracy"),
-    headline=(
-        "log_loss", "rase", "auc_ovr_macro", "misclassification_rate", "balanced_accuracy",
-        "f1_macro",
+    *_averages(
+        "recall", "Recall",
+        lambda recalls, present: recalls / present,
+        lambda hits, cases: hits / cases,
+        binary.SENSITIVITY, _NEVER_OBSERVED,
     ),
-    strength=("auc_ovr_macro", "balanced_accuracy"),
-    naive=("rase", "log_loss", "misclassification_rate"),
-    level="ece",
-    judged=("rase", "log_loss", "misclassification_rate", "sensitivity"),
-    per_class=(
-        _of_class(binary.PRECISION, "the class is never predicted"),
-        _of_class(binary.SENSITIVITY, "the class is never observed"),
-        _of_class(binary.F1, "the class is never observed or predicted"),
-        _of_class(ranking.AUC, "the class is never observed", "no other class is observed"),
-        _of_class(ranking.AVERAGE_PRECISION, "the class is never observed"),
+    *_averages(
+        "f1", "F1",
+        lambda f1s, present: f1s / present,
+        lambda weighted_f1s, cases: weighted_f1s / cases,
+        binary.F1,
     ),
+    *_averages(
+        "fbeta", "F-beta",
+        lambda fbetas, present: fbetas / present,
+        lambda weighted_fbetas, cases: weighted_fbetas / cases,
+        binary.FBETA,
+    ),
+    BRIER, RASE, binary.LOG_LOSS, TOP_2, ECE,
+    AUC_MACRO, AUC_WEIGHTED, HAND_TILL, AVERAGE_PRECISION,
 )  # fmt: skip
+PER_CLASS = (
+    _of_class(binary.PRECISION, "the class is never predicted"),
+    _of_class(binary.SENSITIVITY, "the class is never observed"),
+    _of_class(binary.F1, "the class is never observed or predicted"),
+    _of_class(ranking.AUC, "the class is never observed", "no other class is observed"),
+    _of_class(ranking.AVERAGE_PRECISION, "the class is never observed"),
+)

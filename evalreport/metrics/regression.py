@@ -10,7 +10,7 @@ from math import inf
 import polars as pl
 
 from evalreport.metrics import binary
-from evalreport.metrics.declare import Formula, Metric, Note, Task, Total, counted, ratio
+from evalreport.metrics.declare import Formula, Metric, Note, Total, counted, ratio
 
 
 def _log_ratio(a: pl.Expr, b: pl.Expr, offset: float = 0.0) -> pl.Expr:
@@ -203,17 +203,7 @@ GAMMA = _loss(
     _NEGATIVE_TARGETS, _zero_targets(), _NEGATIVE_PREDICTIONS, _ZERO_PREDICTIONS,
 )  # fmt: skip
 
-REGRESSION = Task(
-    "regression",
-    metrics=(
-        MAE, MSE, RMSE, BIAS, MEDIAN_AE, MAX_ERROR, RSE, R2, MAPE, SMAPE, WAPE, MSLE, RMSLE,
-        OBSERVED_EXPECTED, POISSON, GAMMA,
-    ),
-    totals=TOTALS,
-    primary=("rmse",),
-    headline=("rmse", "mae", "r2", "bias", "wape"),
-    strength=("rmse",),
-    naive=("rmse", "mae", "wape"),
-    level="bias",
-    judged=("rse", "observed_expected"),
+METRICS = (
+    MAE, MSE, RMSE, BIAS, MEDIAN_AE, MAX_ERROR, RSE, R2, MAPE, SMAPE, WAPE, MSLE, RMSLE,
+    OBSERVED_EXPECTED, POISSON, GAMMA,
 )  # fmt: skip

@@ -8,7 +8,6 @@ import polars as pl
 
 from evalreport.config import Config
 from evalreport.errors import InputError, listed
-from evalreport.metrics import TaskName
 from evalreport.read.classes import Classes, Labelled, binary_classes, multiclass_classes
 from evalreport.read.labels import binary_key, in_order, outcomes
 from evalreport.read.model_specs import ModelSpec
@@ -41,7 +40,7 @@ def declared_labels(config: Config, specs: Sequence[ModelSpec]) -> list[str]:
 
 def read_outputs(
     config: Config,
-    task: TaskName,
+    task: str,
     table: Table,
     target: Column,
     models: Sequence[Sourced],
@@ -122,7 +121,7 @@ def _refuse_totals(table: Table, target: Column, y: pl.Series, prediction: pl.Se
         )
 
 
-def _decisions(table: Table, spec: ModelSpec, task: TaskName) -> Column | None:
+def _decisions(table: Table, spec: ModelSpec, task: str) -> Column | None:
     """The model's column of labels. A model's only column is one unless it can be a score."""
     if not spec.short or task == "multiclass":
         return spec.prediction or spec.short

@@ -8,7 +8,6 @@ import polars as pl
 from evalreport.config import Config
 from evalreport.config.models import Outputs
 from evalreport.errors import ConfigKey, InputError, listed
-from evalreport.metrics import TaskName
 from evalreport.read.coded import TooManyValuesError, encode, is_text, single_values
 from evalreport.read.labels import binary_key, in_order, missing_labels
 from evalreport.read.limits import MAX_CLASSES
@@ -76,9 +75,7 @@ def _is_continuous(head: pl.Series) -> bool:
     return count(fractions) > len(head) / 2 and head.n_unique() > _MANY_INTEGERS
 
 
-def settle_task(
-    config: Config, table: Table, target: Column, models: Sequence[Sourced]
-) -> TaskName:
+def settle_task(config: Config, table: Table, target: Column, models: Sequence[Sourced]) -> str:
     specs = [spec for _, spec in models]
     binary_keys = [c.key for spec in specs for c in (spec.score, spec.confidence) if c]
     binary_keys += [(*spec.key, "threshold") for spec in specs if spec.threshold]
@@ -121,7 +118,7 @@ def _score_keys(config: Config, specs: Sequence[ModelSpec]) -> list[ConfigKey]:
     ]
 
 
-def _by_values(table: Table, target: Column, models: Sequence[Sourced]) -> TaskName:
+def _by_values(table: Table, target: Column, models: Sequence[Sourced]) -> str:
     truth = profile(table, target)
     if truth.keys is None:
         return "regression" if truth.numeric else "multiclass"

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import Field
 
 from evalreport.cases import Input
+from evalreport.config.fields import TaskName
 from evalreport.config.models import Direction, ScoreType
-from evalreport.metrics import TaskName
 
 Severity = Literal["good", "note", "warning", "problem"]
 Status = Literal["pass", "fail", "inconclusive", "skipped"]

@@ -15,9 +15,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from evalreport.errors import InputError
 from evalreport.guard import guarded
-from evalreport.metrics import TASKS, Task
 from evalreport.results.records import Audit, CheckResult, Finding, Point, RowCounts, Study, Verdict
 from evalreport.results.tables import COMPARISONS, METRICS, TABLES
+from evalreport.task import TASKS, Task
 
 FORMAT_VERSION = 1
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from evalreport import expr, metric_table
 from evalreport.errors import InputError
-from evalreport.metrics import TASKS
+from evalreport.task import TASKS
 from tests.metrics.samples import awkward, by_place, measure, overall, probabilities, quick, sample
 
 NO_EXPRESSION = {"threshold", "calibration_slope", "calibration_intercept"}

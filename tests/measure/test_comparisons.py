@@ -9,7 +9,7 @@ from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
 
 from evalreport import evaluate
-from evalreport.metrics import TASKS
+from evalreport.task import TASKS
 from tests.metrics.samples import keys, sample
 
 

@@ -13,7 +13,7 @@ from evalreport.measure.inference.differences import differences
 from evalreport.measure.inference.stability import stability
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
-from evalreport.metrics import TASKS
+from evalreport.task import TASKS
 from tests.metrics.samples import keys, sample
 
 MONTHLY = {"column": "day", "every": "month"}

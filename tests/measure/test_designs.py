@@ -8,7 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from evalreport import evaluate
-from evalreport.metrics import TASKS
+from evalreport.task import TASKS
 from tests.metrics.samples import keys, sample
 
 MONTHLY = {"time": {"column": "day", "every": "month"}}

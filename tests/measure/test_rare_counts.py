@@ -10,7 +10,7 @@ from evalreport.engine.divisions import WHOLE, Division
 from evalreport.measure.estimates import estimate
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
-from evalreport.metrics import TASKS
+from evalreport.task import TASKS
 
 
 def measured(task, keys, groups=1, **columns):

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from evalreport.measure.kernels.sorting import sort_order
-from evalreport.metrics import TASKS
+from evalreport.task import TASKS
 from tests.metrics.oracles import expected
 from tests.metrics.samples import by_place, measure, sample
 

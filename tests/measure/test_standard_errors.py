@@ -7,7 +7,7 @@ from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
 from evalreport import evaluate
-from evalreport.metrics import TASKS
+from evalreport.task import TASKS
 from tests.metrics.samples import by_place, keys, measure, overall, sample
 
 ROWS, STEP = 101, 1e-5

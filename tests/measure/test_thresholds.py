@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from evalreport.metrics import TASKS
+from evalreport.task import TASKS
 from tests.metrics.samples import measure, overall, sample
 
 # Each takes tp, fp, fn and tn.

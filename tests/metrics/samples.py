@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.special import expit, softmax
 
 from evalreport import metric_table
-from evalreport.metrics import TASKS
+from evalreport.task import TASKS
 
 K = 4
 PLACE = ["model", "group", "class", "metric"]

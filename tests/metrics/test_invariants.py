@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalreport.metrics import TASKS
+from evalreport.task import TASKS
 from tests.metrics.samples import PLACE, awkward, measure, quick, sample
 
 pytestmark = pytest.mark.parametrize("task", TASKS)

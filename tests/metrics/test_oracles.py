@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from evalreport import metric_table
-from evalreport.metrics import TASKS
+from evalreport.task import TASKS
 from tests.metrics.oracles import MULTICLASS, ORACLES, PER_CLASS, expected
 from tests.metrics.samples import by_place, measure, overall, sample
 

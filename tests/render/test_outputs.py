@@ -7,8 +7,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from evalreport import InputError
-from evalreport.metrics import TASKS
 from evalreport.results.numbers import percent, show
+from evalreport.task import TASKS
 from tests.making import binary, evaluate
 
 FRAME = binary(600)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from evalreport.cases import CROSS, Cases
 from evalreport.config import Check, Config
 from evalreport.errors import InputError, unknown
-from evalreport.metrics import TASKS
+from evalreport.task import TASKS
 
 _Faults = Iterator[tuple[str, str]]
 """The key at fault, and what is wrong with it."""

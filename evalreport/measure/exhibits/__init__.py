@@ -6,11 +6,10 @@ import polars as pl
 
 from evalreport.measure.exhibits import binary, multiclass, regression
 from evalreport.measure.exhibits.request import Request
-from evalreport.metrics import TaskName
 
 __all__ = ["EXHIBITS", "Request"]
 
-EXHIBITS: dict[TaskName, Callable[[Request], Iterator[tuple[str, pl.DataFrame]]]] = {
+EXHIBITS: dict[str, Callable[[Request], Iterator[tuple[str, pl.DataFrame]]]] = {
     "binary": binary.exhibits,
     "multiclass": multiclass.exhibits,
     "regression": regression.exhibits,

@@ -14,7 +14,7 @@ from evalreport.measure.estimates import Estimate, estimate
 from evalreport.measure.estimators.calibration import forecast
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import DESIGN, Subject
-from evalreport.metrics import TASKS
+from evalreport.task import TASKS
 
 _OF_A_REGRESSION = ("bias", "observed_expected", "rmse", "rse")
 _SUSPECT_Z = 2.5
