@@ -28,6 +28,12 @@ class Division:
     def places(self) -> Ints:
         return np.arange(self.first, self.first + self.size)
 
+    def look_up(self, values: Floats) -> pl.Expr:
+        """For each row, its group's entry of `values`."""
+        if self.column is None:
+            return pl.lit(values[0].item())
+        return pl.lit(pl.Series(values)).gather(pl.col(self.column))
+
 
 WHOLE = Division(None, 1)
 

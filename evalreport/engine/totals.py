@@ -102,6 +102,13 @@ def add_up_sparse(
     return cells, dict(zip(query.names, values, strict=True))
 
 
+def add_up_by_cluster(rows: Rows, division: Division, terms: Terms) -> Rows:
+    """Each term's total for each `cluster` of each `group`, with a cluster in one partition."""
+    query = _Query(rows, Sums(terms, [(name, name) for name in terms]))
+    units = query.units(query.with_cells([division]), division.size)
+    return units.select("cluster", group=_CELL, **query.fields)
+
+
 _Part = tuple[Ints, Floats]
 """Some cells, and their totals: a row for each total and a column for each cell."""
 
@@ -129,11 +136,14 @@ class _Query:
         outputs = [count, *(self.totals[name] for name in shown), *products]
         self.outputs = [output.alias(str(i)) for i, output in enumerate(outputs)]
 
+    def with_cells(self, crossed: Sequence[Division]) -> Rows:
+        cell = cell_of(crossed).alias(_CELL)
+        return self.rows.map(lambda part: part.with_columns(cell).select(*self.inputs, _CELL))
+
     def parts(self, crossed: Sequence[Division]) -> Iterable[_Part]:
-        cell, size = cell_of(crossed).alias(_CELL), cells_in(crossed)
-        table = self.rows.map(lambda part: part.with_columns(cell).select(*self.inputs, _CELL))
+        table, size = self.with_cells(crossed), cells_in(crossed)
         if self.clustered:
-            return self._units(table, size).each(lambda units: self._fill(units, size))
+            return self.units(table, size).each(lambda units: self._fill(units, size))
         return table.each(lambda part: self._fill(self._staged(_by_cell(part, size)), size))
 
     def merged(self, parts: Iterable[_Part]) -> _Part:
@@ -193,7 +203,7 @@ class _Query:
             product = product / pl.col("f") ** (len(factors) - 1)
         return pl.when(flags).then(product).otherwise(0.0) if flags else product
 
-    def _units(self, table: Rows, size: int) -> Rows:
+    def units(self, table: Rows, size: int) -> Rows:
         """The terms' totals for each cluster of each cell, in order of cell."""
         totals = [total.alias(self.fields[name]) for name, total in self.totals.items()]
 

@@ -7,6 +7,7 @@ from polars.testing import assert_frame_equal
 from scipy.signal import lfilter
 
 from evalreport import evaluate, metric_table
+from evalreport.engine import in_memory
 from evalreport.engine.divisions import WHOLE, Division
 from evalreport.measure.estimates import estimate
 from evalreport.measure.inference.differences import differences
@@ -31,11 +32,11 @@ def measured(day, *errors, key="bias", **columns):
     month = (START + day).astype("datetime64[M]").astype(int)
     month -= month.min()
     rows = pl.DataFrame({"y": -1.0, "day": (START + day).astype(np.int32), "m": month, **columns})
-    divisions = [WHOLE, Division("m", month.max() + 1, 1)]
+    divisions = [WHOLE, Division("m", int(month.max()) + 1, 1)]
     if "g" in columns:
-        divisions.append(Division("g", columns["g"].max() + 1, month.max() + 2))
+        divisions.append(Division("g", int(columns["g"].max()) + 1, month.max() + 2))
     plan = Plan(TASKS["regression"], (), (), (), frozenset(), 0, 1.0, True, 0.95)
-    subjects = [Subject("", rows.with_columns(prediction=error - 1)) for error in errors]
+    subjects = [Subject("", in_memory(rows.with_columns(prediction=e - 1))) for e in errors]
     return [found for [found] in estimate(subjects, plan.only(key, divisions=tuple(divisions)))]
 
 
@@ -142,8 +143,9 @@ def test_psi_holds_its_level_and_finds_a_shift(design):
         rows = rows.with_columns(day=pl.Series(row // 13, dtype=pl.Int32), period=row // 390 % 100)
         rows, score = rows.head(39_000), score[:39_000]
     rows = rows.with_columns(score=score + 4 * (rows["period"] == 99).to_numpy())
-    base = rows.filter(pl.col("period") < 25)
-    *clean, shifted = (p for _, _, p in stability(base, rows, "score", Division("period", 100, 0)))
+    base = in_memory(rows.filter(pl.col("period") < 25))
+    found = stability(base, in_memory(rows), "score", Division("period", 100, 0))
+    *clean, shifted = (p for _, _, p in found)
     assert np.mean(np.array(clean[25:]) < 0.05) < 0.1
     assert min(clean) > 1e-4 > shifted
 
@@ -154,6 +156,8 @@ def test_psi_finds_a_shift_that_all_sites_share(sites):
     site, period = row % sites, row // 500
     score = 4 * site / sites + random.normal(size=len(row)) + (period == 11)
     rows = pl.DataFrame({"score": score, "period": period, "cluster": site.astype(np.uint32)})
-    found = stability(rows.head(1500), rows, "score", Division("period", 12, 0))
+    found = stability(
+        in_memory(rows.head(1500)), in_memory(rows), "score", Division("period", 12, 0)
+    )
     *clean, shifted = (p for _, _, p in found)
     assert min(clean) > 0.01 and shifted < 1e-4

@@ -1,70 +1,93 @@
-"""What clusters cost in precision."""
+"""What clusters cost in precision.
 
-from dataclasses import dataclass
-from typing import Self
+A design effect is the variance of a group's mean over that which independent rows would give, and
+at least 1. Each function takes some signals, and gives a row for each and a column for each group.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from evalreport.engine.divisions import WHOLE, Division
-from evalreport.measure.kernels.places import codes_of
-from evalreport.measure.kernels.work import Floats, Ints, squared_weights_of, weights_of
+from evalreport.engine import Rows
+from evalreport.engine.divisions import Division, Floats, cell_of
+from evalreport.engine.totals import Sums, Terms, add_up, add_up_by_cluster, product_name
+
+_WEIGHT: Terms = {"weight": (pl.lit(True), "sum")}
 
 
-@dataclass(frozen=True)
-class Spread:
-    """The noise in each group's mean of a signal.
+def independent_variances(rows: Rows, division: Division, signals: Sequence[pl.Expr]) -> Floats:
+    """The variance of each group's mean, if its rows were independent."""
+    return _variances_apart(rows, division, _influences(rows, division, signals))
 
-    `influence` is each unit's on its group's mean. `apart` is the variance of independent rows.
+
+def design_effects(rows: Rows, division: Division, signals: Sequence[pl.Expr]) -> Floats:
+    """Those of each group's mean."""
+    influences = _influences(rows, division, signals)
+    terms = {**influences, **_WEIGHT}
+    sums = add_up(rows, [division], Sums(terms, [(name, name) for name in terms]))
+    variances = np.array([sums[product_name(name, name)] for name in influences])
+    return _effects(variances, _variances_apart(rows, division, influences), _clusters(sums))
+
+
+def design_effects_against(
+    base: Rows, rows: Rows, division: Division, signals: Sequence[pl.Expr]
+) -> tuple[Floats, Floats]:
+    """Those of each group's difference from the mean of `base`, in which clusters may cancel.
+
+    With them comes the effective number of clusters, in the group or in `base` if that has fewer.
     """
+    named = {f"x{i}": signal for i, signal in enumerate(signals)}
+    # The base becomes one more group, the last.
+    groups, design = Division("group", division.size + 1), ["w", "f", "cluster"]
+    both = rows.only(design, group=cell_of([division]), **named).followed_by(
+        base.only(design, group=pl.lit(division.size, pl.UInt32), **named)
+    )
+    influences = _influences(both, groups, [pl.col(name) for name in named])
+    units = add_up_by_cluster(both, groups, {**influences, **_WEIGHT})
 
-    units: "Units"
-    influence: Floats
-    apart: Floats
+    terms = {name: (pl.col(name), "plain") for name in (*influences, "weight")}
+    products = [(name, name) for name in terms]
+    for name in influences:
+        in_base = pl.when(pl.col("group") == division.size).then(name).otherwise(0.0)
+        units = units.with_columns(in_base.sum().over("cluster").alias(f"base {name}"))
+        terms[f"base {name}"] = pl.col(f"base {name}"), "plain"
+        products.append((name, f"base {name}"))
+    sums = add_up(units.select(pl.exclude("cluster")), [groups], Sums(terms, products))
 
-    @property
-    def variance(self) -> Floats:
-        return self.units.by_group(self.influence**2)
-
-    @property
-    def effect(self) -> Floats:
-        """The variance over that of independent rows, and at least 1."""
-        with np.errstate(all="ignore"):
-            return np.asarray(np.fmax(self.variance * self.units.small_sample / self.apart, 1))
-
-    def effect_against(self, base: Self) -> Floats:
-        """The same for each group's difference from a whole table, in which clusters may cancel."""
-        of_cluster = np.zeros(max(self.units.cluster.max(), base.units.cluster.max()) + 1)
-        of_cluster[base.units.cluster] = base.influence
-        shared = self.units.by_group(self.influence * of_cluster[self.units.cluster])
-        variance = (self.variance + base.variance - 2 * shared) * self.units.small_sample
-        with np.errstate(all="ignore"):
-            return np.asarray(np.fmax(variance / (self.apart + base.apart), 1))
+    own = np.array([sums[product_name(name, name)] for name in influences])
+    shared = np.array([sums[product_name(name, f"base {name}")] for name in influences])
+    apart, clusters = _variances_apart(both, groups, influences), _clusters(sums)
+    effects = _effects(own + own[:, -1:] - 2 * shared, apart + apart[:, -1:], clusters)
+    return effects[:, :-1], np.minimum(clusters[:-1], clusters[-1])
 
 
-class Units:
-    """The independent units of some rows: the part of a cluster that lies in one group."""
+@np.errstate(all="ignore")
+def _influences(rows: Rows, division: Division, signals: Sequence[pl.Expr]) -> Terms:
+    """Each row's influence on its group's mean."""
+    named = {f"influence {i}": signal for i, signal in enumerate(signals)}
+    terms = {name: (signal, "sum") for name, signal in named.items()}
+    sums = add_up(rows, [division], Sums({**terms, **_WEIGHT}))
+    weight = division.look_up(sums["weight"])
+    return {
+        name: ((signal - division.look_up(sums[name] / sums["weight"])) / weight, "sum")
+        for name, signal in named.items()
+    }
 
-    def __init__(self, rows: pl.DataFrame, division: Division = WHOLE) -> None:
-        self.size, self.codes = division.size, codes_of(division, rows).astype(np.intp)
-        key = rows["cluster"].to_numpy().astype(np.int64) * self.size + self.codes
-        self.of_row: Ints = pl.Series(key).rank("dense").to_numpy() - 1
-        keys = np.zeros(self.of_row.max() + 1, np.int64)
-        keys[self.of_row] = key
-        self.cluster, self.group = np.divmod(keys, self.size)
-        self.w, self.squared_w = weights_of(rows), squared_weights_of(rows)
-        weights = np.bincount(self.of_row, self.w).astype(np.float64)
-        self.weight = self.by_group(weights)
-        with np.errstate(all="ignore"):
-            self.count: Floats = np.nan_to_num(self.weight**2 / self.by_group(weights**2))
-        self.small_sample: Floats = 1 + 1 / np.maximum(self.count - 1, 1)
 
-    def by_group(self, values: Floats) -> Floats:
-        return np.bincount(self.group, values, self.size)
+def _variances_apart(rows: Rows, division: Division, influences: Terms) -> Floats:
+    squares = Sums(influences, [(name, name) for name in influences], products_only=True)
+    sums = add_up(rows.select(pl.exclude("cluster")), [division], squares)
+    return np.array([sums[product_name(name, name)] for name in influences])
 
-    def spread(self, signal: Floats) -> Spread:
-        w, squared_w = (1 if values is None else values for values in (self.w, self.squared_w))
-        weight = self.weight[self.codes]
-        influence = (signal - np.bincount(self.codes, signal * w)[self.codes] / weight) / weight
-        apart = np.bincount(self.codes, influence**2 * squared_w, self.size)
-        return Spread(self, np.bincount(self.of_row, influence * w), apart)
+
+@np.errstate(all="ignore")
+def _clusters(sums: dict[str, Floats]) -> Floats:
+    """Their effective number in each group."""
+    return np.asarray(np.nan_to_num(sums["weight"] ** 2 / sums[product_name("weight", "weight")]))
+
+
+@np.errstate(all="ignore")
+def _effects(variances: Floats, apart: Floats, clusters: Floats) -> Floats:
+    small_sample = 1 + 1 / np.maximum(clusters - 1, 1)
+    return np.asarray(np.fmax(variances * small_sample / apart, 1))

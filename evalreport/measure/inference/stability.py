@@ -1,24 +1,26 @@
 """The population stability index, and its test."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 
-from evalreport.engine.divisions import WHOLE, Division
-from evalreport.measure.inference.clusters import Units
+from evalreport.engine import Rows
+from evalreport.engine.divisions import WHOLE, Division, Floats
+from evalreport.engine.ordering import Ordering
+from evalreport.engine.totals import Sums, add_up, product_name
+from evalreport.measure.inference.clusters import design_effects_against
 from evalreport.measure.inference.intervals import MIN_UNITS
-from evalreport.measure.inference.repeats import old_copies
-from evalreport.measure.kernels.places import codes_of
-from evalreport.measure.kernels.work import Floats, Ints, squared_weights_of, weigh, weights_of
-from evalreport.measure.serial.dependence import Series
+from evalreport.measure.inference.repeats import copies
+from evalreport.measure.serial.dependence import TimeSeries
+from evalreport.measure.serial.grid import Scores, by_row
 from evalreport.measure.tables.bands import Bands
 
 _SHAPES = 4
 
 
 def stability(
-    base: pl.DataFrame, rows: pl.DataFrame, column: str, division: Division = WHOLE
+    base: Rows, rows: Rows, column: str, division: Division = WHOLE
 ) -> Iterator[tuple[int, float, float]]:
     """For each group of `division` that has rows: its code, its PSI against `base`, and p.
 
@@ -26,17 +28,19 @@ def stability(
     """
     from scipy.special import chdtrc
 
-    bands = Bands.of_frame(base, base[column]) if base[column].dtype.is_float() else None
-    codes = [
-        (bands.codes(table[column]) if bands else table[column].cast(pl.UInt32)).to_numpy()
-        for table in (base, rows)
-    ]
-    width = bands.count if bands else int(max(band.max() for band in codes)) + 1
-    [before] = _counts(base, codes[0], width, WHOLE)
-    after = _counts(rows, codes[1], width, division)
-    shapes = _shapes(before / before.sum() + after.sum(0) / after.sum(), ordered=bool(bands))
+    ordered = base.schema[column].is_float()
+    if ordered:
+        deciles = Bands.of(Ordering.of(base, column))
+        bands, band = Division("band", deciles.count), deciles.code(pl.col(column)).cast(pl.UInt8)
+    else:
+        band = pl.col(column).cast(pl.UInt32)
+        highest = pl.concat([table.select(band.max()).collect() for table in (base, rows)])
+        bands = Division("band", highest.max().item() + 1)
+    base, rows = (_with_band(table, band) for table in (base, rows))
+    [before], after = _counts(base, bands, WHOLE), _counts(rows, bands, division)
+    shapes = _shapes(before / before.sum() + after.sum(0) / after.sum(), ordered)
     of_base = after.sum(1) / (after.sum(1) + before.sum())
-    effects, dfs = _effects(base, rows, codes, shapes, division, of_base)
+    effects, dfs = _effects(base, rows, [Scores(bands, s) for s in shapes], division, of_base)
     filled = np.flatnonzero(after.any(axis=1))
     now = after[filled]
     seen, size = before + now > 0, now.sum(axis=1, keepdims=True)
@@ -55,18 +59,18 @@ def stability(
     yield from zip(filled.tolist(), psi.tolist(), p_values.tolist(), strict=True)
 
 
-def _counts(rows: pl.DataFrame, band: Ints, width: int, division: Division) -> Floats:
+def _with_band(rows: Rows, band: pl.Expr) -> Rows:
+    return rows.beside(rows.select(band=band).stored())
+
+
+def _counts(rows: Rows, bands: Division, division: Division) -> Floats:
     """Each group's effective number of cases in each band."""
-    group = codes_of(division, rows).astype(np.uint32)
-    sums = weigh(group * width + band, weights_of(rows), division.size * width)
-    found = sums.reshape(-1, width) / old_copies(rows, [division])[:, None]
-    if (squares := squared_weights_of(rows)) is None:
-        return np.asarray(found)
+    weights = Sums({"weight": (pl.lit(True), "sum")}, [("weight", "weight")])
+    sums = add_up(rows.select(pl.exclude("cluster")), [division], weights, bands)
+    weight, squares = sums["weight"], sums[product_name("weight", "weight")]
     with np.errstate(all="ignore"):
-        per_weight = np.bincount(group, weights_of(rows), division.size) / np.bincount(
-            group, squares, division.size
-        )
-    return np.asarray(found * np.nan_to_num(per_weight)[:, None])
+        per_weight = np.nan_to_num(weight.sum(1) / squares.sum(1)) / copies(rows, [division])
+    return np.asarray(weight * per_weight[:, None])
 
 
 def _shapes(shares: Floats, ordered: bool) -> Floats:
@@ -90,12 +94,7 @@ def _orthonormal(rows: Floats, first: Floats) -> Floats:
 
 
 def _effects(
-    base: pl.DataFrame,
-    rows: pl.DataFrame,
-    bands: Sequence[Ints],
-    shapes: Floats,
-    division: Division,
-    of_base: Floats,
+    base: Rows, rows: Rows, shapes: list[Scores], division: Division, of_base: Floats
 ) -> tuple[Floats, Floats]:
     """By shape and group: the design effect of clusters and time, and its degrees of freedom.
 
@@ -103,26 +102,23 @@ def _effects(
     """
     effects, doubts = np.ones((len(shapes), division.size)), np.zeros((len(shapes), division.size))
     # A handful of clusters, such as sites, are all that there is: a change in their mix is real.
-    if "cluster" in rows.columns and rows["cluster"].n_unique() >= MIN_UNITS:
-        before, after = Units(base), Units(rows, division)
-        df = np.maximum(np.minimum(before.count, after.count) - 1, 1)
-        for i, shape in enumerate(shapes):
-            effects[i] = after.spread(shape[bands[1]]).effect_against(
-                before.spread(shape[bands[0]])
-            )
-        doubts += (effects - 1) ** 2 / df
-    samples = (base, bands[0], WHOLE, of_base), (rows, bands[1], division, 1 - of_base)
-    for table, band, by, share in samples:
-        series, suspected = Series(table, [by]), False
-        if not series.is_dated:
-            continue
-        states = series.states(band, shapes.shape[1])
-        for i, shape in enumerate(shapes):
-            found = series.dependence(shape, suspected, diluted=False, states=states)
+    if shapes and _has_many_clusters(rows):
+        effects, clusters = design_effects_against(base, rows, division, [*map(by_row, shapes)])
+        doubts += (effects - 1) ** 2 / np.maximum(clusters - 1, 1)
+    for table, by, share in (base, WHOLE, of_base), (rows, division, 1 - of_base):
+        # Dependence in one shape makes it likely in those that follow.
+        in_time = TimeSeries(table, [by]).dependences(dict(enumerate(shapes)), grounds=range)
+        for i, found in in_time.items():
             effects[i] += share * (found.factor - 1)
             doubts[i] += (share * found.factor) ** 2 / found.df
-            suspected |= found.found
     return effects, effects**2 / np.maximum(doubts, 1e-9)
+
+
+def _has_many_clusters(rows: Rows) -> bool:
+    def some(part: pl.LazyFrame) -> pl.LazyFrame:
+        return part.select(pl.col("cluster").unique().head(MIN_UNITS))
+
+    return "cluster" in rows and rows.summary(some, some).height >= MIN_UNITS
 
 
 def _corrected(residuals: Floats, directions: Floats, effects: Floats, dfs: Floats) -> float:

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import polars as pl
 
-from evalreport.measure.kernels.work import Floats, Ints, frequencies_of, gather, run_starts, weigh
+from evalreport.engine.divisions import Floats, Ints
 
 _SHORTEST = 15
 _MANY = 30
@@ -21,31 +20,28 @@ _PLAIN_BREAK, _BURST = 30, 100
 
 @dataclass(frozen=True)
 class Dates:
-    """Each row's `position` among the distinct dates, and where each block `starts`."""
+    """How many distinct dates there are, and at which of them each block `starts`."""
 
-    position: Ints
     count: int
     starts: Ints
 
     @classmethod
-    def of(cls, rows: pl.DataFrame) -> Self:
-        first = rows.select(pl.col("day").min()).item()
-        offset = (rows["day"] - first).to_numpy()
-        sizes = weigh(offset, frequencies_of(rows), int(offset.max()) + 1)
-        days = np.flatnonzero(sizes)
-        starts = run_starts((days + first).astype("datetime64[D]").astype("datetime64[M]"))
+    def of(cls, days: Ints, cases: float) -> Self:
+        """From the days that have rows, in order."""
+        months = days.astype("datetime64[D]").astype("datetime64[M]")
+        starts = np.unique(months, return_index=True)[1]
         # What parts a few large snapshots is what the report has to judge, so it is not noise.
         few = len(days) < _MANY or len(starts) > 0.9 * len(days)
-        crowded = sizes.sum() >= _MANY * len(days)
+        crowded = cases >= _MANY * len(days)
         if not (few and crowded):
             daily = len(days) >= _SHORTEST * len(starts)
             starts = _merged(starts, len(days), _SHORTEST if daily or crowded else _MANY)
-        return cls(gather(np.cumsum(sizes > 0, dtype=np.int32) - 1, offset), len(days), starts)
+        return cls(len(days), starts)
 
     def coarser(self, times: int) -> Self:
         """With this many dates at a time taken as one."""
         starts = np.unique(self.starts[:: times // 3 + 1] // times)
-        return type(self)(self.position // times, (self.count - 1) // times + 1, starts)
+        return type(self)((self.count - 1) // times + 1, starts)
 
 
 def _merged(starts: Ints, count: int, shortest: int) -> Ints:

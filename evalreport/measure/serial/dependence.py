@@ -1,26 +1,22 @@
 """How far errors that follow each other in time widen the variance of a mean, at each place.
 
-A *signal* is a number for each row, such as its error, whose mean moves as some metrics do. Its
-daily totals are tested for dependence. Without clear evidence the factor is exactly 1.
+A signal's daily totals are tested for dependence. Without clear evidence the factor is exactly 1.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 import polars as pl
 
 from evalreport.engine import Rows
-from evalreport.engine.divisions import WHOLE, Division
-from evalreport.measure.inference.clusters import Units
-from evalreport.measure.kernels.cells import bundles_of
-from evalreport.measure.kernels.places import codes_of
-from evalreport.measure.kernels.work import Floats, Ints, gather, run_starts
-from evalreport.measure.serial.crossing import Crossing, States, Sums
+from evalreport.engine.divisions import WHOLE, Division, Floats, Ints, cell_of
+from evalreport.engine.totals import Sums, add_up_sparse
+from evalreport.measure.inference.clusters import design_effects
 from evalreport.measure.serial.dates import Dates, cut_at_breaks
-from evalreport.measure.serial.grid import Grid
+from evalreport.measure.serial.grid import SIGNALS_A_PASS, Cells, Grid, Signal, by_row
 from evalreport.measure.serial.variogram import (
     FEWEST_DF,
     LIKELY,
@@ -30,10 +26,10 @@ from evalreport.measure.serial.variogram import (
     between_snapshots,
 )
 
+Key = TypeVar("Key")
+
 _MOST_CELLS = 1 << 20
-_MOST_CROSSED = 1 << 18
-_ROWS_A_CELL = 16
-"""Crossing divisions saves time only while the cells are far fewer than the rows."""
+"""A division with more places times dates than this takes several dates as one."""
 _START = np.zeros(1, np.intp)
 
 
@@ -83,127 +79,125 @@ class Dependence:
 
 def dependence_of(rows: Rows, divisions: Sequence[Division], signal: pl.Expr) -> Dependence:
     """The dependence in time of one signal, at each place of the divisions."""
-    if "day" not in rows:
-        return Dependence.none(sum(division.size for division in divisions))
-    frame = rows.with_columns(signal=signal.cast(pl.Float64)).collect()
-    return Series(frame, divisions).dependence(frame["signal"].to_numpy())
+    series, signals = TimeSeries(rows, divisions), {"only": signal}
+    return series.beyond_clusters(signals, series.dependences(signals))["only"]
 
 
-class Series:
-    """Some rows in time, in which any signal's dependence can be measured."""
+class TimeSeries:
+    """The rows that have a date, in which any signal's dependence can be measured."""
 
-    def __init__(self, rows: pl.DataFrame, divisions: Sequence[Division]) -> None:
-        self.places = sum(division.size for division in divisions)
-        self.divisions, self.rows = divisions, rows
-        self.units: dict[Division, Units] = {}
-        self.is_dated = "day" in rows.columns and rows["day"].null_count() < rows.height
-        self.kept: Ints | slice = slice(None)
-        if self.is_dated:
-            if rows["day"].has_nulls():
-                self.rows, self.kept = rows.drop_nulls("day"), rows["day"].is_not_null().to_numpy()
-            self.dates = Dates.of(self.rows)
-            split = [division for division in divisions if division.size > 1]
-            self.periods = {
-                d: periods for d in split if (periods := _Periods.of(self.rows, d, self.dates))
-            }
-            self.grids = self._grids([WHOLE, *(d for d in split if d not in self.periods)])
-            self.whole = self.grids[WHOLE]
+    def __init__(self, rows: Rows, divisions: Sequence[Division]) -> None:
+        self.divisions = divisions
+        self._places = sum(division.size for division in divisions)
+        self._cells: list[Cells] = []
+        if "day" not in rows:
+            return
+        self._rows, day = rows.filter(pl.col("day").is_not_null()), pl.col("day")
+        ends = rows.select(day.min().append(day.max())).collect()["day"].drop_nulls().to_numpy()
+        if len(ends):
+            self._arrange(int(ends.min()), int(ends.max()))
 
-    def _grids(self, divisions: Sequence[Division]) -> dict[Division, Grid]:
-        most = min(self.rows.height // _ROWS_A_CELL, _MOST_CROSSED) // self.dates.count
-        small = [d for d in divisions if d.size <= max(most, 1)]
-        grids: dict[Division, Grid] = {}
-        for bundle in [*bundles_of(small, most), *([d] for d in divisions if d not in small)]:
-            times = 1 if WHOLE in bundle else ceil(bundle[-1].size * self.dates.count / _MOST_CELLS)
-            dates = self.dates.coarser(times) if times > 1 else self.dates
-            crossing = Crossing(self.rows, bundle, dates)
-            grids |= {division: Grid(self.rows, division, crossing) for division in bundle}
-        return grids
+    def _arrange(self, first: int, last: int) -> None:
+        """Number the dates, and tell periods from the divisions that need sums of their own."""
+        split = [division for division in self.divisions if division.size > 1]
+        terms: dict[str, tuple[pl.Expr, str]] = {}
+        for division in split:
+            code = cell_of([division]).cast(pl.Float64)
+            terms |= {f"{division.column}": (code, "max"), f"-{division.column}": (-code, "max")}
+        offset = pl.col("day") - first
+        by_day = self._rows.with_columns(day=offset), [Division("day", last - first + 1)]
+        offsets, sums = add_up_sparse(*by_day, Sums(terms), WHOLE)
+        dates = Dates.of(offsets + first, sums["n"].sum())
 
-    def states(self, codes: Ints, count: int) -> States:
-        """For signals that have one value for all the rows of a code."""
-        return States(codes[self.kept], count)
+        self._periods: dict[Division, _Periods] = {}
+        by_times = {1: [WHOLE]}
+        for division in split:
+            lowest, highest = -sums[f"-{division.column}"], sums[f"{division.column}"]
+            if periods := _Periods.of(division, lowest, highest):
+                self._periods[division] = periods
+            else:
+                times = ceil(division.size * dates.count / _MOST_CELLS)
+                by_times.setdefault(times, []).append(division)
 
-    def dependence(
-        self,
-        signal: Floats,
-        suspected: bool = False,
-        diluted: bool = True,
-        states: States | None = None,
-    ) -> Dependence:
-        """It takes less evidence where dependence is `suspected`, because another signal has it.
+        self._dates: dict[Division, Dates] = {}
+        position = np.searchsorted(offsets, np.arange(last - first + 1)).astype(np.uint32)
+        for times, divisions in by_times.items():
+            own = dates.coarser(times) if times > 1 else dates
+            date = pl.lit(pl.Series(position // times)).gather(offset)
+            self._cells.append(Cells(self._rows, divisions, date, own.count))
+            self._dates |= dict.fromkeys(divisions, own)
 
-        If `diluted`, the factor is for a variance that already allows for any clusters.
-        The signal has a value for each row or, if `states` are given, for each of those.
+    @np.errstate(all="ignore")
+    def dependences(
+        self, signals: Mapping[Key, Signal], grounds: Callable[[Key], Iterable[Key]] = lambda _: ()
+    ) -> dict[Key, Dependence]:
+        """As if there were no clusters to allow for.
+
+        A signal is suspected, and takes less evidence, if dependence is found in any of its
+        `grounds`, which are signals that come before it.
         """
-        if not self.is_dated:
-            return Dependence.none(self.places)
-        with np.errstate(all="ignore"):
-            if not np.isfinite(signal.sum()):
-                return Dependence.none(self.places)
-            signal = signal if states else signal[self.kept]
-            parts = self._by_division(signal, states, suspected)
-            if diluted and "cluster" in self.rows.columns and any(part.found for part in parts):
-                of_rows = signal[states.codes] if states else signal
-                parts = [
-                    self._beyond_clusters(part, division, of_rows)
-                    for part, division in zip(parts, self.divisions, strict=True)
-                ]
-        return Dependence.joined(parts)
+        found = dict.fromkeys(signals, Dependence.none(self._places))
+        if not self._cells:
+            return found
+        summed = [cells.grids(list(signals.values())) for cells in self._cells]
+        for key, *parts in zip(signals, *summed, strict=True):
+            grids = {division: grid for part in parts for division, grid in part.items()}
+            whole = grids[WHOLE]
+            if np.isfinite(whole.totals).all() and whole.squares.any():
+                suspected = any(found[other].found for other in grounds(key))
+                found[key] = self._dependence(grids, suspected)
+        return found
 
-    def _by_division(
-        self, signal: Floats, states: States | None, suspected: bool
-    ) -> list[Dependence]:
-        crossings = {grid.crossing for grid in self.grids.values()}
-        crossed = {crossing: crossing.add_up(signal, states) for crossing in crossings}
-        sums = self.whole.rolled_up(crossed[self.whole.crossing])
-        daily = self.whole.daily(sums, self.dates.starts)
+    def beyond_clusters(
+        self, signals: Mapping[Key, Signal], found: dict[Key, Dependence]
+    ) -> dict[Key, Dependence]:
+        """For variances that allow for clusters: they are wider already, and dependence adds."""
+        if not self._cells or "cluster" not in self._rows:
+            return found
+        effects = {key: np.ones(self._places) for key in found}
+        first = 0
+        for division in self.divisions:
+            places = np.arange(first, first + division.size)
+            first += division.size
+            keys = [key for key in found if found[key].at(places).found]
+            for start in range(0, len(keys), SIGNALS_A_PASS):
+                some = keys[start : start + SIGNALS_A_PASS]
+                own = design_effects(self._rows, division, [by_row(signals[key]) for key in some])
+                for key, effect in zip(some, own, strict=True):
+                    effects[key][places] = effect
+        return {key: found[key].diluted(1 / effects[key]) for key in found}
+
+    def _dependence(self, grids: Mapping[Division, Grid], suspected: bool) -> Dependence:
+        whole, dates = grids[WHOLE], self._dates[WHOLE]
+        daily = whole.daily(dates.starts)
         if daily.evidence.max() > (LIKELY if suspected else SURE):
-            cuts = cut_at_breaks(sums.totals[0], self.whole.weights[0], daily.starts, suspected)
-            daily = daily if cuts is daily.starts else self.whole.daily(sums, cuts)
-        overall, model = _of_grid(self.whole, sums, daily, suspected)
+            cuts = cut_at_breaks(whole.totals[0], whole.weights[0], daily.starts, suspected)
+            daily = daily if cuts is daily.starts else whole.daily(cuts)
+        overall, model = _of_grid(whole, dates, daily, suspected)
 
         def of(division: Division) -> Dependence:
             if division.size == 1:
                 return overall
-            if division in self.periods:
-                return self.periods[division].dependence(self.whole, model, daily.starts)
-            grid = self.grids[division]
-            own = grid.rolled_up(crossed[grid.crossing])
-            starts = daily.starts if grid.dates is self.dates else grid.dates.starts
-            part, _ = _of_grid(grid, own, grid.daily(own, starts), overall.found)
-            if overall.found and grid.dates is self.dates:
-                return Dependence.widest([part, self._as_whole(grid, model, overall)])
-            return part
+            if division in self._periods:
+                return self._periods[division].dependence(whole, model, daily.starts)
+            grid, own_dates = grids[division], self._dates[division]
+            starts = daily.starts if own_dates is dates else own_dates.starts
+            alone, _ = _of_grid(grid, own_dates, grid.daily(starts), overall.found)
+            if overall.found and own_dates is dates:
+                return Dependence.widest([alone, _as_whole(grid, whole, model, overall)])
+            return alone
 
-        return [of(division) for division in self.divisions]
-
-    def _as_whole(self, grid: Grid, model: Covariance, overall: Dependence) -> Dependence:
-        """By the whole table's model. A place with few rows a month shows little by itself."""
-        whole, own = (
-            1 + model.excess(g.weights, _START)[:, 0] / g.squared_weights.sum(1)
-            for g in (self.whole, grid)
-        )
-        units = grid.weights.sum(1) ** 2 / grid.squared_weights.sum(1)
-        return _widened(own * overall.factor / whole, model, units)
-
-    def _beyond_clusters(self, found: Dependence, division: Division, signal: Floats) -> Dependence:
-        """The variance that clusters give is already wider, and dependence adds to that."""
-        if not found.found:
-            return found
-        if division not in self.units:
-            self.units[division] = Units(self.rows, division)
-        return found.diluted(1 / self.units[division].spread(signal).effect)
+        return Dependence.joined([of(division) for division in self.divisions])
 
 
 def _of_grid(
-    grid: Grid, sums: Sums, daily: Daily, suspected: bool
+    grid: Grid, dates: Dates, daily: Daily, suspected: bool
 ) -> tuple[Dependence, Covariance]:
     """A place has its own model if it shows dependence alone, and else that of all together."""
-    size = grid.division.size
+    size = len(grid.weights)
     bar = LIKELY if suspected else SURE
-    if len(grid.dates.starts) == grid.dates.count and sums.flipped is None:
-        means, variances = sums.totals / grid.weights, daily.noise / grid.weights**2
+    if len(dates.starts) == dates.count and grid.flipped is None:
+        means, variances = grid.totals / grid.weights, daily.noise / grid.weights**2
         model = between_snapshots(means, variances, daily.row_variance, bar)
     else:
         model = daily.fit(np.append(np.full(size, SURE), bar))
@@ -213,8 +207,17 @@ def _of_grid(
     squared = grid.squared_weights.sum(1)
     variance = squared + model.excess(grid.weights, _START)[:, 0]
     # A real shift is in the variance about the place's own mean, and must not be multiplied.
-    factor = variance * daily.row_variance / grid.daily(sums, _START).noise.sum(1)
+    factor = variance * daily.row_variance / grid.daily(_START).noise.sum(1)
     return _widened(factor, model, grid.weights.sum(1) ** 2 / squared), model
+
+
+def _as_whole(grid: Grid, whole: Grid, model: Covariance, overall: Dependence) -> Dependence:
+    """By the whole table's model. A place with few rows a month shows little by itself."""
+    of_whole, own = (
+        1 + model.excess(g.weights, _START)[:, 0] / g.squared_weights.sum(1) for g in (whole, grid)
+    )
+    units = grid.weights.sum(1) ** 2 / grid.squared_weights.sum(1)
+    return _widened(own * overall.factor / of_whole, model, units)
 
 
 @dataclass(frozen=True)
@@ -226,17 +229,12 @@ class _Periods:
     starts: Ints
 
     @classmethod
-    def of(cls, rows: pl.DataFrame, division: Division, dates: Dates) -> Self | None:
-        codes = codes_of(division, rows)
-        by_date = np.zeros(dates.count, codes.dtype)
-        by_date[dates.position] = codes
-        starts = run_starts(by_date)
-        if (
-            len(starts) > len(np.unique(by_date))
-            or (gather(by_date, dates.position) != codes).any()
-        ):
+    def of(cls, division: Division, lowest: Floats, highest: Floats) -> Self | None:
+        """From the lowest and the highest of each date's groups."""
+        starts = np.flatnonzero(np.diff(lowest, prepend=-1))
+        if (lowest != highest).any() or len(starts) > len(np.unique(lowest)):
             return None
-        return cls(division.size, by_date[starts], starts)
+        return cls(division.size, lowest[starts].astype(np.intp), starts)
 
     def dependence(self, whole: Grid, model: Covariance, blocks: Ints) -> Dependence:
         found = Dependence.none(self.size)

@@ -11,8 +11,9 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from evalreport.measure.kernels.work import Floats, Ints
+from evalreport.engine.divisions import Floats, Ints
 from evalreport.measure.serial.dates import block_means, labelled
 
 SURE, LIKELY = 2.8, 1.0
@@ -97,11 +98,10 @@ class Daily:
         longest = np.diff(self.starts, append=self.weights.shape[1]).max()
         lags = np.arange(1, min(_LAGS + 1, longest))
         own = np.nan_to_num(self._same_day / self.weights)
-        halves, pairs = np.zeros((2, len(self.weights) + 1, len(lags)))
-        for i, lag in enumerate(lags):
-            level = self._lagged(own, self.weights, lag) + self._lagged(self.weights, own, lag)
-            halves[:, i] = self._pooled(self._scaled(level / 2 - self._shared(lag)))
-            pairs[:, i] = self._pooled(self._lagged(self.weights, self.weights, lag) * self._varies)
+        count, weights = len(lags), self.weights
+        level = self._lagged(own, weights, count) + self._lagged(weights, own, count)
+        halves = self._pooled(self._scaled((level / 2 - self._shared(count)).T).T)
+        pairs = self._pooled(self._lagged(weights, weights, count) * self._varies[:, None])
         trust = pairs / lags / (pairs / lags).sum(1, keepdims=True)
         seen, curves = np.nan_to_num(halves / pairs), _DECAYS ** lags[:, None]
         mean, mean_curve = (trust * seen).sum(1), trust @ curves
@@ -129,10 +129,9 @@ class Daily:
         opposed = (
             self.weights * self._of_block_mean(squares) if self.flipped is None else 0 * squares
         )
-        seen, variance = np.zeros((2, len(squares)))
-        for lag, k in enumerate(_KERNEL, 1):
-            seen += k * (self._shared(lag) + self._lagged(opposed, self.weights, lag))
-            variance += k * k * self._lagged(squares, squares, lag)
+        lags = len(_KERNEL)
+        seen = (self._shared(lags) + self._lagged(opposed, self.weights, lags)) @ _KERNEL
+        variance = self._lagged(squares, squares, lags) @ _KERNEL**2
         if self.flipped is not None:
             variance *= 2 * self._persistence**1.5
         return self._pooled(self._scaled(seen)) / np.sqrt(self._pooled(self._scaled(variance, 2)))
@@ -141,8 +140,8 @@ class Daily:
     def _persistence(self) -> Floats:
         """How far each cluster's own memory widens the tests."""
         assert self.flipped is not None
-        lagged = (k * self._lagged(self.flipped, self.flipped, h) for h, k in enumerate(_KERNEL, 1))
-        return np.asarray(np.fmax(1 + 2 * sum(lagged) / (self.flipped**2).sum(1), 1))
+        lagged = self._lagged(self.flipped, self.flipped, len(_KERNEL)) @ _KERNEL
+        return np.asarray(np.fmax(1 + 2 * lagged / (self.flipped**2).sum(1), 1))
 
     @cached_property
     def _same_day(self) -> Floats:
@@ -150,16 +149,21 @@ class Daily:
             self.totals**2 - (self.noise if self.flipped is None else self.flipped**2)
         )
 
-    def _shared(self, lag: int) -> Floats:
-        found = self._lagged(self.totals, self.totals, lag)
-        return (
-            found if self.flipped is None else found - self._lagged(self.flipped, self.flipped, lag)
-        )
+    def _shared(self, lags: int) -> Floats:
+        products = self._lagged(self.totals, self.totals, lags)
+        if self.flipped is None:
+            return products
+        return np.asarray(products - self._lagged(self.flipped, self.flipped, lags))
 
-    def _lagged(self, a: Floats, b: Floats, lag: int) -> Floats:
-        """For each place, the sum of `a` times `b` this many dates later in the same block."""
-        same = (self._block[lag:] == self._block[:-lag]).astype(np.float64)
-        return np.asarray(np.einsum("pt,pt,t->p", a[:, :-lag], b[:, lag:], same))
+    def _lagged(self, a: Floats, b: Floats, lags: int) -> Floats:
+        """By place and lag from 1 to `lags`, the sum of `a` times `b` so much later in a block."""
+        # Gaps of zeros keep the blocks out of each other's reach.
+        spaced = np.arange(a.shape[1]) + lags * self._block
+        length = spaced[-1] + 1
+        early, late = np.zeros((2, len(a), length + lags))
+        early[:, spaced], late[:, spaced] = a, b
+        later = sliding_window_view(late, length, axis=1)[:, 1:]
+        return np.asarray(np.einsum("pt,plt->pl", early[:, :length], later))
 
     def _of_block_mean(self, variances: Floats) -> Floats:
         """For each date, the variance of its block's mean, from those of the dates' totals."""
@@ -179,8 +183,8 @@ class Daily:
         return np.where(self._varies, values / self.row_variance**power, 0)
 
     @staticmethod
-    def _pooled(values: Floats, how: Callable[[Floats], Any] = np.sum) -> Floats:
-        return np.append(values, how(values))
+    def _pooled(values: Floats, how: Callable[..., Any] = np.sum) -> Floats:
+        return np.concatenate([values, how(values, axis=0, keepdims=True)])
 
 
 def between_snapshots(

@@ -6,11 +6,11 @@ from typing import Any
 import polars as pl
 
 from evalreport.cases import MISSING_GROUP, Cases, Grouping
+from evalreport.engine import Rows
 from evalreport.engine.divisions import Division
 from evalreport.measure.inference.stability import stability
-from evalreport.measure.kernels.work import DESIGN, columns_of
 from evalreport.measure.plan import Plan
-from evalreport.measure.subjects import Subject
+from evalreport.measure.subjects import DESIGN, Subject
 from evalreport.metrics.data import PSI
 
 
@@ -18,11 +18,11 @@ def shifts(
     cases: Cases, subject: Subject, splits: str | None, plan: Plan
 ) -> Iterator[dict[str, Any]]:
     """Rows of the `stability` table. The predictions need no outcome, so all of them count."""
-    predictions = next(c for c in ("score", "top_p", "prediction") if c in subject.frame.columns)
-    watched: dict[str, tuple[str, pl.DataFrame]] = {"score": (predictions, _with_pending(subject))}
+    predictions = next(c for c in ("score", "top_p", "prediction") if c in subject.rows)
+    watched = {"score": (predictions, _with_pending(subject))}
     if cases.task != "binary":
-        watched["target"] = "y", subject.frame
-    reference = subject.reference.collect() if subject.reference else None
+        watched["target"] = "y", subject.rows
+    reference = subject.reference
     for of, (column, rows) in watched.items():
         named = {"model": subject.name, "of": of}
         if reference is not None:
@@ -40,24 +40,23 @@ def shifts(
                 yield named | place | {"psi": psi, "p_value": p_value}
 
 
-def _with_pending(subject: Subject) -> pl.DataFrame:
+def _with_pending(subject: Subject) -> Rows:
     if subject.pending is None:
-        return subject.frame
-    return pl.concat(
-        [subject.frame.select(subject.pending.columns), subject.pending.collect()], rechunk=True
-    )
+        return subject.rows
+    return subject.rows.select(*subject.pending.columns).followed_by(subject.pending)
 
 
 def _against_the_earliest(
-    rows: pl.DataFrame, column: str, time: Grouping, division: Division
+    rows: Rows, column: str, time: Grouping, division: Division
 ) -> list[tuple[int, float, float]]:
     """Against the first quarter of the periods, less any that would make the others look odd."""
-    codes = rows[time.column]
-    dated = [code for code in codes.unique().sort() if time.labels[code] != MISSING_GROUP]
+    period = pl.col(time.column)
+    codes = rows.summary(lambda part: part.select(period.unique()), pl.LazyFrame.unique)
+    dated = [code for code in codes.to_series().sort() if time.labels[code] != MISSING_GROUP]
     earliest = dated[: (len(dated) + 3) // 4]
 
     def against(base: list[int]) -> list[tuple[int, float, float]]:
-        earlier = columns_of(rows, [column, *DESIGN]).filter(codes.is_in(base))
+        earlier = rows.filter(period.is_in(base)).only([column, *DESIGN]).stored()
         return list(stability(earlier, rows, column, division))
 
     def shifted(found: list[tuple[int, float, float]]) -> int:
