@@ -20,7 +20,9 @@ def sorted_by_code(frame: pl.DataFrame, column: str, size: int) -> pl.DataFrame:
     hashing, and adds each group's rows in their order.
     """
     codes = frame[column]
-    if not codes.is_sorted():
+    if size == 2 and not codes.is_sorted():
+        frame = pl.concat([frame.filter(codes == code) for code in (0, 1)], rechunk=True)
+    elif not codes.is_sorted():
         room = frame.height.bit_length()
         bits = room + (size - 1).bit_length()
         if bits > 64:

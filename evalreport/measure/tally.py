@@ -52,7 +52,7 @@ class Tally:
         def of_range(part: pl.LazyFrame, number: int) -> Result:
             within = self._within_range(part, _NEW_SCORE)
             if number == last:
-                beyond = pl.DataFrame([(inf, 0.0, 0.0)], within.schema, orient="row")
+                beyond = pl.DataFrame([(0.0, 0.0, inf)], within.schema, orient="row")
                 within = pl.concat([within, beyond])
             below, above = weights[:number].sum(axis=0), weights[number + 1 :].sum(axis=0)
             tp, fp = pl.col("tp"), pl.col("fp")
@@ -85,11 +85,15 @@ class Tally:
 
     def _within_range(self, part: pl.LazyFrame, chosen: pl.Expr) -> pl.DataFrame:
         """The weights of one range's events and non-events, from each chosen row on."""
-        w = pl.col("w") if "w" in self.ordering.rows else pl.lit(1.0)
-        tp = pl.when(self.is_event).then(w).otherwise(0.0).cum_sum(reverse=True)
-        fp = pl.when(self.is_event).then(0.0).otherwise(w).cum_sum(reverse=True)
-        counts = part.select(threshold=VALUE, tp=tp, fp=fp, chosen=chosen)
-        return run(counts.filter("chosen").drop("chosen"))
+        if "w" in self.ordering.rows:
+            tp = pl.when(self.is_event).then("w").otherwise(0.0).cum_sum(reverse=True)
+            fp = pl.when(self.is_event).then(0.0).otherwise("w").cum_sum(reverse=True)
+        else:
+            tp = self.is_event.cum_sum(reverse=True)
+            fp = pl.len() - pl.col("position") - pl.col("tp")
+        counts = part.with_row_index("position").with_columns(tp=tp).with_columns(fp=fp)
+        kept = counts.filter(chosen)
+        return run(kept.select(pl.col("tp", "fp").cast(pl.Float64), threshold=VALUE))
 
 
 def _pooled(events: Floats, others: Floats) -> Floats:

@@ -1,7 +1,6 @@
 """How much of each class a challenger catches, less what the champion catches."""
 
 from collections.abc import Iterator
-from itertools import combinations_with_replacement
 
 import numpy as np
 import polars as pl
@@ -43,23 +42,16 @@ _Test = tuple[dict[str, Floats], Floats, Floats]
 """The table's columns, the standard error of the difference, and p."""
 
 
-def _means(
-    rows: Rows, k: int, up: pl.Expr, down: pl.Expr | None = None, **more: pl.Expr
-) -> dict[str, Floats]:
-    """By class: the share of cases that meet each condition, and the effective number of cases.
-
-    The `variance` is that of the share `up`, less the share `down` if there is one.
-    """
-    flags = {"up": up, "down": pl.lit(False) if down is None else down, **more}
-    terms = {name: (flag, "sum") for name, flag in flags.items()} | {"weight": WEIGHT}
-    pairs = list(combinations_with_replacement(("up", "down", "weight"), 2))
-    table = rows.with_columns(position=class_position(rows))
-    sums = add_up(table, [Division("position", k)], Sums(terms, pairs))
-    uu, ud, uw, dd, dw, ww = (sums[product_name(*pair)] for pair in pairs)
-    weight, means = sums["weight"], {name: sums[name] / sums["weight"] for name in flags}
-    mean = means["up"] - means["down"]
-    squares = uu - 2 * ud + dd - 2 * mean * (uw - dw) + mean * mean * ww
-    variance = np.maximum(squares, 0) / weight**2
+def _means(rows: Rows, k: int, tested: str, **columns: pl.Expr) -> dict[str, Floats]:
+    """Each column's mean in each class, with the variance of one and the effective cases."""
+    terms = {name: (column, "sum") for name, column in columns.items()} | {"weight": WEIGHT}
+    pairs = [(tested, tested), (tested, "weight"), ("weight", "weight")]
+    placed = rows.with_columns(position=class_position(rows))
+    sums = add_up(placed, [Division("position", k)], Sums(terms, pairs))
+    xx, xw, ww = (sums[product_name(a, b)] for a, b in pairs)
+    weight, means = sums["weight"], {name: sums[name] / sums["weight"] for name in columns}
+    mean = means[tested]
+    variance = np.maximum(xx - 2 * mean * xw + mean * mean * ww, 0) / weight**2
     repeats = rows.n_unique("repeat") if "repeat" in rows else 1
     units = weight**2 / ww / repeats
     # Where no case differs, the next one still could.
@@ -72,9 +64,11 @@ def _paired(champion: Subject, challenger: Subject, k: int) -> _Test:
 
     rows = side_by_side([champion, challenger], DESIGN, "prediction")
     old, new = (pl.col(f"{i}:prediction") == pl.col("y") for i in range(2))
-    means = _means(rows, k, up=new & ~old, down=old & ~new, old=old)
-    gained, lost = means["up"], means["down"]
-    gain, discordant = gained - lost, gained + lost
+    change = pl.when(new == old).then(0.0).when(new).then(1.0).otherwise(-1.0)
+    means = _means(rows, k, "gain", gain=change, old=old, lost=old & ~new)
+    gain, lost = means["gain"], means["lost"]
+    gained = gain + lost
+    discordant = gained + lost
     spread = means["variance"] - 1 / means["units"] ** 2 + gain**2 / means["units"]
     cases = np.minimum(discordant / spread, means["units"])
     fewer, more = np.sort([gained * cases, lost * cases], axis=0).clip(0)
@@ -87,10 +81,10 @@ def _unpaired(champion: Subject, challenger: Subject, k: int) -> _Test:
     from scipy.special import ndtr
 
     caught = pl.col("prediction") == pl.col("y")
-    old, new = (_means(subject.rows, k, up=caught) for subject in (champion, challenger))
+    old, new = (_means(subject.rows, k, "caught", caught=caught) for subject in (champion, challenger))
     # Under the hypothesis the two share a rate, which sizes the noise when one has no spread.
-    pooled = (old["up"] + new["up"]) / 2
+    pooled = (old["caught"] + new["caught"]) / 2
     shared = pooled * (1 - pooled) * (1 / old["units"] + 1 / new["units"])
     se = np.sqrt(np.maximum(old["variance"] + new["variance"], shared))
-    found = {"n": new["n"], "value": new["up"], "against_value": old["up"]}
-    return found, se, 2 * ndtr(-np.abs(new["up"] - old["up"]) / se)
+    found = {"n": new["n"], "value": new["caught"], "against_value": old["caught"]}
+    return found, se, 2 * ndtr(-np.abs(new["caught"] - old["caught"]) / se)
