@@ -1,11 +1,10 @@
 """Cut predictions into bands of equal weight: for calibration, gains and stability."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from evalreport.engine import Rows
 from evalreport.engine.divisions import Division, Floats
@@ -14,8 +13,6 @@ from evalreport.engine.totals import WEIGHT, Sums, add_up, product_name
 from evalreport.measure.inference.counts import Events
 from evalreport.measure.inference.intervals import MIN_UNITS, Sampling, t_quantile, wilson
 from evalreport.measure.inference.repeats import copies
-from evalreport.measure.kernels.tally import Ordered, Tally
-from evalreport.measure.kernels.work import SPAN, spans, weights_of
 from evalreport.measure.serial.dependence import dependence_of
 from evalreport.measure.subjects import DESIGN
 
@@ -28,22 +25,13 @@ _PAIRS = [("observed", "observed"), ("observed", "weight"), ("weight", "weight")
 class Bands:
     """Up to ten bands. Tied values share a band, and each holds its lower edge."""
 
-    edges: NDArray[Any]
+    edges: Floats
 
     @classmethod
     def of(cls, ordering: Ordering) -> Self:
-        return cls.over(ordering)
-
-    @classmethod
-    def of_frame(cls, rows: pl.DataFrame, values: pl.Series) -> Self:
-        weights = weights_of(rows)
-        return cls.over(Ordered.of(values.to_numpy(), weights))
-
-    @classmethod
-    def over(cls, ordered: Ordering | Ordered | Tally) -> Self:
-        edges = ordered.quantiles(np.arange(1, BANDS) / BANDS)
+        edges = ordering.quantiles(np.arange(1, BANDS) / BANDS)
         # Where the lowest value fills a band or more, the next band starts just above it.
-        return cls(np.unique(np.maximum(edges, ordered.lowest_two()[-1])))
+        return cls(np.unique(np.maximum(edges, ordering.lowest_two()[-1])))
 
     @property
     def count(self) -> int:
@@ -53,13 +41,6 @@ class Bands:
         """The number of each value's band, from 0 for the lowest."""
         edges = pl.Series(self.edges, dtype=pl.Float64)
         return pl.lit(edges).search_sorted(value.cast(pl.Float64), "right")
-
-    def codes(self, values: pl.Series) -> pl.Series:
-        stored, codes = values.to_numpy(), np.zeros(len(values), np.uint8)
-        for span in spans(len(values), SPAN):
-            for edge in self.edges:
-                codes[span] += (stored[span] >= edge).view(np.uint8)
-        return pl.Series("band", codes)
 
 
 def in_bands(rows: Rows, column: str, ordering: Ordering) -> tuple[Rows, Division]:

@@ -81,7 +81,7 @@ def _unpaired(champion: Subject, challenger: Subject, k: int) -> _Test:
     from scipy.special import ndtr
 
     caught = pl.col("prediction") == pl.col("y")
-    old, new = (_means(subject.rows, k, "caught", caught=caught) for subject in (champion, challenger))
+    old, new = (_means(model.rows, k, "caught", caught=caught) for model in (champion, challenger))
     # Under the hypothesis the two share a rate, which sizes the noise when one has no spread.
     pooled = (old["caught"] + new["caught"]) / 2
     shared = pooled * (1 - pooled) * (1 / old["units"] + 1 / new["units"])
