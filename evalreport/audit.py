@@ -44,7 +44,7 @@ def make_audit(config: Config, cases: Cases, study: Study, created: str) -> Audi
     }
     resolved = {
         "task": study.task,
-        "event": study.classes[0] if study.task == "binary" else None,
+        "event": study.event,
         "champion": study.champion if study.models[1:] else None,
         "primary_metric": study.primary_metric,
         "confidence_level": study.confidence_level,

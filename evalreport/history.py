@@ -161,7 +161,7 @@ def _record(results: Results, scopes: list[Scope], sequence: int) -> Run:
         passed=False,
         task=study.task,
         target=study.target,
-        event=study.classes[0] if study.task == "binary" else None,
+        event=study.event,
         inputs=[vars(source) for source in audit.inputs],
         metrics=list(dict.fromkeys(values)),
         class_metrics=list(dict.fromkeys(of_classes)),

@@ -1,20 +1,37 @@
 """What the stages may ask of a kind of model, and the registry of the kinds in `tasks/`."""
 
-from collections.abc import Iterator, Mapping
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from importlib import import_module
 from pkgutil import iter_modules
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from evalreport.metrics.data import DATA_METRICS
 from evalreport.metrics.declare import Metric, Total
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from evalreport.expr.inputs import Inputs
+    from evalreport.judge.statements import ModelFinder
+    from evalreport.render.sections import SectionMaker
+    from evalreport.starter.columns import Candidate, Pool
+    from evalreport.starter.distributions import Distribution
+    from evalreport.starter.entries import Entry
 
 Outcome = Literal["event", "class", "amount"]
 """What a row's `y` holds: whether the event occurred, its class's position, or a number."""
 
 
-class Task:
-    """One kind of model. Each module of `tasks/` has one, as `TASK`."""
+class Task(ABC):
+    """One kind of model. Each module of `tasks/` has one, as `TASK`.
+
+    All of them load with the config and with `evalreport.expr`. So a method imports a stage's
+    building blocks itself, when that stage calls it.
+    """
 
     name: ClassVar[str]
     outcome: ClassVar[Outcome]
@@ -36,13 +53,49 @@ class Task:
     """Is set against the constant model."""
     level: ClassVar[str]
     """Compares the calibration of groups and periods."""
+    auc: ClassVar[str | None] = None
+    """Is below 0.5 where the scores point the wrong way."""
+    tie_breaks: ClassVar[tuple[str, ...]] = ()
+    """Is a loss of the probabilities, which decides between models that rank alike."""
     judged: ClassVar[tuple[str, ...]] = ()
     """What else the findings rest on, which is measured whatever `metrics` says."""
+
+    symbols: ClassVar[str]
+    """What the letters in the metrics' definitions stand for."""
+    remarks: ClassVar[str] = ""
+    """What the manual says below the metrics, in Markdown."""
+    sample_check: ClassVar[str]
+    """The check that `init` suggests, in YAML."""
 
     @cached_property
     def by_key(self) -> dict[str, Metric]:
         """Each metric by its key, those that exist only per class included."""
         return {metric.key: metric for metric in self.per_class + self.metrics + self.of_data}
+
+    def recognises(self, pool: Pool, target: Candidate) -> bool:
+        """Whether `init` should take a table for this task's, and not for the usual one's."""
+        return False
+
+    @abstractmethod
+    def propose(
+        self, pool: Pool, target: Candidate, distributions: list[Distribution]
+    ) -> list[Entry]:
+        """The entries that `init` writes for `task` and then the models, whose columns it takes."""
+
+    @abstractmethod
+    def expression_columns(self, inputs: Inputs, metric: Metric) -> dict[str, pl.Expr]:
+        """The columns that the metric's totals name, from the arguments of its expression."""
+
+    @abstractmethod
+    def finders(self) -> Sequence[ModelFinder]:
+        """What is asked of each model, beside what is asked in every task.
+
+        The verdict rests on a finding about `chance` or a `naive_baseline`.
+        """
+
+    @abstractmethod
+    def sections(self) -> Sequence[SectionMaker]:
+        """The report's sections on the whole table, which come before those on its groups."""
 
 
 class _Registry(Mapping[str, Task]):
@@ -66,3 +119,8 @@ class _Registry(Mapping[str, Task]):
 
 
 TASKS: Mapping[str, Task] = _Registry()
+
+
+def usual_task(outcome: Outcome) -> Task:
+    """The task to take where the kind of outcome is all that is known."""
+    return TASKS[import_module("evalreport.tasks").USUAL[outcome]]

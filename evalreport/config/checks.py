@@ -4,21 +4,16 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from evalreport.codes import CODES
 from evalreport.config.fields import MetricKey, Section, Text, Texts, as_list
 from evalreport.errors import listed, unknown
-
-FINDING_CODES = (
-    "chance", "uniform_baseline", "naive_baseline", "calibration", "comparison",
-    "segment_regression", "class_regression", "weak_segment", "weak_class", "drift", "overfit",
-    "data",
-)  # fmt: skip
 
 _OF_A_METRIC = ("min", "max", "against", "margin", "class_", "decide_by")
 
 
 def _finding_code(code: str) -> str:
-    if code not in FINDING_CODES:
-        raise ValueError(unknown("finding code", code, FINDING_CODES))
+    if code not in CODES:
+        raise ValueError(unknown("finding code", code, CODES))
     return code
 
 

@@ -11,6 +11,7 @@ from evalreport.config.fields import MetricKey, Scalar, Section, TaskName, Text,
 from evalreport.config.models import ModelColumns, Outputs, models_by_name
 from evalreport.config.source import Data
 from evalreport.errors import listed
+from evalreport.task import TASKS
 
 
 class Segment(Section):
@@ -174,7 +175,7 @@ class Config(Outputs):
             raise ValueError("a model with its own `data` needs `id`, to join its rows by")
         if self.outcomes and not self.id:
             raise ValueError("`outcomes` needs `id`, to join its rows by")
-        if self.exposure and self.task not in (None, "regression"):
+        if self.exposure and self.task and TASKS[self.task].outcome != "amount":
             raise ValueError(f"`exposure` is for a regression, and this task is {self.task}")
         factors = [column for column in (self.weight, self.frequency, self.exposure) if column]
         if len(set(factors)) < len(factors):

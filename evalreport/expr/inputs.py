@@ -1,16 +1,15 @@
 """Read a user's columns the way that a metric needs them, once Polars knows their types."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
 from operator import and_
 
 import polars as pl
 
 from evalreport.errors import InputError
-from evalreport.metrics import Metric, multiclass
 from evalreport.metrics.inline import Rows
-from evalreport.task import TASKS
+from evalreport.task import TASKS, Outcome, Task, usual_task
 
 Column = str | pl.Expr
 Label = str | int | float | bool
@@ -36,47 +35,96 @@ class Call:
         w = inputs[-1][0].cast(pl.Float64) if self.weighted else None
         target, *outputs = inputs[: len(inputs) - self.weighted]
         valid = reduce(and_, present if w is None else [*present, w > 0])
-        name = self._task(target[1], outputs[0][1])
-        task = TASKS[name]
-        if self.key not in (metric.key for metric in task.metrics):
-            need = "a score" if self.classes else "a {class: column} mapping of probabilities"
-            raise InputError(f"`{self.key}` needs {need} as its second argument")
+        task = self._task(target[1], outputs[0][1])
         metric = task.by_key[self.key]
-        faults = (
-            {}
-            if w is None
-            else {"a weight is negative or missing": ~(w >= 0) | w.is_null() | w.is_nan()}
-        )
-        columns, probabilities = _READERS[name](self, metric, target, outputs, faults)
+        given = Inputs(target, outputs, self.classes, self.event, self.threshold)
+        if w is not None:
+            given.faults["a weight is negative or missing"] = ~(w >= 0) | w.is_null() | w.is_nan()
+        columns = task.expression_columns(given, metric)
         constants = {"beta": self.beta, "k": float(len(self.classes) or 2)}
-        for message, found in faults.items():
+        for message, found in given.faults.items():
             # A failed cast is the one way for an expression to raise an error with words in it.
             alarm = pl.when(found).then(pl.lit(message, pl.Enum([message])))
             valid &= alarm.cast(pl.Enum([""])).is_null()
-        value = Rows(task.totals, columns, valid, w, constants, probabilities).value(metric)
+        value = Rows(task.totals, columns, valid, w, constants, given.probabilities).value(metric)
         if "p" in columns:
             value = pl.when((columns["p"].is_between(0, 1) | ~valid).all()).then(value)
         return value
 
-    def _task(self, target: pl.DataType, output: pl.DataType) -> str:
-        has = {
-            name: task.by_key.get(self.key)
-            for name, task in TASKS.items()
-            if self.key in (m.key for m in task.metrics)
+    def _task(self, target: pl.DataType, output: pl.DataType) -> Task:
+        """Of the tasks that have the metric, the one that the arguments suit."""
+        having = [task for task in TASKS.values() if task.by_key.get(self.key) in task.metrics]
+        # The usual task of an outcome comes last, and so replaces the others.
+        having.sort(key=lambda task: task is usual_task(task.outcome))
+        able = {task.outcome: task for task in having if self._can_feed(task)}
+        if not able:
+            need = "a score" if self.classes else "a {class: column} mapping of probabilities"
+            raise InputError(f"`{self.key}` needs {need} as its second argument")
+        likely: dict[Outcome, bool] = {
+            "amount": target.is_numeric() and self.event is None,
+            "class": not output.is_float() and self.threshold is None and self.event is None,
+            "event": True,
         }
-        if self.classes:
-            return "multiclass"
-        if "regression" in has and (
-            "binary" not in has or (target.is_numeric() and self.event is None)
-        ):
-            return "regression"
-        labels = not output.is_float() and self.threshold is None and self.event is None
-        of_labels = (metric := has.get("multiclass")) and metric.needs == "decision"
-        return "multiclass" if of_labels and (labels or "binary" not in has) else "binary"
+        return next((able[o] for o in likely if likely[o] and o in able), next(iter(able.values())))
+
+    def _can_feed(self, task: Task) -> bool:
+        """Only classes take a mapping of probabilities, and only decisions do without."""
+        if task.outcome == "class":
+            return bool(self.classes) or task.by_key[self.key].needs == "decision"
+        return not self.classes
 
 
-Faults = dict[str, pl.Expr]
-Read = tuple[dict[str, pl.Expr], list[pl.Expr]]
+@dataclass(frozen=True)
+class Inputs:
+    """An expression's arguments, and the ways in which a task may read them.
+
+    Reading adds to `faults`: each error message, with the rows that raise it.
+    """
+
+    target: Typed
+    outputs: list[Typed]
+    classes: Sequence[Label]
+    event: Label | None
+    threshold: float | None
+    faults: dict[str, pl.Expr] = field(default_factory=dict)
+
+    @cached_property
+    def probabilities(self) -> list[pl.Expr]:
+        """One column for each of the `classes`."""
+        return [column.cast(pl.Float64) for column, _ in self.outputs] if self.classes else []
+
+    def is_event(self, typed: Typed) -> pl.Expr:
+        (column, kind), event = typed, self.event
+        if event is not None:
+            if not isinstance(event, str) and (kind.is_numeric() or kind == pl.Boolean):
+                return column.cast(pl.Float64) == float(event)
+            return _as_text(typed) == _label(event)
+        if kind == pl.Boolean:
+            return column
+        if kind.is_numeric():
+            is_event = column == 1
+            other = (column != 1) & (column != 0) & (column != -1) & column.is_finite()
+        else:
+            text = column.cast(pl.String).str.to_lowercase()
+            is_event, other = text.is_in(_EVENTS), ~text.is_in(_EVENTS + _NON_EVENTS)
+        message = "labels are not 0/1: pass event="
+        self.faults[message] = other | self.faults.get(message, False)
+        return is_event
+
+    def labels(self) -> list[pl.Expr]:
+        """The observed and the predicted labels, in one type."""
+        pair = [self.target, self.outputs[0]]
+        if all(kind.is_numeric() or kind == pl.Boolean for _, kind in pair):
+            return [column.cast(pl.Float64) for column, _ in pair]
+        return [_as_text(typed) for typed in pair]
+
+    def class_position(self) -> pl.Expr:
+        """The position of each row's target among the `classes`."""
+        positions = {_label(label): j for j, label in enumerate(self.classes)}
+        text = _as_text(self.target)
+        y = text.replace_strict(positions, default=None, return_dtype=pl.UInt32)
+        self.faults["a target has no probability"] = y.is_null() & (text != "NaN")
+        return y
 
 
 def _as_text(typed: Typed) -> pl.Expr:
@@ -88,70 +136,3 @@ def _label(label: Label) -> str:
     if isinstance(label, bool):
         return str(label).lower()
     return f"{label:.15g}" if isinstance(label, float) else str(label)
-
-
-def _is_event(typed: Typed, event: Label | None, faults: Faults) -> pl.Expr:
-    column, kind = typed
-    if event is not None:
-        alike = not isinstance(event, str) and (kind.is_numeric() or kind == pl.Boolean)
-        return (
-            column.cast(pl.Float64) == float(event) if alike else _as_text(typed) == _label(event)
-        )
-    if kind == pl.Boolean:
-        return column
-    message = "labels are not 0/1: pass event="
-    if kind.is_numeric():
-        other = (column != 1) & (column != 0) & (column != -1) & column.is_finite()
-        faults[message] = other | faults.get(message, False)
-        return column == 1
-    text = column.cast(pl.String).str.to_lowercase()
-    faults[message] = ~text.is_in(_EVENTS + _NON_EVENTS) | faults.get(message, False)
-    return text.is_in(_EVENTS)
-
-
-def _binary(
-    call: Call, metric: Metric, target: Typed, outputs: list[Typed], faults: Faults
-) -> Read:
-    y, (output, kind) = _is_event(target, call.event, faults), outputs[0]
-    columns = {"y": y}
-    if metric.needs == "score":
-        columns["score"] = output if kind.is_float() else output.cast(pl.Float64)
-    elif metric.needs == "probability":
-        columns |= {"p": output.cast(pl.Float64), "hit": y, "stated": output}
-    elif metric.needs == "decision" and (kind.is_float() or call.threshold is not None):
-        columns["prediction"] = output >= (0.5 if call.threshold is None else call.threshold)
-        if call.threshold is None:
-            columns["p"] = output
-    elif metric.needs == "decision":
-        columns["prediction"] = _is_event(outputs[0], call.event, faults)
-    return columns, []
-
-
-def _multiclass(
-    call: Call, metric: Metric, target: Typed, outputs: list[Typed], faults: Faults
-) -> Read:
-    if not call.classes:
-        pair = [target, outputs[0]]
-        numbers = all(kind.is_numeric() or kind == pl.Boolean for _, kind in pair)
-        y, prediction = (
-            typed[0].cast(pl.Float64) if numbers else _as_text(typed) for typed in pair
-        )
-        return {"y": y, "prediction": prediction}, []
-    positions = {_label(label): j for j, label in enumerate(call.classes)}
-    y = _as_text(target).replace_strict(positions, default=None, return_dtype=pl.UInt32)
-    faults["a target has no probability"] = y.is_null() & (_as_text(target) != "NaN")
-    stored = [column for column, _ in outputs]
-    wide = [column.cast(pl.Float64) for column in stored]
-    p_true, top = multiclass.probability_of(y, wide), multiclass.most_probable(stored)
-    columns = {"y": y, "prediction": top, "p_true": p_true, "hit": top == y}
-    columns["stated"] = pl.max_horizontal(stored)
-    return columns | multiclass.summarise(y, p_true, wide), wide
-
-
-def _regression(
-    call: Call, metric: Metric, target: Typed, outputs: list[Typed], faults: Faults
-) -> Read:
-    return {"y": target[0].cast(pl.Float64), "prediction": outputs[0][0].cast(pl.Float64)}, []
-
-
-_READERS = {"binary": _binary, "multiclass": _multiclass, "regression": _regression}

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import product
 
 from evalreport.cases import Notice
 from evalreport.config import Check
 from evalreport.judge import summary
 from evalreport.judge.checks import run_checks, validate_checks
 from evalreport.judge.findings.calibration import find_calibration
-from evalreport.judge.findings.classes import find_class_regressions, find_weak_classes
 from evalreport.judge.findings.comparison import find_comparisons
 from evalreport.judge.findings.details import (
     find_idle_checks,
-    find_misleading_mape,
+    find_missing_decisions,
     find_one_outcome,
 )
 from evalreport.judge.findings.drift import find_drift
@@ -20,7 +20,6 @@ from evalreport.judge.findings.gaps import find_gaps
 from evalreport.judge.findings.reference import find_against_reference
 from evalreport.judge.findings.runs import find_in_history
 from evalreport.judge.findings.segments import find_segments
-from evalreport.judge.findings.skill import find_skill
 from evalreport.judge.statements import Finder, Statement
 from evalreport.judge.verdict import verdict
 from evalreport.judge.verdict.review import focus_of
@@ -32,16 +31,14 @@ __all__ = ["judge", "validate_checks"]
 FINDERS: tuple[Finder, ...] = (
     find_one_outcome,
     find_comparisons,
-    find_class_regressions,
-    find_skill,
+    find_missing_decisions,
     find_calibration,
     find_segments,
     find_against_reference,
     find_drift,
     find_gaps,
-    find_weak_classes,
-    find_misleading_mape,
 )
+"""What is asked in every task. Each task adds finders of its own."""
 
 
 def judge(
@@ -55,6 +52,8 @@ def judge(
         Statement("data", n.severity, n.model, n.text, "data", n.kind, n.clause) for n in notices
     ]
     found += [statement for find in FINDERS for statement in find(results)]
+    for model, find_own in product(results.study.models, results.task.finders()):
+        found += find_own(results, model)
     found += find_in_history(results, past) if past else ()
     found += find_idle_checks(results, checks)
     focus = focus_of(found, results)

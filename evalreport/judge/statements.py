@@ -9,26 +9,13 @@ import polars as pl
 
 from evalreport.cases import CROSS
 from evalreport.metrics import Metric
-from evalreport.results import Results, Severity
+from evalreport.results import ModelInfo, Results, Severity
 from evalreport.results.numbers import decimals_of, joined, place, show, span
 from evalreport.results.results import Row
 
 Where = tuple[str | None, str | None]
 """A grouping and one of its groups."""
 _Entry = TypeVar("_Entry")
-
-ALPHA = {
-    "weak_segment": 0.01,
-    "calibration": 0.003,
-    "drift": 0.003,
-    "overfit": 0.005,
-    "broken_fold": 0.002,
-    "class_regression": 0.005,
-}
-"""The chance of a false alarm that each test may spend in one report, over all models and groups.
-
-With the comparisons, which use the confidence level, they keep a clean report quiet 9 times in 10.
-"""
 
 LOCAL_LOSS = "local loss"
 """The kind of a loss in some groups that the overall result does not already tell of."""
@@ -69,6 +56,7 @@ class Statement:
 
 
 Finder = Callable[[Results], Iterator[Statement]]
+ModelFinder = Callable[[Results, ModelInfo], Iterator[Statement]]
 
 
 def critical(alpha: float, tests: int = 1, sides: int = 2) -> float:

@@ -5,27 +5,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from evalreport.cases import LOST_ROWS
+from evalreport.codes import CODES
 from evalreport.judge.statements import LOCAL_LOSS, Statement
 from evalreport.results import Finding, Point, Results
 from evalreport.results.numbers import called, in_quotes, joined
 
 MOST_POINTS = 7
 
-_BAD_FIRST = (
-    "comparison", "segment_regression", "class_regression", "chance", "drift", "calibration",
-    "overfit", "weak_segment", "naive_baseline", "uniform_baseline", "weak_class", "data",
-)  # fmt: skip
-_THEN = (
-    "comparison", "chance", "uniform_baseline", "naive_baseline", "weak_class", "data", "overfit",
-    "calibration", "drift",
-)  # fmt: skip
-
 
 def ordered(statements: Iterable[Statement], results: Results, focus: str) -> list[Statement]:
     """The most important first. Among equals, the model that the verdict is about leads."""
 
     def importance(statement: Statement) -> tuple[int, int, bool]:
-        codes = _BAD_FIRST if statement.bad else _THEN
         rank = {"problem": 1, "warning": 2}.get(statement.severity, 4)
         if statement.kind == "score":
             rank -= 2 * (statement.code == "data")
@@ -37,8 +28,9 @@ def ordered(statements: Iterable[Statement], results: Results, focus: str) -> li
             and statement.code in ("comparison", "data")
         ):
             rank = 3
-        code = "drift" if statement.is_broken_part else statement.code
-        return rank, codes.index(code), statement.model not in (focus, None)
+        code = CODES["drift" if statement.is_broken_part else statement.code]
+        priority = code.priority if statement.bad else code.quiet_priority
+        return rank, priority, statement.model not in (focus, None)
 
     return sorted(statements, key=importance)
 

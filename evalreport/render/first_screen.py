@@ -14,13 +14,13 @@ def facts(view: View) -> list[str]:
     found = [plural(round(size["n"] / study.repeats), "case")]
     found[0] += ", weighted" if study.weighted else ""
     found[0] += f", scored {study.repeats:.3g} times" if study.repeats > 1 else ""
-    if study.task == "binary":
+    if study.event is not None:
         share = "" if study.weighted else f" ({percent(size['events'] / size['n'])})"
-        found.append(f"event: {short(study.target)} = {short(study.classes[0])}")
+        found.append(f"event: {short(study.target)} = {short(study.event)}")
         found.append(plural(round(size["events"] / study.repeats), "event") + share)
     else:
         found.append(f"target: {short(study.target)}")
-        found.append(f"{count(len(study.classes))} classes" if study.classes else "regression")
+        found.append(f"{count(len(study.classes))} classes" if study.classes else study.task)
     models = view.results.models
     if models != ["model"]:
         found.append(plural(len(models), "model") if view.several else f"model: {short(models[0])}")

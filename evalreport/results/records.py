@@ -8,6 +8,7 @@ from pydantic import Field
 from evalreport.cases import Input
 from evalreport.config.fields import TaskName
 from evalreport.config.models import Direction, ScoreType
+from evalreport.task import TASKS
 
 Severity = Literal["good", "note", "warning", "problem"]
 Status = Literal["pass", "fail", "inconclusive", "skipped"]
@@ -94,7 +95,7 @@ class ModelInfo:
 
     `rule` is `given` (its own classes), `default`, `fixed`, or words for how the threshold was
     chosen; `tuned` marks a search on the evaluated rows. `no_decisions` is the reason for none.
-    `score_type` is null for a model without a binary score.
+    `score_type` is null for a model that does not score an event.
     """
 
     name: str
@@ -140,6 +141,11 @@ class Study:
     """The segment that tells the evaluated splits apart, if there are several."""
     repeats: float = 1.0
     """How many times each case was scored, with `repeat`."""
+
+    @property
+    def event(self) -> str | None:
+        """The class of interest, in a task that has one."""
+        return self.classes[0] if TASKS[self.task].outcome == "event" else None
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ class Results:
 
     @property
     def task(self) -> Task:
-        """The declarations of this kind of model's metrics."""
+        """This kind of model: its metrics, and all else that is particular to it."""
         return TASKS[self.study.task]
 
     @property

@@ -68,7 +68,7 @@ class Run:
         named = {(by, group) for _, by, group, *_ in self.metrics if by and group}
         return self.sizes or [(by, group, 0) for by, group in sorted(named)]
 
-    def values(self, metric: str) -> dict[tuple[str, Place], dict[str, Any]]:
+    def values(self, metric: str | None) -> dict[tuple[str, Place], dict[str, Any]]:
         """One metric's value and interval, by model and place."""
         found = {}
         for of_class, stored in ((False, self.metrics), (True, self.class_metrics)):

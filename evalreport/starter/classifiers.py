@@ -11,33 +11,36 @@ from evalreport.starter.distributions import Distribution
 from evalreport.starter.entries import Entry, Value, question
 from evalreport.starter.predictions import Outcome, find_predictions, without_features
 from evalreport.starter.roster import Model, column_model, model_entries
+from evalreport.task import Task, usual_task
 
 # A model, and the columns whose numbers make its decisions.
 Scored = dict[Model, Distribution]
 
 
 def propose_classifiers(
-    pool: Pool, target: Candidate, distributions: list[Distribution], binary: bool
+    task: Task, pool: Pool, target: Candidate, distributions: list[Distribution]
 ) -> list[Entry]:
-    matched = _matched(pool, target, distributions, binary)
+    has_event = task.outcome == "event"
+    matched = _matched(pool, target, distributions, has_event)
     members = [column for given in matched for column in given.columns]
     pool.leave(members, "the probability of the class that is not the event")
-    binary = binary and all(given.size == 2 for given in matched)
-    scored = {_of_distribution(pool, target, d, matched[d], binary): d for d in matched}
+    if has_event and any(given.size != 2 for given in matched):
+        task, has_event = usual_task("class"), False
+    scored = {_of_distribution(pool, target, d, matched[d], has_event): d for d in matched}
     labels = pool.find(lambda c: c.shares_classes(target) and not c.mentions(names.RESIDUAL))
     labels.sort(key=lambda c: not c.is_output)
-    entries = [Entry("task", "binary" if binary else "multiclass")]
+    entries = [Entry("task", task.name)]
     for top in (given.matrix.max(axis=1) for given in matched):
         confidences = [c for c in pool.free if c.is_fraction and evidence.equal(c.values, top)]
         pool.leave(confidences, "the confidence: the largest of the probabilities")
-    confident = _with_confidence(pool, target, labels) if binary else {}
+    confident = _with_confidence(pool, target, labels) if has_event else {}
     event = "1" if target.is_flag or "1" in target.keys else next(iter(target.classes), "")
-    outcome = Outcome(target, target.indicator(event), binary)
-    if binary:
+    outcome = Outcome(target, target.indicator(event), has_event)
+    if has_event:
         scores = _scores(pool, outcome, [*members, *confident], labels)
         entries.append(_event(pool, outcome, [] if matched else scores))
         # While the event is open, so is the direction of a score.
-        outcome = Outcome(target, target.indicator(binary_key(str(entries[-1].value))), binary)
+        outcome = Outcome(target, target.indicator(binary_key(str(entries[-1].value))), has_event)
         for score in scores:
             alone = Distribution([score], np.column_stack([-score.values, score.values]))
             scored[_of_score(pool, outcome, score)] = alone
@@ -45,9 +48,9 @@ def propose_classifiers(
     models = sorted(scored, key=lambda model: scored[model].columns[0].position)
     models += confident.values()
     models += _label_models(pool, target, labels, beside_scores=bool(models))
-    if binary:
+    if has_event:
         _note_rivals(pool, outcome, [given.columns[-1] for given in scored.values()])
-    listing = model_entries(pool, outcome, models, "score" if binary else "prediction")
+    listing = model_entries(pool, outcome, models, "score" if has_event else "prediction")
     if unnamed := [d for d in matched if len(d.columns) == 1 and not d.named_classes(target)]:
         comment = "each position of the lists was matched to the class that it rises with"
         listing.append(Entry("classes", matched[unnamed[0]], comment, unsure=True))
@@ -62,14 +65,14 @@ def _note_rivals(pool: Pool, outcome: Outcome, scores: list[Candidate]) -> None:
 
 
 def _matched(
-    pool: Pool, target: Candidate, distributions: list[Distribution], binary: bool
+    pool: Pool, target: Candidate, distributions: list[Distribution], has_event: bool
 ) -> dict[Distribution, list[str]]:
     """The distributions over the target's classes, each with the class of every position."""
     matched = {}
     for given in distributions:
         classes = given.named_classes(target)
         # Two columns that do not name their classes are a score and its complement.
-        is_pair = binary and len(given.columns) == 2 and not given.logits
+        is_pair = has_event and len(given.columns) == 2 and not given.logits
         if not classes and given.size == len(target.keys) and not is_pair:
             classes = given.likeliest_classes(target)
             if not (given.columns[0].is_output or given.tracks(pool, target, classes)):
@@ -84,7 +87,7 @@ def _matched(
 
 
 def _of_distribution(
-    pool: Pool, target: Candidate, given: Distribution, classes: list[str], binary: bool
+    pool: Pool, target: Candidate, given: Distribution, classes: list[str], has_event: bool
 ) -> Model:
     columns = dict(zip(classes, (c.name for c in given.columns), strict=False))
     value: Value = dict(columns)
@@ -95,7 +98,7 @@ def _of_distribution(
     model = Model(given.name, {"probabilities": value}, given.tracks(pool, target, classes))
     if given.logits:
         model.keys["score_type"] = "logit"
-    elif binary and target.is_flag and len(given.columns) == 2:
+    elif has_event and target.is_flag and len(given.columns) == 2:
         model.keys = {"score": next(columns[c] for c in classes if binary_key(c) == "1")}
     if len(given.columns) > 1 and not given.named_classes(target):
         model.doubts.append("each column was matched to the class that it rises with")

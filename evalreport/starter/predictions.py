@@ -22,7 +22,7 @@ class Outcome:
 
     column: Candidate
     values: Numbers
-    binary: bool
+    has_event: bool
 
     def error(self, prediction: Candidate) -> float:
         return evidence.relative_error(self.values, prediction.values)
@@ -33,7 +33,7 @@ class Outcome:
         return max(abs(correlation), column.agreement(self.column))
 
     def on_scale(self, prediction: Candidate) -> bool:
-        if self.binary:
+        if self.has_event:
             return prediction.is_fraction
         size = evidence.mean(np.abs(self.values))
         gap = evidence.mean(np.abs(self.values - prediction.values))
@@ -42,10 +42,12 @@ class Outcome:
 
 def find_predictions(pool: Pool, outcome: Outcome, known: list[Candidate]) -> list[Candidate]:
     """Take the numeric predictions from the pool. `known` are scores that were found before."""
-    binary = outcome.binary
+    has_event = outcome.has_event
     numeric = pool.find(lambda c: c.numbers is not None)
     # Two values are a flag or a decision.
-    numeric = [c for c in numeric if c.fractional or c.distinct > 2 or (c.is_output and not binary)]
+    numeric = [
+        c for c in numeric if c.fractional or c.distinct > 2 or (c.is_output and not has_event)
+    ]
     likely = [c for c in numeric if _is_likely(pool, c, outcome)]
     if len(numeric) > _WIDE:
         numeric = likely
@@ -78,7 +80,7 @@ def _is_likely(pool: Pool, column: Candidate, outcome: Outcome) -> bool:
         return not setting or outcome.on_scale(column)
     if not trend or column.mentions(f"{names.EARLIER}|{names.EXPOSURE}"):
         return False
-    if outcome.binary:
+    if outcome.has_event:
         return column.mentions(names.SCORED) or (column.is_fraction and trend > 0)
     y, x = evidence.complete(outcome.values, column.values)
     centred = abs(y.mean() - x.mean()) < y.std()
@@ -86,7 +88,7 @@ def _is_likely(pool: Pool, column: Candidate, outcome: Outcome) -> bool:
 
 
 def _fits(column: Candidate, outcome: Outcome) -> bool:
-    tracks = outcome.binary or evidence.correlation(outcome.values, column.values) > 0.5
+    tracks = outcome.has_event or evidence.correlation(outcome.values, column.values) > 0.5
     return outcome.on_scale(column) or (column.is_output and tracks)
 
 
@@ -101,9 +103,9 @@ def _relation(column: Candidate, prediction: Candidate, outcome: Outcome) -> str
     x, p, y = column.values, prediction.values, outcome.values
     if evidence.equal(x, p):
         return "a copy of"
-    if outcome.binary and evidence.equal(x, np.maximum(p, 1 - p)):
+    if outcome.has_event and evidence.equal(x, np.maximum(p, 1 - p)):
         return "the confidence, max(p, 1 - p), of"
-    if outcome.binary and evidence.equal(x, 1 - p):
+    if outcome.has_event and evidence.equal(x, 1 - p):
         return "the complement of"
     if evidence.same_order(x, p):
         # A recalibrated model keeps the order, and is a model of its own.
@@ -111,7 +113,7 @@ def _relation(column: Candidate, prediction: Candidate, outcome: Outcome) -> str
         return "a rescaling or a rank of" if rescaled or not column.is_output else None
     gap = y - p
     is_error = any(evidence.proportional(x, error) for error in (gap, np.abs(gap), gap**2))
-    is_loss = outcome.binary and all(evidence.same_order(x[y == k], p[y == k]) for k in (0, 1))
+    is_loss = outcome.has_event and all(evidence.same_order(x[y == k], p[y == k]) for k in (0, 1))
     return "the residual of" if is_error or is_loss else None
 
 
@@ -130,7 +132,7 @@ def _bounds(forecast: Candidate, others: list[Candidate], outcome: Outcome) -> l
         one_sided += [c for c in others if c.mentions(names.QUANTILE)]
     if named := [c for c in one_sided if c.mentions(f"{names.BOUND}|{names.QUANTILE}")]:
         return named
-    if outcome.binary:
+    if outcome.has_event:
         return []
     pairs = [[c for c in sides[up] if _could_bound(c, forecast, outcome, up)] for up in sides]
     return [*pairs[0], *pairs[1]] if all(pairs) else []

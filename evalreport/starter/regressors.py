@@ -10,10 +10,11 @@ from evalreport.starter.entries import Entry
 from evalreport.starter.evidence import Numbers
 from evalreport.starter.predictions import Outcome, find_predictions, without_features
 from evalreport.starter.roster import column_model, model_entries
+from evalreport.task import Task
 
 
-def propose_regressors(pool: Pool, target: Candidate) -> list[Entry]:
-    outcome = Outcome(target, target.values, binary=False)
+def propose_regressors(task: Task, pool: Pool, target: Candidate) -> list[Entry]:
+    outcome = Outcome(target, target.values, has_event=False)
     found = find_predictions(pool, outcome, [])
     found = without_features(pool, found, [], lambda c: outcome.error(c) < 1)
     tracking = [c for c in found if pool.trend(target.values, c.values) > 0]
@@ -24,7 +25,11 @@ def propose_regressors(pool: Pool, target: Candidate) -> list[Entry]:
         if not (outcome.on_scale(column) or exposure):
             model.doubts.append(f"not on the scale of `{target.name}`")
         models.append(model)
-    return [*model_entries(pool, outcome, models, "prediction"), *exposure]
+    return [
+        Entry("task", task.name),
+        *model_entries(pool, outcome, models, "prediction"),
+        *exposure,
+    ]
 
 
 def _exposure(pool: Pool, target: Candidate, prediction: Candidate) -> list[Entry]:

@@ -15,16 +15,12 @@ from evalreport.read.survey import survey
 from evalreport.starter.entries import Entry, commented, flow
 from evalreport.starter.left_out import left_out, left_out_lines
 from evalreport.starter.propose import propose
+from evalreport.task import TASKS, usual_task
 
 _CONFIG = "config.yaml"
 _SCHEMA = "evalreport.schema.json"
 _DISPENSABLE = ("id", "cluster", "weight", "frequency", "time", "fold", "split", "segments")
 _FOOTER = "\n# To fail the build when a model falls short, add checks:\n# checks:\n#   - {check}\n"
-_CHECKS = {
-    "binary": "{metric: auc, min: 0.7}",
-    "multiclass": "{metric: accuracy, min: 0.7}",
-    "regression": "{metric: r2, min: 0.5}",
-}
 
 
 @dataclass(frozen=True)
@@ -45,13 +41,13 @@ def write_starter(data: str | Path, folder: Path) -> Starter:
     proposed, pool = propose(table)
     entries, fault = _tried([Entry("data", _address(data, folder)), *proposed], folder)
     unused = left_out(table, pool, entries)
-    task = next((str(entry.value) for entry in entries if entry.key == "task"), "binary")
+    task = next((TASKS[str(e.value)] for e in entries if e.key == "task"), usual_task("event"))
     lines = [
         f"# Build the report with `evalreport build {_CONFIG}`. Paths are relative to this file.",
         *(line for entry in entries for line in entry.lines()),
         *commented(f"TO DO: {fault}" if fault else ""),
         *left_out_lines(unused),
-        _FOOTER.format(check=_CHECKS[task]),
+        _FOOTER.format(check=task.sample_check),
     ]
     try:
         folder.mkdir(parents=True, exist_ok=True)

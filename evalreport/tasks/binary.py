@@ -1,7 +1,24 @@
-"""The binary task."""
+"""Models that score an event, or decide whether it will occur."""
 
-from evalreport.metrics import binary
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from evalreport.metrics import Metric, binary
 from evalreport.task import Task
+
+if TYPE_CHECKING:
+    from evalreport.expr.inputs import Inputs
+    from evalreport.judge.statements import ModelFinder
+    from evalreport.render.sections import SectionMaker
+    from evalreport.results import ModelInfo, Results
+    from evalreport.starter.columns import Candidate, Pool
+    from evalreport.starter.distributions import Distribution
+    from evalreport.starter.entries import Entry
 
 
 class Binary(Task):
@@ -22,6 +39,72 @@ class Binary(Task):
         "rase", "log_loss", "calibration_slope", "misclassification_rate", "sensitivity",
         "threshold", "prevalence",
     )  # fmt: skip
+    auc = "auc"
+    tie_breaks = ("log_loss", "rase")
+
+    symbols = (
+        "TP, FP, FN and TN are the cells of the confusion matrix; C, D and T count concordant, "
+        "discordant and tied pairs; p is the predicted probability."
+    )
+    remarks = """\
+`recall` is accepted for `sensitivity`. F-scores come from counts, so they are 0 when nothing is
+caught. Log loss and the calibration fit clip probabilities at 2.2e-16. With weights, counts are
+sums of weights, and the pairs that tau-a divides by are (n² − Σ w²) / 2, so that rescaling the
+weights does not change it."""
+    sample_check = "{metric: auc, min: 0.7}"
+
+    def propose(
+        self, pool: Pool, target: Candidate, distributions: list[Distribution]
+    ) -> list[Entry]:
+        from evalreport.starter.classifiers import propose_classifiers
+
+        return propose_classifiers(self, pool, target, distributions)
+
+    def expression_columns(self, inputs: Inputs, metric: Metric) -> dict[str, pl.Expr]:
+        y, (output, kind) = inputs.is_event(inputs.target), inputs.outputs[0]
+        if metric.needs == "target":
+            return {"y": y}
+        if metric.needs == "score":
+            return {"y": y, "score": output if kind.is_float() else output.cast(pl.Float64)}
+        if metric.needs == "probability":
+            return {"y": y, "p": output.cast(pl.Float64), "hit": y, "stated": output}
+        if inputs.threshold is not None:
+            return {"y": y, "prediction": output >= inputs.threshold}
+        if kind.is_float():
+            return {"y": y, "prediction": output >= 0.5, "p": output}
+        return {"y": y, "prediction": inputs.is_event(inputs.outputs[0])}
+
+    def finders(self) -> Sequence[ModelFinder]:
+        from evalreport.judge.findings import classes, decisions, skill
+
+        return (
+            partial(classes.find_lost_classes, evidence="decisions"),
+            partial(skill.find_chance, pair="an event over a non-event", advice=_if_inverted),
+            skill.find_uniform,
+            partial(skill.find_constant, says="the base rate", evidence="probabilities"),
+            decisions.find_majority,
+            skill.find_precision,
+        )
+
+    def sections(self) -> Sequence[SectionMaker]:
+        from evalreport.render.sections import calibration, decisions, ranking
+
+        return (
+            decisions.decisions_at_threshold,
+            ranking.ranking_of_events,
+            calibration.probabilities,
+            partial(calibration.calibration, axes=("Predicted probability", "Observed event rate")),
+        )
+
+
+def _if_inverted(results: Results, model: ModelInfo) -> str:
+    from evalreport.results.numbers import short
+
+    other = "lower" if model.score_direction == "higher" else "higher"
+    return (
+        f"Check that {short(results.study.classes[0])} is the event. If a {other} score means the "
+        f"event, set `score_direction: {other}`."
+    )
 
 
 TASK = Binary()

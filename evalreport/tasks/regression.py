@@ -1,7 +1,23 @@
-"""The regression task."""
+"""Models that predict an amount."""
 
-from evalreport.metrics import regression
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from evalreport.metrics import Metric, regression
 from evalreport.task import Task
+
+if TYPE_CHECKING:
+    from evalreport.expr.inputs import Inputs
+    from evalreport.judge.statements import ModelFinder
+    from evalreport.render.sections import SectionMaker
+    from evalreport.starter.columns import Candidate, Pool
+    from evalreport.starter.distributions import Distribution
+    from evalreport.starter.entries import Entry
 
 
 class Regression(Task):
@@ -16,6 +32,40 @@ class Regression(Task):
     naive = ("rmse", "mae", "wape")
     level = "bias"
     judged = ("rse", "observed_expected")
+
+    symbols = "y is the target, ȳ its mean, and ŷ the prediction."
+    remarks = """\
+RSE and R² are taken about each group's own mean. MAPE, SMAPE and WAPE are in
+percent. The weighted median is that of the table with each row repeated by its weight."""
+    sample_check = "{metric: r2, min: 0.5}"
+
+    def propose(
+        self, pool: Pool, target: Candidate, distributions: list[Distribution]
+    ) -> list[Entry]:
+        from evalreport.starter.regressors import propose_regressors
+
+        return propose_regressors(self, pool, target)
+
+    def expression_columns(self, inputs: Inputs, metric: Metric) -> dict[str, pl.Expr]:
+        (y, _), (prediction, _) = inputs.target, inputs.outputs[0]
+        return {"y": y.cast(pl.Float64), "prediction": prediction.cast(pl.Float64)}
+
+    def finders(self) -> Sequence[ModelFinder]:
+        from evalreport.judge.findings import details, skill
+
+        return (
+            partial(skill.find_constant, says="the mean", evidence="errors"),
+            details.find_misleading_mape,
+        )
+
+    def sections(self) -> Sequence[SectionMaker]:
+        from evalreport.render.sections import calibration, errors
+
+        shown = ("rmse", "mae", "median_ae", "max_error", "r2", "rse", "wape", "mape", "smape")
+        return (
+            partial(errors.errors, keys=shown, lead_by="mae"),
+            partial(calibration.calibration, axes=("Mean prediction", "Mean observed")),
+        )
 
 
 TASK = Regression()

@@ -6,6 +6,7 @@ from itertools import chain, product
 import polars as pl
 
 from evalreport.cases import CROSS, LOST_ROWS, MISSING_GROUP
+from evalreport.codes import CODES
 from evalreport.config import Check
 from evalreport.judge import summary
 from evalreport.judge.checks.conditions import in_last_periods
@@ -18,8 +19,6 @@ from evalreport.results import NO_FINDING, CheckResult, Finding, Results
 from evalreport.results.numbers import called, place
 from evalreport.results.runs import Past
 from evalreport.results.tables import MIN_ROWS
-
-_AGAINST_THE_CHAMPION = ("comparison", "segment_regression", "class_regression")
 
 
 def check_findings(
@@ -89,9 +88,9 @@ def _doubt(
             return f"{called(str(s.model))} is behind its baseline, on data too noisy to judge it"
     by = CROSS.join(check.by)
     for code in check.no_finding if by else ():
-        if code not in _codes_by(results, by):
+        if not _can_name(results, code, by):
             return f"{code} is not judged by {called(by)}; check it without by, or check a metric"
-    if set(check.no_finding) & set(_AGAINST_THE_CHAMPION):
+    if any(CODES[code].against_champion for code in check.no_finding):
         champion = results.study.champion
         if ranks_backwards(sound_auc(results, champion)):
             return f"{called(champion)} ranks the wrong way round, so it is no standard"
@@ -110,13 +109,12 @@ def _doubt(
     return None
 
 
-def _codes_by(results: Results, by: str) -> set[str]:
-    """The codes of the findings that can name a group of this grouping."""
-    study = results.study
-    if by == study.time:
-        return {"data", "drift", "segment_regression"}
-    of_splits = {"drift", "overfit"} if by == study.splits else set()
-    return {"data", "weak_segment", "segment_regression", "calibration", *of_splits}
+def _can_name(results: Results, code: str, by: str) -> bool:
+    """Whether a finding with this code can name a group of this grouping."""
+    names = CODES[code].names
+    if by == results.study.time:
+        return "time" in names
+    return "segment" in names or ("splits" in names and by == results.study.splits)
 
 
 def _is_tested(
@@ -124,15 +122,11 @@ def _is_tested(
 ) -> bool:
     study = results.study
     if code == "data" or (
-        code in _AGAINST_THE_CHAMPION and model == study.champion and results.models[1:]
+        CODES[code].against_champion and model == study.champion and results.models[1:]
     ):
         return True
     if code == "weak_class":
         return not results.metrics.filter(pl.col("class").is_not_null()).is_empty()
-    if code in ("chance", "uniform_baseline", "naive_baseline"):
-        return any((s.code, s.model) == (code, model) for s in statements)
-    if study.confidence_level is None:
-        return False
 
     def has_test(rows: pl.DataFrame) -> bool:
         return rows.filter(pl.col("n") >= MIN_ROWS, model=model)["p_value"].count() > 0
@@ -148,4 +142,8 @@ def _is_tested(
         "segment_regression": [comparisons.filter(pl.col("by").is_not_null())],
         "weak_segment": [contrasts.filter(in_segments)],
     }
+    if code not in tables:
+        return any((s.code, s.model) == (code, model) for s in statements)
+    if study.confidence_level is None:
+        return False
     return any(map(has_test, tables[code])) or (code == "drift" and past is not None)

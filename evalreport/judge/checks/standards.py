@@ -47,10 +47,6 @@ def _fewest_cases(results: Results, scope: Scope) -> int:
     return MIN_ROWS if cases >= SHRUNK * MIN_ROWS else 0
 
 
-def _auc_key(results: Results) -> str:
-    return "auc" if results.study.task == "binary" else "auc_ovr_macro"
-
-
 class _Champion:
     def __init__(self, results: Results, scope: Scope, past: Past | None) -> None:
         self._scope, self._champion = scope, results.study.champion
@@ -92,7 +88,7 @@ class _Reference:
         whole = results.table("reference", by=None).filter(pl.col("class").is_null()).to_dicts()
         self._whole = {row["model"]: row for row in whole if row["metric"] == scope.metric.key}
         self._shares = {r["model"]: r["value"] for r in whole if r["metric"] == SCORED_SHARE.key}
-        self._aucs = {row["model"]: row for row in whole if row["metric"] == _auc_key(results)}
+        self._aucs = {row["model"]: row for row in whole if row["metric"] == results.task.auc}
 
     def at(self, model: str, place: Place) -> Standard | Outcome:
         base, where = self._values.get((model, place)), ""
@@ -161,7 +157,7 @@ class _EarlierRuns:
             if past.has_shrunk(run) or (run.cases is not None and run.cases < fewest):
                 continue
             run = _with_bins(run, scope, bins) if bins else run
-            keys = scope.metric.key, SCORED_SHARE.key, _auc_key(results)
+            keys = scope.metric.key, SCORED_SHARE.key, results.task.auc
             values, shares, aucs = map(run.values, keys)
             for model, earlier in self._models.items():
                 name = past.name_in(run, model)

@@ -63,7 +63,8 @@ def _grouping_faults(check: Check, cases: Cases) -> _Faults:
     by, kinds = CROSS.join(check.by), {g.name: g.kind for g in cases.groupings}
     if check.class_ is not None or (by == "class" and by not in kinds):
         choices = ", ".join(f"`{metric.key}`" for metric in TASKS[cases.task].per_class)
-        advice = f"choose from {choices}" if choices else "only a multiclass task has such metrics"
+        having = " or ".join(task.name for task in TASKS.values() if task.per_class)
+        advice = f"choose from {choices}" if choices else f"only a {having} task has such metrics"
         key = "class" if check.class_ is not None else "by"
         yield key, f"`{check.metric or 'no_finding'}` is not measured for each class; {advice}"
     if by and by not in kinds:

@@ -6,7 +6,7 @@ from typing import Literal
 
 import polars as pl
 
-from evalreport.judge.statements import critical
+from evalreport.judge.statements import critical, rows_of
 from evalreport.metrics import Metric
 from evalreport.results import Results, Severity
 from evalreport.results.results import Row
@@ -38,8 +38,14 @@ def standing_of(results: Results, metric: Metric, row: Row, key: str, bar: float
     return "ahead" if ahead else "behind"
 
 
+def constant_rows(results: Results, model: str) -> dict[str, Row]:
+    """What the constant model scores on this model's rows, by metric."""
+    rows = rows_of(results, "baselines", model=model, baseline="constant")
+    return {row["metric"]: row for row in rows}
+
+
 def overall_auc(results: Results, model: str) -> Row | None:
-    return results.overall(model, "auc") or results.overall(model, "auc_ovr_macro")
+    return results.overall(model, results.task.auc)
 
 
 @dataclass(frozen=True)

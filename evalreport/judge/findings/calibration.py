@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from evalreport.codes import CODES
 from evalreport.judge.findings.materiality import Yardstick, leaning
-from evalreport.judge.statements import ALPHA, Statement, critical, rows_of
+from evalreport.judge.statements import Statement, critical, rows_of
 from evalreport.results import Results
 from evalreport.results.numbers import fixed, joined, percent, short
 from evalreport.results.results import Row
@@ -23,7 +24,7 @@ class _Fault(NamedTuple):
 
 
 def find_calibration(results: Results) -> Iterator[Statement]:
-    alpha = ALPHA["calibration"] / len(results.models)
+    alpha = CODES["calibration"].alpha / len(results.models)
     for model in results.models:
         levels = [row for row in rows_of(results, "levels", model=model) if row["class"] is None]
         if not levels or None in (levels[0]["predicted"], levels[0]["observed"]):
@@ -51,7 +52,7 @@ def find_calibration(results: Results) -> Iterator[Statement]:
 
 
 def _on_average(results: Results, level: Row, yardstick: Yardstick) -> str:
-    if results.study.task != "multiclass":
+    if results.task.outcome != "class":
         return yardstick.predicts(level["predicted"], level["observed"])
     said, seen = yardstick.shown(level["predicted"], level["observed"])
     return f"gives its top class {said} on average, and is right {seen} of the time"
@@ -91,11 +92,11 @@ def _level(results: Results, level: Row, yardstick: Yardstick, alpha: float) -> 
         return
     said, seen = yardstick.shown(level["predicted"], level["observed"])
     told = _on_average(results, level, yardstick)
-    if results.study.task == "multiclass":
+    if results.task.outcome == "class":
         kind = "overconfident" if gap > 0 else "underconfident"
         yield _Fault(kind, f"It is {kind}: it {told}.", f"{said} against {seen}")
         return
-    if results.study.task == "regression" and yardstick.has_ratio and level["observed"]:
+    if not yardstick.of_rates and yardstick.has_ratio and level["observed"]:
         off = percent(abs(level["predicted"] / level["observed"] - 1))
         told += f", which is {off} too {'high' if gap > 0 else 'low'}"
     yield _Fault(leaning(gap), f"It {leaning(gap)}: it {told}.", f"predicts {said}")
@@ -147,7 +148,7 @@ def _worst_band(bands: list[Row], yardstick: Yardstick, alpha: float) -> Iterato
 def shifted_classes(results: Results, model: str) -> list[Row]:
     """The classes whose probability is too high or too low, the furthest off first."""
     yardstick, rows = Yardstick(of_rates=True), rows_of(results, "levels", model=model)
-    alpha = ALPHA["calibration"] / len(results.models) / max(len(results.study.classes), 1)
+    alpha = CODES["calibration"].alpha / len(results.models) / max(len(results.study.classes), 1)
     tested = [row for row in rows if row["class"] is not None and _shown(row, alpha)]
     gaps = [row | {"gap": yardstick.gap(row["predicted"], row["observed"])} for row in tested]
     return sorted((r for r in gaps if abs(r["gap"]) >= _OF_A_CLASS), key=lambda r: -abs(r["gap"]))

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from evalreport.codes import CODES
 from evalreport.judge.findings.calibration import shifted_classes
 from evalreport.judge.findings.materiality import Yardstick
-from evalreport.judge.statements import ALPHA, Statement, rows_of
+from evalreport.judge.statements import Statement, rows_of
 from evalreport.results import ModelInfo, Results, Severity
 from evalreport.results.numbers import called, joined, percent, plural, short
 from evalreport.results.results import Row
@@ -17,17 +18,10 @@ _COLLAPSE = 0.25
 """A class has collapsed when a challenger catches under this part of what the champion does."""
 
 
-def find_class_regressions(results: Results) -> Iterator[Statement]:
-    infos = {model.name: model for model in results.study.models}
-    for model in results.study.models:
-        if model.name != results.study.champion:
-            yield from _lost_classes(results, model, infos[results.study.champion])
-            yield from _shifted_probability(results, model.name)
-
-
-def _lost_classes(results: Results, model: ModelInfo, champion: ModelInfo) -> Iterator[Statement]:
+def find_lost_classes(results: Results, model: ModelInfo, evidence: str) -> Iterator[Statement]:
+    champion = next(m for m in results.study.models if m.name == results.study.champion)
     tested = results.tables["class_comparisons"].drop_nulls("p_value")
-    alpha = ALPHA["class_regression"] / max(tested.height, 1)
+    alpha = CODES["class_regression"].alpha / max(tested.height, 1)
     rows = tested.filter(pl.col("p_value") / 2 < alpha, model=model.name).sort(
         "difference", "class"
     )
@@ -36,7 +30,7 @@ def _lost_classes(results: Results, model: ModelInfo, champion: ModelInfo) -> It
         return bool(row["value"] < _COLLAPSE * row["against_value"])
 
     lost = [row for row in rows.to_dicts() if row["difference"] <= -_FALL]
-    if results.study.task == "binary" and model.rule != "given":
+    if results.task.outcome == "event" and model.rule != "given":
         # A threshold trades one class for the other, and the default one was chosen by nobody.
         lost = [] if "default" in (model.rule, champion.rule) else list(filter(collapsed, lost))
     if not lost:
@@ -51,13 +45,14 @@ def _lost_classes(results: Results, model: ModelInfo, champion: ModelInfo) -> It
     severity: Severity = "problem" if any(map(collapsed, lost)) else "warning"
     less = "far less" if collapsed(first) else "less"
     clause = f"it catches {less} of the class {names[0]}"
-    evidence = "decisions" if results.study.task == "binary" else "classes"
     yield Statement("class_regression", severity, model.name, text, evidence, text, clause)
 
 
-def _shifted_probability(results: Results, model: str) -> Iterator[Statement]:
+def find_shifted_probability(results: Results, info: ModelInfo) -> Iterator[Statement]:
     """A class whose probability is off, where the champion's is not nearly as far off."""
-    champion, yardstick = results.study.champion, Yardstick(of_rates=True)
+    model, champion, yardstick = info.name, results.study.champion, Yardstick(of_rates=True)
+    if model == champion:
+        return
     before = {row["class"]: row for row in rows_of(results, "levels", model=champion)}
     for row in shifted_classes(results, model):
         if (base := before.get(row["class"])) is None:
@@ -75,39 +70,38 @@ def _shifted_probability(results: Results, model: str) -> Iterator[Statement]:
             return
 
 
-def find_weak_classes(results: Results) -> Iterator[Statement]:
+def find_weak_classes(results: Results, info: ModelInfo) -> Iterator[Statement]:
+    model = info.name
     recalls = results.metrics.filter(
         pl.col("by").is_null(),
         pl.col("class").is_not_null(),
         pl.col("value") < 1,
         metric="sensitivity",
+        model=model,
     ).sort(pl.col("high").fill_null(pl.col("value")), maintain_order=True)
     confusions = results.tables["confusion"].filter(
-        pl.col("observed") != pl.col("predicted"), pl.col("count") > 0
+        pl.col("observed") != pl.col("predicted"), pl.col("count") > 0, model=model
     )
     shown = 3 if len(results.study.classes) > 4 else len(results.study.classes) // 2
-    for model in results.models:
-        weakest = recalls.filter(model=model).head(shown).sort("value").to_dicts()
-        commonest = confusions.filter(model=model).sort(
-            "count", descending=True, maintain_order=True
+    weakest = recalls.head(shown).sort("value").to_dicts()
+    commonest = confusions.sort("count", descending=True, maintain_order=True)
+    sentences = []
+    if weakest:
+        named = joined(f"{short(r['class'])} ({percent(r['value'])} caught)" for r in weakest)
+        sentences.append(f"The weakest {'classes are' if weakest[1:] else 'class is'} {named}.")
+    if commonest.height:
+        named = joined(
+            f"{short(r['observed'])} taken for {short(r['predicted'])} "
+            f"({percent(r['share'])} of its cases)"
+            for r in commonest.head(2).to_dicts()
         )
-        sentences = []
-        if weakest:
-            named = joined(f"{short(r['class'])} ({percent(r['value'])} caught)" for r in weakest)
-            sentences.append(f"The weakest {'classes are' if weakest[1:] else 'class is'} {named}.")
-        if commonest.height:
-            named = joined(
-                f"{short(r['observed'])} taken for {short(r['predicted'])} "
-                f"({percent(r['share'])} of its cases)"
-                for r in commonest.head(2).to_dicts()
-            )
-            noun = "confusions are" if commonest.height > 1 else "confusion is"
-            sentences.append(f"The commonest {noun} {named}.")
-        if sentences:
-            text = " ".join(sentences)
-            sizes = dict(results.table("classes", model=model).select("class", "n").rows())
-            never = recalls.filter(model=model, value=0)["class"]
-            missed = [short(name) for name in never if sizes[name] >= MIN_ROWS]
-            clause = f"it never catches {joined(missed, 3, 'other classes')}"
-            severity: Severity = "warning" if missed else "note"
-            yield Statement("weak_class", severity, model, text, "classes", text, clause)
+        noun = "confusions are" if commonest.height > 1 else "confusion is"
+        sentences.append(f"The commonest {noun} {named}.")
+    if sentences:
+        text = " ".join(sentences)
+        sizes = dict(results.table("classes", model=model).select("class", "n").rows())
+        never = recalls.filter(value=0)["class"]
+        missed = [short(name) for name in never if sizes[name] >= MIN_ROWS]
+        clause = f"it never catches {joined(missed, 3, 'other classes')}"
+        severity: Severity = "warning" if missed else "note"
+        yield Statement("weak_class", severity, model, text, "classes", text, clause)

@@ -108,10 +108,10 @@ def _standing(results: Results, lead: Lead) -> tuple[Standing, str]:
 def _with_probabilities(results: Results, whole: Statement, lead: Lead | None) -> Statement:
     """Where the models rank alike, their probabilities decide. Otherwise they may be a trade-off,
     which the statement's clause then names."""
-    if lead is None or lead.metric.needs == "probability" or not results.study.classes:
+    if lead is None or lead.metric.needs == "probability":
         return whole
     model, champion = str(whole.model), called(results.study.champion)
-    losses = (Lead.of(results, model, results.task.by_key[key]) for key in ("log_loss", "rase"))
+    losses = (Lead.of(results, model, results.task.by_key[key]) for key in results.task.tie_breaks)
     loss = next(filter(None, losses), None)
     # This is a second look at the same question, so it needs stronger evidence.
     if loss is None or not (loss.is_shown(alpha_of(results) / 10) and loss.holds_over_folds()):

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from evalreport.judge.findings.baselines import SEVERITY, overall_auc, standing_of
+from evalreport.judge.findings.baselines import SEVERITY, constant_rows, overall_auc, standing_of
 from evalreport.judge.statements import Statement
-from evalreport.results import ModelInfo, Results, Severity
+from evalreport.results import ModelInfo, Results
 from evalreport.results.numbers import percent
 from evalreport.results.results import Row
 
@@ -19,18 +19,11 @@ _BLIND = 0.05
 _HIGH_ERROR = 0.25
 
 
-def find_decisions(
-    results: Results, model: ModelInfo, constant: dict[str, Row]
-) -> Iterator[Statement]:
-    row = results.overall(model.name, "misclassification_rate")
-    if model.no_decisions:
-        text = f"There are no decisions to measure: {model.no_decisions}."
-        severity: Severity = "note" if "probability" in model.no_decisions else "warning"
-        yield Statement(
-            "data", severity, model.name, text, "metrics", "no decisions", "it has no threshold"
-        )
-    if row is not None and constant["misclassification_rate"]["value"]:
-        yield _against_the_majority(results, model, row, constant["misclassification_rate"])
+def find_majority(results: Results, model: ModelInfo) -> Iterator[Statement]:
+    if row := results.overall(model.name, "misclassification_rate"):
+        base = constant_rows(results, model.name)["misclassification_rate"]
+        if base["value"]:
+            yield _against_the_majority(results, model, row, base)
 
 
 def _against_the_majority(results: Results, model: ModelInfo, row: Row, base: Row) -> Statement:

@@ -1,4 +1,4 @@
-"""Findings about the set-up: a single class, a misleading MAPE, a check that cannot fail."""
+"""Findings about the set-up: one class, no decisions, a misleading MAPE, an idle check."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,14 +6,14 @@ import polars as pl
 
 from evalreport.config import Check
 from evalreport.judge.statements import Statement, rows_of
-from evalreport.results import Results, Severity
+from evalreport.results import ModelInfo, Results, Severity
 from evalreport.results.numbers import amount, percent, place, plural
 
 
 def find_one_outcome(results: Results) -> Iterator[Statement]:
     """With one class observed, nothing can show that a model tells the classes apart."""
     study = results.study
-    if study.task == "binary":
+    if results.task.outcome == "event":
         sizes = rows_of(results, "groups", by=None)
         held = [sum(s["events"] for s in sizes), sum(s["n"] - s["events"] for s in sizes)]
         seen = {name for name, n in zip(study.classes, held, strict=True) if n}
@@ -25,8 +25,17 @@ def find_one_outcome(results: Results) -> Iterator[Statement]:
         yield Statement("data", "warning", None, text, "data", "one class", clause)
 
 
-def find_misleading_mape(results: Results) -> Iterator[Statement]:
-    for row in rows_of(results, "near_zero"):
+def find_missing_decisions(results: Results) -> Iterator[Statement]:
+    for model in results.study.models:
+        if model.no_decisions:
+            text = f"There are no decisions to measure: {model.no_decisions}."
+            severity: Severity = "note" if "probability" in model.no_decisions else "warning"
+            clause = "it has no threshold"
+            yield Statement("data", severity, model.name, text, "metrics", "no decisions", clause)
+
+
+def find_misleading_mape(results: Results, model: ModelInfo) -> Iterator[Statement]:
+    for row in rows_of(results, "near_zero", model=model.name):
         mape = results.overall(row["model"], "mape")
         if (
             mape

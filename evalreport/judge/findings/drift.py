@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from evalreport.cases import MISSING_GROUP
+from evalreport.codes import CODES
 from evalreport.judge.findings.contrasts import (
     against_the_rest,
     gaps,
@@ -23,7 +24,7 @@ from evalreport.judge.findings.materiality import (
     odds_gap,
 )
 from evalreport.judge.findings.shifts import shifts
-from evalreport.judge.statements import ALPHA, Statement, Where, critical, strength, with_sizes
+from evalreport.judge.statements import Statement, Where, critical, strength, with_sizes
 from evalreport.metrics import Metric
 from evalreport.results import Results
 from evalreport.results.numbers import in_text, joined, percent, plural, show
@@ -83,7 +84,7 @@ def _runs(results: Results, model: str, key: str, tests: int) -> list[_Run]:
     earlier: list[list[str]] = []
     for rows in results.table("changes", model=model, metric=key).partition_by("run"):
         row, periods = rows.row(0, named=True), rows["group"].to_list()
-        if row["p_value"] >= ALPHA["drift"] / tests:
+        if row["p_value"] >= CODES["drift"].alpha / tests:
             break
         stretches = [stretch["group"].to_list() for stretch in rows.partition_by("stretch")]
         others = "the other periods"
@@ -131,7 +132,7 @@ def _event_rate(results: Results, time: str) -> Iterator[Statement]:
 def _models(results: Results, time: str) -> Iterator[Statement]:
     for model in results.models:
         if metric := strength(results, model):
-            what = "it ranks worse" if metric.key.startswith("auc") else "it performs worse"
+            what = "it ranks worse" if metric.key == results.task.auc else "it performs worse"
             worse = list(_worse(results, time, model, metric, "strength", what))
             yield from worse or _lost_skill(results, time, model)
         level = results.task.by_key[results.task.level]
@@ -216,7 +217,7 @@ def _unsteady(results: Results, time: str) -> Iterator[Statement]:
 def _beyond_their_rows(results: Results, time: str, model: str, key: str) -> list[Row]:
     """The periods that would differ from the others if their rows were independent."""
     rows = with_sizes(results, results.table("contrasts", model=model, by=time, metric=key))
-    bar = critical(ALPHA["drift"], rows.height * len(results.models))
+    bar = critical(CODES["drift"].alpha, rows.height * len(results.models))
     return rows.filter(pl.col("z_independent").abs() > bar).to_dicts()
 
 

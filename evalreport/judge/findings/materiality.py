@@ -90,7 +90,7 @@ class Yardstick:
 
     @classmethod
     def of(cls, results: Results, model: str) -> Self:
-        if results.study.classes:
+        if results.task.outcome != "amount":
             return cls(of_rates=True, has_ratio=True)
         row = (
             results.table("levels", model=model)

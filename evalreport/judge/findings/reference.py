@@ -5,8 +5,9 @@ from math import hypot
 
 import polars as pl
 
+from evalreport.codes import CODES
 from evalreport.judge.findings.materiality import OVERFIT, RATE_ODDS, odds_gap
-from evalreport.judge.statements import ALPHA, Statement, Where, critical, rows_of
+from evalreport.judge.statements import Statement, Where, critical, rows_of
 from evalreport.metrics import Metric
 from evalreport.results import Results
 from evalreport.results.numbers import decimals_of, in_text, percent, place, show
@@ -68,7 +69,7 @@ def _any_split_fell(results: Results, metric: Metric, before: Row) -> bool:
 
 
 def _alpha(results: Results) -> float:
-    return ALPHA["overfit"] / len(results.models)
+    return CODES["overfit"].alpha / len(results.models)
 
 
 def _splits_apart(results: Results, before: Row, alpha: float, sides: int) -> list[Row]:
@@ -107,8 +108,8 @@ def _overfit_in_splits(results: Results, metric: Metric, before: Row) -> Iterato
 
 
 def _event_rate(results: Results, before: Row) -> Iterator[Statement]:
-    rows = _splits_apart(results, before, ALPHA["drift"], 2)
-    if before["p_value"] is not None and before["p_value"] < ALPHA["drift"]:
+    rows = _splits_apart(results, before, CODES["drift"].alpha, 2)
+    if before["p_value"] is not None and before["p_value"] < CODES["drift"].alpha:
         rows.append({"by": None, "group": None, "value": before["value"] + before["difference"]})
     for row in rows:
         if abs(odds_gap(row["value"], before["value"])) < RATE_ODDS:

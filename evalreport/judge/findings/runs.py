@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from datetime import date
 
+from evalreport.codes import CODES
 from evalreport.judge.findings.materiality import OVER_TIME
-from evalreport.judge.statements import ALPHA, Statement, critical, strength
+from evalreport.judge.statements import Statement, critical, strength
 from evalreport.metrics import Metric
 from evalreport.metrics.data import DATA_AGE, SCORED_SHARE
 from evalreport.results import Place, Results
@@ -117,7 +118,7 @@ def _decline(results: Results, past: Past, model: str, metric: Metric) -> Iterat
         if abs(now["value"] - before["value"]) >= OVER_TIME.of(metric, before["value"]):
             better.append((z(before), len(past.runs) - i, run.created[:10], before["value"]))
     tests = len(past.runs) * len(results.models)
-    if not better or max(better)[0] < critical(ALPHA["drift"], tests, 1):
+    if not better or max(better)[0] < critical(CODES["drift"].alpha, tests, 1):
         return
     _, ago, day, then = max(better)
     text = (

@@ -6,6 +6,7 @@ from statistics import mean, stdev
 import polars as pl
 
 from evalreport.cases import BINNED, CROSS, MISSING_GROUP
+from evalreport.codes import CODES
 from evalreport.judge.findings.contrasts import (
     against_the_rest,
     gaps,
@@ -21,7 +22,6 @@ from evalreport.judge.findings.materiality import (
     noise_hides_skill,
 )
 from evalreport.judge.statements import (
-    ALPHA,
     Statement,
     Where,
     of_groups,
@@ -37,6 +37,8 @@ from evalreport.results.tables import MIN_ROWS
 
 _OFF_IN_A_GROUP = 2
 """This many times the gap that matters overall."""
+_BROKEN_FOLD_ALPHA = 0.002
+"""Spent beside the `alpha` of weak segments."""
 _BEYOND_REFITTING = 5
 """A broken fold lies this many of the other folds' SDs from them."""
 
@@ -45,7 +47,7 @@ def find_segments(results: Results) -> Iterator[Statement]:
     segments = [by for by in results.study.segments if not _circular(results, by)]
     for model in results.models:
         if metric := strength(results, model):
-            weak = _weak_groups(results, model, metric, segments, ALPHA["weak_segment"])
+            weak = _weak_groups(results, model, metric, segments, CODES["weak_segment"].alpha)
             yield from _weak(results, model, weak, "segments", "the other groups")
             yield from _weak(
                 results, model, broken_folds(results, model), "folds", "the other folds"
@@ -97,7 +99,7 @@ def broken_folds(results: Results, model: str) -> list[Row]:
     fold, metric = results.study.fold, strength(results, model)
     if fold is None or metric is None:
         return []
-    weak = _weak_groups(results, model, metric, [fold], ALPHA["broken_fold"])
+    weak = _weak_groups(results, model, metric, [fold], _BROKEN_FOLD_ALPHA)
     weak = [row for row in weak if row["group"] != MISSING_GROUP]
     if not weak:
         return []
@@ -141,7 +143,7 @@ def _off_level(results: Results, model: str, segments: Sequence[str]) -> Iterato
     rows = _contrasts(results, model, results.task.level, segments).drop_nulls("p_ideal")
     if rows.is_empty():
         return
-    alpha = ALPHA["calibration"] / rows.height / len(results.models)
+    alpha = CODES["calibration"].alpha / rows.height / len(results.models)
     yardstick = Yardstick.of(results, model)
 
     def is_off(row: Row) -> bool:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import polars as pl
 
 from evalreport.cases import MISSING_GROUP
-from evalreport.judge.statements import ALPHA, Statement
+from evalreport.codes import CODES
+from evalreport.judge.statements import Statement
 from evalreport.metrics.data import PSI
 from evalreport.results import Results
 from evalreport.results.numbers import amount, joined, place
@@ -16,7 +17,7 @@ def shifts(results: Results) -> Iterator[Statement]:
     study, table = results.study, results.tables["stability"]
     moved = table.filter(
         pl.col("psi") >= PSI,
-        pl.col("p_value") < ALPHA["drift"] / max(table.height, 1),
+        pl.col("p_value") < CODES["drift"].alpha / max(table.height, 1),
         (pl.col("of") == "score") | (pl.col("model") == study.champion),
         pl.col("group").ne_missing(MISSING_GROUP),
     )

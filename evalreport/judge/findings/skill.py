@@ -1,29 +1,24 @@
 """Do the scores know anything? They are set against chance, uniform guessing and a constant."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from math import isclose
 
 from evalreport.judge.findings.baselines import (
     SEVERITY,
     SIZEABLE,
+    constant_rows,
     has_few_events,
     overall_auc,
     standing_of,
     unshared_by_folds,
 )
-from evalreport.judge.findings.decisions import find_decisions
-from evalreport.judge.statements import Statement, quoted, rows_of
+from evalreport.judge.statements import Statement, quoted
 from evalreport.metrics import Metric
 from evalreport.metrics.multiclass import uniform_rase, worst_rase
 from evalreport.results import ModelInfo, Results
-from evalreport.results.numbers import amount, decimals_apart, fixed, in_text, percent, short, show
+from evalreport.results.numbers import amount, decimals_apart, fixed, in_text, percent, show
 from evalreport.results.results import Row
 
-_CONSTANT = {
-    "binary": "always predicting the base rate",
-    "multiclass": "always predicting the class frequencies",
-    "regression": "always predicting the mean",
-}
 _FAINT_AUC = 0.6
 
 LOSS, FAINT, PRECISION = "loss", "faint", "precision"
@@ -33,27 +28,15 @@ UNSURE = "unsure"
 """The kind of a figure that is behind its baseline, as a sound model's could well be."""
 
 
-def find_skill(results: Results) -> Iterator[Statement]:
-    for model in results.study.models:
-        constant = {
-            row["metric"]: row
-            for row in rows_of(results, "baselines", model=model.name, baseline="constant")
-        }
-        yield from _chance(results, model)
-        yield from _uniform(results, model.name)
-        yield from _constant(results, model.name, constant)
-        yield from find_decisions(results, model, constant)
-        yield from _precision(results, model.name, constant)
-
-
-def _chance(results: Results, model: ModelInfo) -> Iterator[Statement]:
+def find_chance(
+    results: Results, model: ModelInfo, pair: str, advice: Callable[[Results, ModelInfo], str]
+) -> Iterator[Statement]:
+    """`pair` is what AUC ranks over what, and `advice` what to check if that is inverted."""
     if (row := overall_auc(results, model.name)) is None:
         return
     metric, value = results.task.by_key[row["metric"]], row["value"]
     standing = standing_of(results, metric, row, "value", 0.5)
     lead = f"{metric.title} is {quoted(metric, row)}"
-    binary = results.study.task == "binary"
-    pair = "an event over a non-event" if binary else "a case of a class over any other case"
     kind, clause = "", "it is not shown to rank better than chance"
     severity = SEVERITY[standing]
     if within := unshared_by_folds(results, row):
@@ -87,24 +70,15 @@ def _chance(results: Results, model: ModelInfo) -> Iterator[Statement]:
         text = (
             f"{lead}, below the 0.5 of chance: it ranks {pair} only {percent(value)} of the time."
         )
-        text += f" {_if_inverted(results, model)}"
+        text += f" {advice(results, model)}"
         kind = "inverted"
         clause = "it ranks the wrong way round" if standing == "worse" else clause
     brief = show(metric, value)
     yield Statement("chance", severity, model.name, text, "ranking", kind, clause, brief)
 
 
-def _if_inverted(results: Results, model: ModelInfo) -> str:
-    if results.study.task != "binary":
-        return "Check that the probability columns belong to their classes."
-    other = "lower" if model.score_direction == "higher" else "higher"
-    return (
-        f"Check that {short(results.study.classes[0])} is the event. If a {other} score means the "
-        f"event, set `score_direction: {other}`."
-    )
-
-
-def _uniform(results: Results, model: str) -> Iterator[Statement]:
+def find_uniform(results: Results, info: ModelInfo) -> Iterator[Statement]:
+    model = info.name
     if (row := results.overall(model, "rase")) is None:
         return
     k, metric = len(results.study.classes), results.task.by_key["rase"]
@@ -133,8 +107,11 @@ def _uniform(results: Results, model: str) -> Iterator[Statement]:
     )
 
 
-def _constant(results: Results, model: str, constant: dict[str, Row]) -> Iterator[Statement]:
-    """The first of the task's losses that was measured, against the constant model's."""
+def find_constant(
+    results: Results, info: ModelInfo, says: str, evidence: str
+) -> Iterator[Statement]:
+    """The first of the task's losses that was measured, against a model that always `says` this."""
+    model, constant = info.name, constant_rows(results, info.name)
     losses = [key for key in results.task.naive if key != "misclassification_rate"]
     known = {key for key, row in constant.items() if row["difference"] is not None}
     key = next((k for k in losses if k in known and results.overall(model, k)), None)
@@ -148,7 +125,7 @@ def _constant(results: Results, model: str, constant: dict[str, Row]) -> Iterato
         bar, log_loss = constant["log_loss"]["value"], results.task.by_key["log_loss"]
         if standing_of(results, log_loss, sure, "value", bar) == "worse":
             metric, row, base, standing = log_loss, sure, constant["log_loss"], "worse"
-    rival = _CONSTANT[results.study.task]
+    rival = f"always predicting {says}"
     if rate := constant.get("average_precision"):
         rival += f" of {percent(rate['value'])}"
     change = percent(abs(row["value"] / base["value"] - 1))
@@ -172,9 +149,9 @@ def _constant(results: Results, model: str, constant: dict[str, Row]) -> Iterato
         digits = decimals_apart(results.task.by_key["rse"], rse["value"], 1)
         ending += f" (RSE {fixed(rse['value'], digits)}, {side})"
     than = "worse than" if standing == "worse" else "no better than"
-    clause = f"its {in_text(metric)} is {than} that of {_CONSTANT[results.study.task]}"
+    clause = f"its {in_text(metric)} is {than} that of always predicting {says}"
     if standing == "better":
-        clause = f"has {change} less {in_text(metric)} than {_CONSTANT[results.study.task]}"
+        clause = f"has {change} less {in_text(metric)} than always predicting {says}"
         if rse:
             clause += f", so it accounts for {percent(1 - rse['value'])} of the variance"
     yield Statement(
@@ -182,7 +159,7 @@ def _constant(results: Results, model: str, constant: dict[str, Row]) -> Iterato
         severity,
         model,
         f"{metric.title} is {own} against {other} for {rival}: {ending}.",
-        "errors" if results.study.task == "regression" else "probabilities",
+        evidence,
         kind,
         clause,
         own,
@@ -192,7 +169,8 @@ def _constant(results: Results, model: str, constant: dict[str, Row]) -> Iterato
 
 def _could_be_sound(results: Results, metric: Metric, row: Row, base: Row) -> bool:
     """Whether the data leaves room for half the gain that the predictions' spread promises."""
-    if results.study.task == "multiclass" or metric.key not in ("rmse", "rase"):
+    # Among several classes, the bands are of the top one alone.
+    if results.task.outcome == "class" or metric.key not in ("rmse", "rase"):
         return False
     if results.study.confidence_level is None or row["n"] < SIZEABLE:
         return False
@@ -206,7 +184,8 @@ def _could_be_sound(results: Results, metric: Metric, row: Row, base: Row) -> bo
     return bool(base["low"] < -promised / 2)
 
 
-def _precision(results: Results, model: str, constant: dict[str, Row]) -> Iterator[Statement]:
+def find_precision(results: Results, info: ModelInfo) -> Iterator[Statement]:
+    model, constant = info.name, constant_rows(results, info.name)
     row = results.overall(model, "average_precision")
     if row is None or (rate := constant["average_precision"]["value"]) == 1:
         return

@@ -58,7 +58,7 @@ def on_one_model(own: Sequence[Statement], results: Results) -> Verdict:
     good = f"It {joined(shown)}."
     if unfit := why_unfit(own):
         text = f"{good} But {sentence([unfit.clause, *concerns])}"
-        if results.study.task == "binary" and not broken:
+        if results.task.outcome == "event" and not broken:
             text += f" {in_quotes(_RECALIBRATE)}"
         return Verdict(unfit.severity, "The model is not usable as it stands", text)
     text = f"{good} But {sentence(concerns)}" if concerns else good

@@ -50,16 +50,16 @@ def _winners(statements: Sequence[Statement], results: Results) -> list[str]:
     gaps = {row["model"]: row["gap"] or 0 for row in board if standings.get(row["model"]) in WINS}
     ahead = [model for model in gaps if standings[model] != Standing.BETTER_PROBABILITIES]
 
-    def log_loss(model: str) -> float:
-        loss = results.task.by_key.get("log_loss")
-        lead = loss and Lead.of(results, model, loss)
+    def loss(model: str) -> float:
+        task = results.task
+        lead = task.tie_breaks and Lead.of(results, model, task.by_key[task.tie_breaks[0]])
         return float(lead.row["difference"]) if lead else inf
 
     # Of those that rank alike, one that is miscalibrated comes later.
     off = {s.model for s in statements if s.code == "calibration" and s.bad and not s.places}
     alike = [m for m in ahead if abs(gaps[m] - gaps[ahead[0]]) <= SAME_RANKING]
-    alike = sorted(alike, key=off.__contains__) if results.study.task == "binary" else []
-    return list(dict.fromkeys([*alike, *ahead, *sorted(gaps, key=log_loss)]))
+    alike = sorted(alike, key=off.__contains__) if results.task.outcome == "event" else []
+    return list(dict.fromkeys([*alike, *ahead, *sorted(gaps, key=loss)]))
 
 
 def focus_of(statements: Sequence[Statement], results: Results) -> str:
@@ -220,7 +220,8 @@ def _lead(results: Results, metric: Metric, model: str, standing: str) -> str:
     opening = ""
     if standing == Standing.BETTER_PROBABILITIES:
         opening = f"The two show no clear difference in {in_text(metric)}. "
-        metric = results.task.by_key["log_loss" if results.overall(model, "log_loss") else "rase"]
+        key = next(key for key in results.task.tie_breaks if results.overall(model, key))
+        metric = results.task.by_key[key]
     own, base = (results.overall(name, metric.key) for name in (model, results.study.champion))
     gap = results.comparisons.filter(pl.col("by").is_null(), model=model, metric=metric.key)
     if (

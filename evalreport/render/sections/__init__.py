@@ -3,37 +3,25 @@
 from collections.abc import Callable
 
 from evalreport.render.blocks import Section
-from evalreport.render.sections import (
-    appendix,
-    calibration,
-    checks,
-    classes,
-    comparison,
-    decisions,
-    errors,
-    groups,
-    over_time,
-    ranking,
-    validation,
-)
+from evalreport.render.sections import appendix, checks, comparison, groups, over_time, validation
 from evalreport.render.view import View
+from evalreport.task import Task
 
-SECTIONS: tuple[Callable[[View], Section | None], ...] = (
-    checks.checks,
-    comparison.comparison,
-    decisions.decisions,
-    classes.classes,
-    errors.errors,
-    ranking.ranking,
-    calibration.probabilities,
-    calibration.calibration,
-    groups.segments,
-    over_time.time,
-    validation.folds,
-    validation.reference,
-    over_time.history,
-    appendix.findings,
-    appendix.metrics,
-    appendix.data,
-    appendix.glossary,
-)
+SectionMaker = Callable[[View], Section | None]
+
+
+def sections_of(task: Task) -> tuple[SectionMaker, ...]:
+    return (
+        checks.checks,
+        comparison.comparison,
+        *task.sections(),
+        groups.segments,
+        over_time.time,
+        validation.folds,
+        validation.reference,
+        over_time.history,
+        appendix.findings,
+        appendix.metrics,
+        appendix.data,
+        appendix.glossary,
+    )

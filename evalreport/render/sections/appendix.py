@@ -11,14 +11,6 @@ from evalreport.results.numbers import count, in_quotes, joined, percent, plural
 
 _MOST_FINDINGS = 50
 
-SYMBOLS = {
-    "binary": "TP, FP, FN and TN are the cells of the confusion matrix; C, D and T "
-    "count concordant, discordant and tied pairs; p is the predicted probability.",
-    "multiclass": "k is the number of classes, pᵢⱼ is the probability of class j in "
-    "case i, and δᵢⱼ is 1 for the observed class.",
-    "regression": "y is the target, ȳ its mean, and ŷ the prediction.",
-}
-
 
 def findings(view: View) -> Section | None:
     distinct = list({f.text: f for f in view.results.findings}.values())
@@ -60,7 +52,7 @@ def data(view: View) -> Section | None:
     facts = {
         "Task": study.task,
         "Target": short(study.target, 120),
-        "Event": short(study.classes[0], 120) if study.task == "binary" else "",
+        "Event": "" if study.event is None else short(study.event, 120),
         "Classes": joined(map(short, study.classes), 12),
         "Models": joined(map(short, view.results.models), 12),
         "Champion" if study.champion_named else "Compared with": (
@@ -145,7 +137,7 @@ def glossary(view: View) -> Section | None:
             ["Metric", "Meaning and formula", "Range", "Better if"],
             rows,
             "llll",
-            f"n is the number of cases, or their total weight. {SYMBOLS[view.study.task]}",
+            f"n is the number of cases, or their total weight. {view.task.symbols}",
             "glossary",
         ),
     )

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from matplotlib.ticker import FixedLocator, FuncFormatter
 
+from evalreport.metrics import Metric
 from evalreport.metrics.multiclass import uniform_rase, worst_rase
 from evalreport.render.blocks import Cell, Figure, Figures, Section, Table, section, table
 from evalreport.render.canvas import BASELINE, INK, Canvas
@@ -14,11 +15,23 @@ from evalreport.render.sections.ranking import score_ranges
 from evalreport.render.view import GREY, Style, View, rate
 from evalreport.results.numbers import amount, count, decimals_for, fixed, in_text, p_value, percent
 
-_CALIBRATION = ("observed_expected", "bias", "ece", "calibration_slope", "calibration_intercept")
+
+def _keys(view: View, belongs: Callable[[Metric], bool], first: str) -> list[str]:
+    """The task's metrics that belong in a section, in their declared order but for the `first`."""
+    keys = [metric.key for metric in view.task.metrics if belongs(metric)]
+    return sorted(keys, key=lambda key: key != first)
+
+
+def _scores_probabilities(metric: Metric) -> bool:
+    return metric.needs == "probability" and metric.basis == "sums" and metric.ideal is None
+
+
+def _measures_calibration(metric: Metric) -> bool:
+    return metric.ideal is not None or metric.basis == "bins"
 
 
 def probabilities(view: View) -> Section | None:
-    if not (metrics := view.defined(["rase", "brier", "log_loss", "top_2_accuracy"])):
+    if not (metrics := view.defined(_keys(view, _scores_probabilities, view.task.naive[0]))):
         return None
     lead = "The error of the probabilities themselves: "
     lead += f"{in_text(metrics[0])} is {view.values(metrics[0].key)}."
@@ -85,44 +98,50 @@ def _brier_parts(view: View) -> Table:
     return table("The parts of the Brier score", head, rows, remark=remark)
 
 
+def _of_rates(view: View) -> bool:
+    return view.task.outcome != "amount"
+
+
 def _writer(view: View, bands: pl.DataFrame) -> Callable[[float], str]:
-    if view.study.classes:
+    if _of_rates(view):
         return percent
     spread = max(bands["observed"]) - min(bands["observed"])
     decimals = max(decimals_for(bands["observed"]), decimals_for([spread], 2) if spread else 0)
     return lambda value: fixed(value, decimals)
 
 
-def calibration(view: View) -> Section | None:
+def calibration(view: View, axes: tuple[str, str], stated: str = "a prediction") -> Section | None:
+    """`axes` name what is predicted and what is observed, and `stated` what the model claims."""
     bands = view.table("bands").drop_nulls("predicted")
     if bands.is_empty():
         return None
     first = bands.filter(model=bands["model"][0])
     write, top = _writer(view, first), first.row(0, named=True)
-    what = "the top class's probability" if view.study.task == "multiclass" else "a prediction"
     lead = (
-        f"Whether {what} can be taken at its word: in the highest band{view.whose(top['model'])}, "
-        f"{write(top['predicted'])} is predicted and {write(top['observed'])} observed."
+        f"Whether {stated} can be taken at its word: in the highest band"
+        f"{view.whose(top['model'])}, {write(top['predicted'])} is predicted and "
+        f"{write(top['observed'])} observed."
     )
     return section(
         "calibration",
         "Calibration",
         lead,
         Figures(
-            [figure for figure in (_reliability(view, bands), _decision_curve(view)) if figure]
+            [
+                figure
+                for figure in (_reliability(view, bands, axes), _decision_curve(view))
+                if figure
+            ]
         ),
-        view.metric_table("Calibration metrics", _CALIBRATION),
+        view.metric_table(
+            "Calibration metrics", _keys(view, _measures_calibration, "observed_expected")
+        ),
         *(_bands(view, model, bands.filter(model=model)) for model in view.featured),
     )
 
 
-def _reliability(view: View, bands: pl.DataFrame) -> Figure:
-    names = {
-        "binary": ("Predicted probability", "Observed event rate"),
-        "multiclass": ("Probability of the top class", "Share that is right"),
-        "regression": ("Mean prediction", "Mean observed"),
-    }[view.study.task]
-    canvas = overlay(view, bands, *names, {"Perfect": BASELINE})
+def _reliability(view: View, bands: pl.DataFrame, axes: tuple[str, str]) -> Figure:
+    canvas = overlay(view, bands, *axes, {"Perfect": BASELINE})
     for _, own, style in each_model(view, bands):
         x, y, low, high = (own[key].to_numpy() for key in ("predicted", "observed", "low", "high"))
         canvas.line(x, y, style, lw=1.1)
@@ -133,9 +152,9 @@ def _reliability(view: View, bands: pl.DataFrame) -> Figure:
     least, most = float(np.nanmin(every)), float(np.nanmax(every))
     canvas.line([least, most], [least, most], BASELINE)
     caption = f"Observed against predicted, by decile of the prediction{view.intervals}."
-    if view.study.classes:
+    if _of_rates(view):
         canvas.percent("xy")
-    if view.study.classes and most > 0 and float(np.median(bands["predicted"])) < 0.2 * most:
+    if _of_rates(view) and most > 0 and float(np.median(bands["predicted"])) < 0.2 * most:
         _stretch_low_end(canvas, most)
         caption += " The axes are on a square-root scale, which spreads out the low scores."
     gap = max((bands["observed"] - bands["predicted"]).abs())
@@ -193,7 +212,7 @@ def _bands(view: View, model: str, bands: pl.DataFrame) -> Table | None:
     rows: list[list[Cell | str]] = []
     for band, scores in zip(bands.to_dicts(), score_ranges(bands), strict=True):
         observed = rate(band["observed"], band["low"], band["high"])
-        if not view.study.classes:
+        if not _of_rates(view):
             ends = "" if band["low"] is None else f"{write(band['low'])} to {write(band['high'])}"
             observed = Cell(write(band["observed"]), ends)
         off = band["p_value"] is not None and band["p_value"] < 0.05 / bands.height
@@ -210,7 +229,7 @@ def _bands(view: View, model: str, bands: pl.DataFrame) -> Table | None:
                 reading,
             ]
         )
-    test = "a binomial test" if view.study.classes else "a t test"
+    test = "a binomial test" if _of_rates(view) else "a t test"
     remark = f"p is from {test}. A band is marked when p is below 0.05 over the number of bands."
     head = ["Band", "Predictions", "Rows", "Predicted", "Observed", "p", ""]
     caption = f"Calibration{view.whose(model)} by band{view.intervals}"

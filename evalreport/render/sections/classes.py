@@ -1,4 +1,4 @@
-"""Each class of a multiclass model, and the classes that it confuses."""
+"""Each class against the rest, and the classes that a model confuses."""
 
 import polars as pl
 

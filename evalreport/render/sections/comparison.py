@@ -188,6 +188,7 @@ def _disagreements(view: View) -> Table:
         rows.append(cells)
     champion = short(view.study.champion, 24)
     head = ["Model", "Decided differently", "The model is right", f"{champion} is right"]
-    head += ["Only the model flags", f"Only {champion} flags"] * (view.study.task == "binary")
+    if view.task.outcome == "event":
+        head += ["Only the model flags", f"Only {champion} flags"]
     remark = "Cases are counted by their weights." * view.study.weighted
     return table(f"Where the decisions differ from those of {champion}", head, rows, remark=remark)

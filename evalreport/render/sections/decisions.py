@@ -1,6 +1,6 @@
 """The confusion matrix, the metrics of decisions, and how they move with the threshold."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from evalreport.render.blocks import Cell, Figure, Figures, Section, Table, Tables, section, table
 from evalreport.render.canvas import INK, Canvas
@@ -16,12 +16,18 @@ _SWEPT = {
 }
 
 
-def decisions(view: View) -> Section | None:
+def decisions_at_threshold(view: View) -> Section | None:
+    return _decisions(view, _event_matrix)
+
+
+def decisions_among_classes(view: View) -> Section | None:
+    return _decisions(view, _class_matrix)
+
+
+def _decisions(view: View, matrix: Callable[[View, ModelInfo], Table | None]) -> Section | None:
     metrics = [m.key for m in view.task.metrics if m.needs == "decision" and m.better]
-    if not view.study.classes:
-        return None
     models = [model for model in view.study.models if model.name in view.featured]
-    matrices = [m for model in models if (m := _MATRICES[view.study.task](view, model))]
+    matrices = [m for model in models if (m := matrix(view, model))]
     sweeps = [s for i, model in enumerate(models, 1) if (s := _sweep(view, model, i))]
     lead = "The predicted classes against the observed ones."
     if view.defined(["misclassification_rate"]):
@@ -80,7 +86,7 @@ def _matrix(
     )
 
 
-def _binary_matrix(view: View, model: ModelInfo) -> Table | None:
+def _event_matrix(view: View, model: ModelInfo) -> Table | None:
     found = [view.results.overall(model.name, key) for key in ("tp", "fn", "fp", "tn")]
     counts = [row["value"] for row in found if row]
     if len(counts) < 4:
@@ -126,9 +132,6 @@ def _class_matrix(view: View, model: ModelInfo) -> Table | None:
     return (
         _matrix(view, model.name, classes, cells, remark * (len(classes) < k)) if classes else None
     )
-
-
-_MATRICES = {"binary": _binary_matrix, "multiclass": _class_matrix}
 
 
 def _sweep(view: View, info: ModelInfo, number: int) -> Figure | None:

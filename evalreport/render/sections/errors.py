@@ -1,6 +1,6 @@
-"""The size and the shape of a regression model's errors."""
+"""The size and the shape of the errors in an amount."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -11,22 +11,19 @@ from evalreport.render.plots import level_line
 from evalreport.render.view import Style, View
 from evalreport.results.numbers import short
 
-_SHOWN = ("rmse", "mae", "median_ae", "max_error", "r2", "rse", "wape", "mape", "smape")
 _SHADES = 5
 
 
-def errors(view: View) -> Section | None:
-    if view.study.task != "regression":
-        return None
+def errors(view: View, keys: Sequence[str], lead_by: str) -> Section | None:
+    """A table of these metrics. The lead quotes `lead_by` or, without it, the task's primary."""
     lead = f"How far the predictions are from {short(view.study.target)}"
-    lead += "".join(
-        f": {m.title} is {view.values(m.key)}" for m in view.defined(["mae", "rmse"])[:1]
-    )
+    if quoted := view.defined([lead_by, *view.task.primary]):
+        lead += f": {quoted[0].title} is {view.values(quoted[0].key)}"
     return section(
         "errors",
         "Errors",
         lead + ".",
-        view.metric_table("Error metrics", _SHOWN, baselines=True),
+        view.metric_table("Error metrics", keys, baselines=True),
         Figures([f for i, model in enumerate(view.featured, 1) for f in _figures(view, model, i)]),
     )
 

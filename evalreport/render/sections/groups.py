@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from evalreport.codes import CODES
 from evalreport.metrics import Metric
 from evalreport.render.blocks import Cell, Figure, Figures, Section, Table, section, table
 from evalreport.render.plots import forest
@@ -14,12 +15,6 @@ from evalreport.results.results import Row
 MOST_GROUPS = 25
 _PLOTTED = 16
 _PLOTS = 6
-_FLAGS = {
-    "segment_regression": "loses",
-    "weak_segment": "weak",
-    "calibration": "miscalibrated",
-    "drift": "drift",
-}
 
 
 def group_metrics(view: View) -> list[Metric]:
@@ -43,9 +38,9 @@ def group_table(view: View, by: str, sizes: Sequence[Row], remark: str = "") -> 
     ]
     flags: dict[str | None, dict[str, str]] = {}
     for f in view.results.findings:
-        if f.by == by and f.code in _FLAGS:
+        if f.by == by and CODES[f.code].flag:
             who = short(f.model, 20) if view.several and f.model and f.code != "drift" else ""
-            flags.setdefault(f.group, {}).setdefault(who, _FLAGS[f.code])
+            flags.setdefault(f.group, {}).setdefault(who, CODES[f.code].flag)
 
     def reading(size: Row) -> Cell:
         said = [f"{who} {what}".strip() for who, what in flags.get(size["group"], {}).items()]
@@ -62,18 +57,18 @@ def group_table(view: View, by: str, sizes: Sequence[Row], remark: str = "") -> 
             return Cell("not scored" if size["cases"] else "no outcomes", mark="warning")
         return Cell("too small to judge", mark="skipped") if size["too_small"] else Cell("")
 
-    binary = view.study.task == "binary"
+    has_events = view.task.outcome == "event"
     rows: list[list[Cell | str]] = [
         [
             short(size["group"], 60),
             count(size["n"]),
-            *([count(size["events"])] if binary else []),
+            *([count(size["events"])] if has_events else []),
             *cells,
             reading(size),
         ]
         for size, *cells in zip(sizes, *columns, strict=True)
     ]
-    head: list[Cell | str] = [short(by, 60), "Rows", *["Events"] * binary]
+    head: list[Cell | str] = [short(by, 60), "Rows", *(["Events"] if has_events else [])]
     head += [view.name(model) if view.several else metric.title for model, metric in series]
     what = metrics[0].title if view.several and metrics else "Metrics"
     caption = f"{what} by {short(by, 60)}{view.intervals}"
@@ -83,7 +78,7 @@ def group_table(view: View, by: str, sizes: Sequence[Row], remark: str = "") -> 
 
 def worst_first(view: View, by: str, metric: Metric) -> list[Row]:
     """Groups with a finding, then the others by their worst featured model, then the small ones."""
-    flagged = {f.group for f in view.results.findings if f.by == by and f.code in _FLAGS}
+    flagged = {f.group for f in view.results.findings if f.by == by and CODES[f.code].flag}
     found = view.by_group(by, [metric])
 
     def rank(size: Row) -> tuple[bool, bool, float]:

@@ -13,11 +13,6 @@ from evalreport.render.view import View, column
 from evalreport.results.numbers import in_text, plural, short
 from evalreport.results.results import Row
 
-_LEVELS = {
-    "binary": ("prevalence", "observed_expected"),
-    "multiclass": ("ece",),
-    "regression": ("bias",),
-}
 _RUNS = 12
 
 
@@ -50,8 +45,9 @@ def _trends(view: View, by: str, periods: Sequence[Row]) -> Iterator[Figure]:
     names = [period["group"] for period in periods]
     immature = [i for i, period in enumerate(periods) if period["immature"] or period["overdue"]]
     shaded = " Shaded periods await their outcomes." * bool(immature)
+    of_target = [metric.key for metric in view.task.metrics if metric.needs == "target"]
     metrics = view.defined(
-        [group_metrics(view)[0].key, *view.task.strength[:1], *_LEVELS[view.study.task]]
+        [group_metrics(view)[0].key, *view.task.strength[:1], *of_target, view.task.level]
     )
     found = view.by_group(by, metrics)
     for metric in metrics:

@@ -25,7 +25,17 @@ from evalreport.results.numbers import (
 _BASES = ("ranks", "class_ranks", "class_pairs")
 
 
-def ranking(view: View) -> Section | None:
+def ranking_of_events(view: View) -> Section | None:
+    featured = [model for model in view.study.models if model.name in view.featured]
+    scores = Figures([f for i, m in enumerate(featured, 1) if (f := _scores(view, m, i))])
+    return _ranking(view, _model_curves(view), scores, *(_gains(view, m) for m in featured))
+
+
+def ranking_of_classes(view: View) -> Section | None:
+    return _ranking(view, _class_curves(view))
+
+
+def _ranking(view: View, curves: Iterator[Figure], *more: Figures | Table | None) -> Section | None:
     keys = [metric.key for metric in view.task.metrics if metric.basis in _BASES]
     if not (metrics := view.defined(keys)):
         return None
@@ -36,16 +46,13 @@ def ranking(view: View) -> Section | None:
     if falling := [m.name for m in view.study.models if m.score_direction == "lower"]:
         whose = f" for {joined(list(map(called, falling)), 3)}" if view.study.models[1:] else ""
         lead += f" A lower score means the event{whose}."
-    binary = view.study.task == "binary"
-    featured = [model for model in view.study.models if model.name in view.featured]
     return section(
         "ranking",
         "Ranking",
         lead,
-        Figures(list(_model_curves(view) if binary else _class_curves(view))),
+        Figures(list(curves)),
         view.metric_table("Ranking metrics", keys, baselines=True),
-        Figures([f for i, m in enumerate(featured, 1) if (f := _scores(view, m, i))]),
-        *(_gains(view, model) for model in featured if binary),
+        *more,
     )
 
 
