@@ -54,7 +54,9 @@ def test_every_metric_that_can_be_optimised_is_tried():
 
 
 @pytest.mark.parametrize(("rule", "merit"), RULES, ids=[str(rule) for rule, _ in RULES])
-def test_the_highest_of_the_best_scores_is_chosen(rule, merit):
+@pytest.mark.parametrize("partition_rows", [None, 8])
+def test_the_highest_of_the_best_scores_is_chosen(rule, merit, partition_rows, partitioned):
+    partitioned(partition_rows)
     for ties, weight in ((False, None), (True, None), (False, "w"), (True, "w")):
         table = sample("binary", 80, ties=ties)
         assert overall(chosen(table, rule, weight=weight))["threshold"] == best(

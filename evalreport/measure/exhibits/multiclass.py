@@ -11,6 +11,7 @@ from evalreport.engine.totals import WEIGHT, Sums, add_up_sparse
 from evalreport.measure.estimators.calibration import forecast
 from evalreport.measure.exhibits.binary import curve
 from evalreport.measure.exhibits.request import Request
+from evalreport.measure.subjects import DESIGN
 from evalreport.measure.tables.bands import band_table, in_bands
 from evalreport.measure.tally import Tally
 
@@ -31,7 +32,7 @@ def exhibits(request: Request) -> Iterator[tuple[str, pl.DataFrame]]:
     if not request.subject.has("probability"):
         return
     hit, stated = forecast(rows)
-    forecasts = rows.with_columns(hit=hit, stated=stated)
+    forecasts = rows.only(DESIGN, hit=hit, stated=stated)
     banded = in_bands(forecasts, "stated", Ordering.of(forecasts, "stated", ["hit"]))
     yield "bands", band_table(*banded, pl.col("hit"), pl.col(VALUE), request.level)
     if not request.featured:
@@ -39,8 +40,8 @@ def exhibits(request: Request) -> Iterator[tuple[str, pl.DataFrame]]:
     lowest = request.metrics.filter(metric="auc").drop_nulls("value")
     names = lowest.sort("value", maintain_order=True)["class"].head(CURVE_CLASSES)
     for j in sorted(map(classes.index, names)):
-        ordering = Ordering.of(rows.with_columns(hit=pl.col("y") == j), f"p{j}", ["hit"])
-        points = curve(Tally(ordering, pl.col("hit")))
+        one = rows.only(["w", "y", f"p{j}"]).with_columns(hit=pl.col("y") == j)
+        points = curve(Tally(Ordering.of(one, f"p{j}", ["hit"]), pl.col("hit")))
         yield "curves", points.with_columns(pl.lit(classes[j]).alias("class"))
 
 
@@ -49,23 +50,20 @@ def _confusion(cells: Ints, weights: Floats, classes: tuple[str, ...]) -> pl.Dat
     k = len(classes)
     observed, predicted = np.divmod(cells, k)
     totals = np.bincount(observed, weights, k)
-    missed = np.bincount(observed, np.where(observed == predicted, 0, weights), k)
-    drawn = np.argsort(-missed, kind="stable")[:MATRIX_CLASSES]
-    listed = np.union1d(cells, drawn[:, None] * k + drawn)
-    counts = np.zeros(len(listed))
-    counts[listed.searchsorted(cells)] = weights
+    errors = np.where(observed == predicted, 0, weights)
+    drawn = np.argsort(-np.bincount(observed, errors, k), kind="stable")[:MATRIX_CLASSES]
+    commonest = np.argsort(-errors, kind="stable")[:CONFUSIONS]
+    listed = np.union1d(cells[commonest[errors[commonest] > 0]], drawn[:, None] * k + drawn)
+    at = cells.searchsorted(listed).clip(max=len(cells) - 1)
     observed, predicted = np.divmod(listed, k)
     names = pl.Series(classes)
     table = pl.DataFrame(
         {
             "observed": names.gather(observed),
             "predicted": names.gather(predicted),
-            "count": counts,
+            "count": np.where(cells[at] == listed, weights[at], 0),
             "total": totals[observed],
             "drawn": np.isin(observed, drawn) & np.isin(predicted, drawn),
         }
     )
-    errors = pl.when(pl.col("observed") != pl.col("predicted")).then("count")
-    return table.with_columns(share=pl.col("count") / pl.col("total")).filter(
-        pl.col("drawn") | (errors.rank("ordinal", descending=True) <= CONFUSIONS)
-    )
+    return table.with_columns(share=pl.col("count") / pl.col("total"))

@@ -35,10 +35,10 @@ def _densities(rows: Rows) -> Iterator[tuple[str, pl.DataFrame]]:
     """The target and the residual against the prediction, and the residual's histogram."""
     y, predicted = pl.col("y"), pl.col("prediction")
     drawn = {"predicted": predicted, "observed": y, "residual": y - predicted}
-    values = rows.only(["w"], **drawn)
-    sample = values.select(pl.all().gather_every(rows.height // _SAMPLE + 1)).collect()
+    every = rows.height // _SAMPLE + 1
+    sample = rows.select(pl.col("y", "prediction").gather_every(every)).select(**drawn).collect()
     edges = {name: _edges(sample[name].to_numpy()) for name in drawn}
-    coded = values.with_columns(**{name: _cell(pl.col(name), own) for name, own in edges.items()})
+    coded = rows.only(["w"], **{name: _cell(drawn[name], edges[name]) for name in drawn})
     across, *ups = (Division(name, CELLS) for name in edges)
     weights = add_up(coded, ups, Sums({"weight": WEIGHT}), across)["weight"]
     for name, own in zip(("observed", "residual"), np.vsplit(weights, 2), strict=True):
@@ -80,7 +80,7 @@ def _edges(sample: Floats) -> Floats:
 
 def _cell(values: pl.Expr, edges: Floats) -> pl.Expr:
     position: pl.Expr = (values - edges[0]) * (CELLS / (edges[-1] - edges[0]))
-    return position.clip(0, CELLS - 1).fill_nan(0).cast(pl.UInt8)
+    return position.clip(0, CELLS - 1).cast(pl.UInt32, wrap_numerical=True)
 
 
 def _middles(edges: Floats) -> Floats:
