@@ -31,7 +31,9 @@ def build_time() -> str:
 
 
 def make_audit(config: Config, cases: Cases, study: Study, created: str) -> Audit:
-    settings = config.model_dump(mode="json", exclude_defaults=True, exclude={"output"})
+    # These change no result, so the same evaluation has the same record wherever it ran.
+    unrecorded = {"output", "memory_limit"}
+    settings = config.model_dump(mode="json", exclude_defaults=True, exclude=unrecorded)
     for owner in (settings, *settings.get("models", {}).values()):
         for key in owner.keys() & {"data", "outcomes"}:
             # A table in memory has no address. It is among the inputs, with its hash.

@@ -4,9 +4,11 @@ import argparse
 import gc
 import io
 import os
+import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NoReturn
 
@@ -105,24 +107,41 @@ def _fail(message: str, code: int) -> int:
 
 
 @contextmanager
-def _progress(quiet: bool) -> Iterator[Callable[[str], None]]:
-    """A spinner on a terminal, and plain lines in a log."""
-    if quiet or not sys.stderr.isatty():
-        yield lambda stage: None if quiet else print(stage, file=sys.stderr)
-        return
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+def _tidy_if_terminated() -> Iterator[ExitStack]:
+    """A stack that is unwound at the end, or before SIGTERM or SIGHUP ends the process.
 
-    columns = SpinnerColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
-        task = progress.add_task("Starting")
-        yield lambda stage: progress.update(task, description=stage)
+    Temporary folders are removed then too. An exception could not be relied on for that, since
+    Python drops one that is raised in a finalizer.
+    """
+    from evalreport.engine.scratch import remove_all
+
+    def end(number: int, _: object) -> None:
+        remove_all()
+        try:
+            stack.close()
+        finally:
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in signal.Signals:
+                is_default = signal.getsignal(number) is signal.SIG_DFL
+                if number.name in ("SIGTERM", "SIGHUP") and is_default:
+                    stack.callback(signal.signal, number, signal.signal(number, end))
+        yield stack
 
 
 def _build(options: argparse.Namespace) -> int:
-    with _progress(options.quiet) as progress:
-        from evalreport.api.report import build_files
+    from evalreport.api.report import build_files
+    from evalreport.engine.progress import Progress
 
+    with _tidy_if_terminated() as stack:
+        progress = Progress()
+        if sys.stderr.isatty() and not options.quiet:
+            from evalreport.render.progress import ProgressBar
+
+            progress = stack.enter_context(ProgressBar())
         results, paths = build_files(options.config, options.output, progress)
     if not options.quiet:
         from evalreport.render.terminal import print_summary
@@ -150,7 +169,8 @@ def _render(options: argparse.Namespace) -> int:
 def _init(options: argparse.Namespace) -> int:
     from evalreport.starter import write_starter
 
-    starter = write_starter(options.data, Path())
+    with _tidy_if_terminated():
+        starter = write_starter(options.data, Path())
     print(*starter.summary, f"Wrote {starter.path}", sep="\n")
     print(starter.question or f"Next: evalreport build {starter.path}")
     return 0

@@ -2,7 +2,7 @@
 
 import pytest
 
-from evalreport.engine import local, store
+from evalreport.engine import budget, local
 
 
 def pytest_addoption(parser):
@@ -18,7 +18,7 @@ def partitioned(monkeypatch):
         if rows:
             monkeypatch.setattr(local, "PARTITION_ROWS", rows)
         if spill:
-            monkeypatch.setattr(store.Store, "_hold", lambda self, frame: False)
+            monkeypatch.setattr(budget.Budget, "may_keep", lambda self, size: False)
 
     return cut
 

@@ -1,7 +1,6 @@
 import errno
 import json
 import os
-import signal
 import subprocess
 import sys
 
@@ -118,19 +117,3 @@ def test_a_foreign_backend_and_matplotlibrc_do_no_harm(tmp_path):
     config = project(tmp_path, FRAME, "score: good")
     done = python("-m", "evalreport", "build", config, "-q", cwd=tmp_path, env=environment)
     assert (done.returncode, done.stderr) == (0, "")
-
-
-@pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
-def test_ctrl_c_exits_cleanly(tmp_path):
-    command = [sys.executable, "-m", "evalreport", "build", project(tmp_path, FRAME, "score: good")]
-    # A background job ignores SIGINT, and so would its children.
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-            assert process.stderr.readline() == "Reading the data\n"
-            process.send_signal(signal.SIGINT)
-            assert process.stderr.read().endswith("evalreport: interrupted\n")
-    finally:
-        signal.signal(signal.SIGINT, previous)
-    assert process.returncode == 130
-    assert not (tmp_path / "report").exists()

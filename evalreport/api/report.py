@@ -10,15 +10,14 @@ from evalreport.api.table import configure
 from evalreport.audit import build_time, make_audit
 from evalreport.config import Config
 from evalreport.config.load import load_config
+from evalreport.engine import LocalEngine
+from evalreport.engine.progress import Progress
 from evalreport.errors import InputError
 from evalreport.history import History
 from evalreport.judge import judge, validate_checks
 from evalreport.measure import measure
 from evalreport.read import read_cases
 from evalreport.results import Results, RowCounts
-
-Progress = Callable[[str], None]
-"""Told the name of each stage as it begins."""
 
 
 def evaluate(frame: Any = None, /, **settings: Any) -> Results:
@@ -33,7 +32,7 @@ def evaluate(frame: Any = None, /, **settings: Any) -> Results:
     >>> results.save("report")
     """
     config, frame = configure(frame, settings)
-    results, record = _evaluate(config, Path(), frame, _quiet)
+    results, record = _evaluate(config, Path(), frame, Progress())
     record()
     return results
 
@@ -44,7 +43,7 @@ def build(config: str | os.PathLike[str], output: str | os.PathLike[str] | None 
     `output` replaces the config's folder. A failed check raises nothing: see `Results.exit_code`.
     Raises `InputError` if the config or data is at fault, and then nothing is written.
     """
-    return build_files(Path(config), None if output is None else Path(output), _quiet)[0]
+    return build_files(Path(config), None if output is None else Path(output), Progress())[0]
 
 
 def build_files(path: Path, output: Path | None, progress: Progress) -> tuple[Results, list[Path]]:
@@ -53,7 +52,7 @@ def build_files(path: Path, output: Path | None, progress: Progress) -> tuple[Re
     folder = output or path.parent / Path(config.output).expanduser()
     try:
         results, record = _evaluate(config, path.parent, None, progress)
-        progress("Drawing the report")
+        progress.stage("Drawing the report")
         paths = results.save(folder)
     except InputError as error:
         raise InputError(file.locate(str(error), error.key) if error.key else str(error)) from None
@@ -67,10 +66,6 @@ def templates_folder(folder: Path) -> Path:
     return folder.resolve()
 
 
-def _quiet(stage: str) -> None:
-    """Report no progress."""
-
-
 def _evaluate(
     config: Config, base: Path, frame: Any, progress: Progress
 ) -> tuple[Results, Callable[[], None]]:
@@ -79,11 +74,13 @@ def _evaluate(
     templates = (
         templates_folder(base / Path(config.templates).expanduser()) if config.templates else None
     )
-    progress("Reading the data")
-    cases = read_cases(config, base, frame)
-    validate_checks(config, cases)
-    progress(f"Measuring {cases.used:,} rows")
-    measured = measure(cases, config, date.fromisoformat(created[:10]))
+    with LocalEngine(config.memory_limit, progress) as engine:
+        progress.stage("Reading the data")
+        cases = read_cases(config, base, frame, engine=engine)
+        validate_checks(config, cases)
+        progress.stage(f"Measuring {cases.used:,} rows")
+        measured = measure(cases, config, date.fromisoformat(created[:10]))
+    progress.stage("Judging the results")
     results = Results(
         study=measured.study,
         rows=RowCounts(cases.read, cases.used, cases.excluded),

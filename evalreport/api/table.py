@@ -10,6 +10,7 @@ import polars as pl
 
 from evalreport.audit import build_time
 from evalreport.config import Config, parse_config
+from evalreport.engine import LocalEngine
 from evalreport.errors import InputError
 from evalreport.measure import measure_metrics
 from evalreport.read import read_cases
@@ -21,8 +22,9 @@ def metric_table(frame: Any = None, /, **settings: Any) -> pl.DataFrame:
     >>> metric_table(frame, target="y", score="p", metrics=["auc"], intervals=False)
     """
     config, frame = configure(frame, settings)
-    cases = read_cases(config, Path(), frame, audit=False)
-    return measure_metrics(cases, config, date.fromisoformat(build_time()[:10]))
+    with LocalEngine(config.memory_limit) as engine:
+        cases = read_cases(config, Path(), frame, audit=False, engine=engine)
+        return measure_metrics(cases, config, date.fromisoformat(build_time()[:10]))
 
 
 def configure(frame: Any, settings: dict[str, Any]) -> tuple[Config, Any]:

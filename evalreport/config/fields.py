@@ -1,15 +1,21 @@
 """The building blocks of the settings: a strict section, and values with short spellings."""
 
 import os
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
+    ByteSize,
     ConfigDict,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
     WithJsonSchema,
+    WrapValidator,
     model_validator,
 )
 from pydantic_core import PydanticCustomError, PydanticKnownError
@@ -78,11 +84,20 @@ def _task_name(name: Any) -> Any:
     return name
 
 
+def _size(given: Any, parse: ValidatorFunctionWrapHandler) -> Any:
+    # pydantic overlooks what follows a number, and would take `1,5GB` for one byte.
+    if re.fullmatch(r"[\d.]+ ?[A-Za-z]*", str(given)):
+        with suppress(ValidationError):
+            return parse(given)
+    raise ValueError(f"should be a size such as `2GB`, `1.5GiB` or `800MB`, not `{given}`")
+
+
 Scalar = str | float | bool
 Text = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=Scalar)]
 Texts = Annotated[
     tuple[Text, ...], BeforeValidator(as_list, json_schema_input_type=Scalar | list[Scalar])
 ]
+Size = Annotated[ByteSize, WrapValidator(_size)]
 MetricKey = Annotated[str, AfterValidator(_metric_key)]
 TaskName = Annotated[
     str, BeforeValidator(_task_name), WithJsonSchema({"enum": list(TASKS), "type": "string"})

@@ -7,7 +7,16 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from evalreport.config.checks import Check
-from evalreport.config.fields import MetricKey, Scalar, Section, TaskName, Text, Texts, as_list
+from evalreport.config.fields import (
+    MetricKey,
+    Scalar,
+    Section,
+    Size,
+    TaskName,
+    Text,
+    Texts,
+    as_list,
+)
 from evalreport.config.models import ModelColumns, Outputs, models_by_name
 from evalreport.config.source import Data
 from evalreport.errors import listed
@@ -142,6 +151,8 @@ class Config(Outputs):
     """A folder of Jinja2 templates that override or extend the built-in ones."""
     output: Text = "report"
     """The folder to write to."""
+    memory_limit: Size | None = None
+    """The most that the whole process may hold, such as 2GB. Default: a share of what is free."""
 
     @property
     def named_metrics(self) -> set[str]:

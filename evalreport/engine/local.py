@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
-from math import inf
 from typing import Self
 
 import polars as pl
 
+from evalreport.engine.progress import Progress
 from evalreport.engine.rows import Result, Rows, run
 from evalreport.engine.sorting import sorted_by_code
 from evalreport.engine.store import Partition, Pieces, Store
-from evalreport.engine.threads import MOST_THREADS, parallel
+from evalreport.engine.threads import parallel
 
 PARTITION_ROWS = 1 << 18
 _PARTITION_CELLS = 1 << 23
@@ -25,34 +25,52 @@ _TARGET = "(target)"
 
 
 class LocalEngine:
-    """Use it in a `with` block, at whose end anything that spilled is removed."""
+    """Use it in a `with` block, at whose end anything that spilled is removed.
 
-    def __init__(self, memory_limit: float = inf) -> None:
-        self.store = Store(memory_limit / 4)
-        self.threads = MOST_THREADS
+    `memory_limit` is in bytes, for the whole process. Without one, it is a share of what is free.
+    """
+
+    def __init__(self, memory_limit: int | None = None, progress: Progress | None = None) -> None:
+        self.store = Store(memory_limit)
+        self.progress = progress or Progress()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.store.close()
+        self.store.folder.close()
 
     def rows_for(self, columns: int) -> int:
         """How many rows make a partition of a table of this width."""
         return max(min(PARTITION_ROWS, _PARTITION_CELLS // max(columns, 1)), 1)
 
     def of_frame(self, frame: pl.DataFrame) -> Rows:
-        """A frame that is in memory already, and stays there."""
-        size = self.rows_for(frame.width)
-        starts = range(0, max(frame.height, 1), size)
-        return self.of_partitions([Partition(frame.slice(i, size).rechunk()) for i in starts])
+        """A frame that is in memory already. Only partitions that span its chunks are copied."""
+        size, kept = self.rows_for(frame.width), []
+        for start in range(0, max(frame.height, 1), size):
+            part = frame.slice(start, size)
+            is_whole = all(chunks == 1 for chunks in part.n_chunks("all"))
+            kept.append(Partition(part) if is_whole else self.store.keep(part))
+        return self.of_partitions(kept)
 
     def read(self, scan: pl.LazyFrame) -> Rows:
-        """All the rows of a scan, in order, without ever holding more than a few partitions."""
-        schema = scan.collect_schema()
-        batches = scan.collect_batches(chunk_size=self.rows_for(len(schema)))
-        kept = [self.store.keep(batch.rechunk()) for batch in batches]
+        """All the rows of a scan, in order, in partitions of one size however they arrive."""
+        schema, kept, rows = scan.collect_schema(), [], 0
+        for batch in scan.collect_batches(chunk_size=self.rows_for(len(schema))):
+            kept.append(self.store.keep(batch))
+            rows += batch.height
+            self.progress.rows_read(rows)
         return self.of_partitions(kept or [Partition(schema.to_frame())])
+
+    def one_pass(self, work: Callable[[int], Result], numbers: Sequence[int]) -> Iterator[Result]:
+        """The work for each number in order, on as many threads as the memory allows."""
+        if len(numbers) < 2:
+            yield from map(work, numbers)
+            return
+        self.progress.partitions_done(0, len(numbers))
+        for done, result in enumerate(parallel(work, numbers, self.store.budget.threads()), 1):
+            self.progress.partitions_done(done, len(numbers))
+            yield result
 
     def of_partitions(self, kept: Sequence[Partition], keys: tuple[str, ...] = ()) -> Rows:
         return _LocalRows(self, len(kept), lambda number: kept[number].scan(), keys)
@@ -84,14 +102,16 @@ class _LocalRows(Rows):
         self, work: Callable[[pl.LazyFrame, int], Result], numbers: Iterable[int] | None = None
     ) -> Iterator[Result]:
         numbers = range(self.partitions) if numbers is None else numbers
-        return parallel(lambda i: work(self.scan(i), i), numbers, self.engine.threads)
+        return self.engine.one_pass(lambda i: work(self.scan(i), i), list(numbers))
 
     def stored(self) -> Rows:
-        kept = self.each(lambda part: self.engine.store.keep(run(part).rechunk()))
+        kept = self.each(lambda part: self.engine.store.keep(run(part)))
         return self.engine.of_partitions(list(kept), self.keys)
 
     def shuffled(self, target: pl.Expr, partitions: int, keys: Sequence[str] = ()) -> Rows:
         at_a_time = min(partitions // _PIECES_A_PARTITION + 1, _MOST_AT_A_TIME)
+        if at_a_time > 1:
+            at_a_time = min(at_a_time, self.engine.store.budget.partitions_a_thread())
 
         def split(first: int) -> Pieces:
             numbers = range(self.partitions)[first : first + at_a_time]
@@ -100,7 +120,7 @@ class _LocalRows(Rows):
             cuts = frame[_TARGET].search_sorted(pl.Series(range(partitions)), "right")
             return self.engine.store.keep_pieces(frame.drop(_TARGET), [0, *cuts])
 
-        lots = list(parallel(split, range(0, self.partitions, at_a_time), self.engine.threads))
+        lots = list(self.engine.one_pass(split, range(0, self.partitions, at_a_time)))
 
         def scan(number: int) -> pl.LazyFrame:
             return pl.concat([lot.piece(number) for lot in lots], rechunk=True).lazy()

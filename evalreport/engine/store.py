@@ -1,114 +1,98 @@
-"""Keep frames in memory while they fit a budget, and in a private temporary folder after that."""
+"""Keep frames in memory while the budget allows, and on disk after that.
 
-import tempfile
-import threading
-import weakref
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from itertools import count, pairwise
-from pathlib import Path
-from typing import BinaryIO
+A frame comes back from the disk just as it was, so that its sums have the same bits.
+"""
+
+import os
+from collections.abc import Sequence
+from itertools import pairwise
 
 import polars as pl
 
-from evalreport.errors import InputError
+from evalreport.engine.budget import Budget
+from evalreport.engine.scratch import Folder, Scratch
 
 
-class _File:
-    """A spilled file, which is removed when nothing refers to it."""
+class _Spilled:
+    """A frame's file, and what the file does not record."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        weakref.finalize(self, path.unlink, missing_ok=True)
+    def __init__(self, frame: pl.DataFrame, folder: Folder) -> None:
+        self.file = Scratch(folder)
+        # Categories keep their codes for only as long as some column has their type.
+        self._empty = frame.clear()
+        # Polars groups a column in another way if it knows it to be sorted.
+        self._descending = {
+            name: flags["SORTED_DESC"]
+            for name, flags in frame.flags.items()
+            if flags["SORTED_ASC"] or flags["SORTED_DESC"]
+        }
+
+    def restored(self, frame: pl.DataFrame) -> pl.DataFrame:
+        frame = frame.rechunk()
+        for name, descending in self._descending.items():
+            if name in frame:
+                column = frame[name].set_sorted(descending=descending)
+                frame.replace_column(frame.get_column_index(name), column)
+        return frame
 
 
 class Partition:
     """One frame, which a query can scan."""
 
-    def __init__(self, kept: pl.DataFrame | _File) -> None:
+    def __init__(self, kept: pl.DataFrame | _Spilled) -> None:
         self._kept = kept
 
     def scan(self) -> pl.LazyFrame:
         if isinstance(self._kept, pl.DataFrame):
             return self._kept.lazy()
-        # In one piece, as it was in memory, so that its sums have the same bits.
-        scan = pl.scan_ipc(self._kept.path, glob=False)
-        return scan.map_batches(
-            pl.DataFrame.rechunk, projection_pushdown=True, validate_output_schema=False
+        # Through `restored` the query refers to the file, which therefore outlives it.
+        return pl.scan_ipc(os.fspath(self._kept.file), glob=False).map_batches(
+            self._kept.restored, projection_pushdown=True, validate_output_schema=False
         )
 
 
 class Pieces:
     """A frame that is read back piece by piece. `cuts` are rows in memory, and bytes on disk."""
 
-    def __init__(self, kept: pl.DataFrame | _File, cuts: Sequence[int]) -> None:
+    def __init__(self, kept: pl.DataFrame | _Spilled, cuts: Sequence[int]) -> None:
         self._kept, self._cuts = kept, cuts
 
     def piece(self, number: int) -> pl.DataFrame:
         start, stop = self._cuts[number], self._cuts[number + 1]
         if isinstance(self._kept, pl.DataFrame):
             return self._kept.slice(start, stop - start)
-        with self._kept.path.open("rb") as file:
-            file.seek(start)
-            return pl.read_ipc_stream(file.read(stop - start))
+        return self._kept.restored(pl.read_ipc_stream(self._kept.file.read(start, stop)))
 
 
 class Store:
-    """The folder is made when it is first needed, and only its owner can read it."""
+    """`memory_limit` is in bytes. Without one, it is a share of what is free."""
 
-    def __init__(self, budget: float) -> None:
-        self._free = budget
-        self._lock = threading.RLock()
-        self._folder: tempfile.TemporaryDirectory[str] | None = None
-        self._names = count()
+    def __init__(self, memory_limit: int | None = None) -> None:
+        self.budget = Budget(memory_limit)
+        self.folder = Folder(self.budget)
 
     def keep(self, frame: pl.DataFrame) -> Partition:
-        if self._hold(frame):
+        frame = frame.rechunk()
+        self.budget.note_partition(int(frame.estimated_size()))
+        if self._stays(frame):
             return Partition(frame)
-        with self._spilling() as (file, stream):
-            frame.write_ipc(stream, record_batch_size=max(frame.height, 1))
-        return Partition(file)
+        spilled = _Spilled(frame, self.folder)
+        with spilled.file.appending() as stream:
+            frame.write_ipc(stream, record_batch_size=frame.height)
+        return Partition(spilled)
 
     def keep_pieces(self, frame: pl.DataFrame, cuts: Sequence[int]) -> Pieces:
-        if self._hold(frame):
+        if self._stays(frame):
             return Pieces(frame, cuts)
-        offsets = [0]
-        with self._spilling() as (file, stream):
+        spilled, offsets = _Spilled(frame, self.folder), [0]
+        with spilled.file.appending() as stream:
             for start, stop in pairwise(cuts):
                 stream.write(frame.slice(start, stop - start).write_ipc_stream(None).getbuffer())
                 offsets.append(stream.tell())
-        return Pieces(file, offsets)
+        return Pieces(spilled, offsets)
 
-    def close(self) -> None:
-        if self._folder:
-            self._folder.cleanup()
-
-    def _hold(self, frame: pl.DataFrame) -> bool:
-        """Count the frame against the budget for as long as it lives, if it fits."""
-        size = frame.estimated_size()
-        with self._lock:
-            if size > self._free:
-                return False
-            self._free -= size
-        weakref.finalize(frame, self._release, size)
-        return True
-
-    def _release(self, size: float) -> None:
-        with self._lock:
-            self._free += size
-
-    @contextmanager
-    def _spilling(self) -> Iterator[tuple[_File, BinaryIO]]:
-        try:
-            with self._lock:
-                if self._folder is None:
-                    self._folder = tempfile.TemporaryDirectory(prefix="evalreport-")
-                file = _File(Path(self._folder.name, f"{next(self._names)}.arrow"))
-            with file.path.open("wb") as stream:
-                yield file, stream
-        except OSError as error:
-            raise InputError(
-                f"rows that do not fit the memory limit could not be written to "
-                f"{tempfile.gettempdir()}: {error.strerror or error}. Make room there, set TMPDIR "
-                "to a folder on a larger disk, or raise `memory_limit`"
-            ) from None
+    def _stays(self, frame: pl.DataFrame) -> bool:
+        """Python's objects cannot be written, and their owner holds them anyway."""
+        if frame.is_empty() or self.budget.may_keep(int(frame.estimated_size())):
+            return True
+        return pl.Object in frame.dtypes

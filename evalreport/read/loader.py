@@ -26,7 +26,7 @@ class Loader:
     engine: LocalEngine
 
     def table(self, source: Source, key: ConfigKey, columns: list[Column]) -> Table:
-        request = Request(source, key, columns, self.log)
+        request = Request(source, key, columns, self.log, self.engine.store)
         parts = open_source(request, self.base)
         self.audit.begin(parts)
         table = load(parts, request)

@@ -1,5 +1,6 @@
 """What every kind of source is opened as."""
 
+import dataclasses
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from evalreport.config import Source
+from evalreport.engine.store import Store
 from evalreport.errors import ConfigKey, InputError
 from evalreport.read.log import Log
 from evalreport.read.sources.version import Version, unchanged
@@ -18,12 +20,16 @@ LINE = "line"
 
 @dataclass(frozen=True)
 class Request:
-    """What is asked of a source. With no `columns`, the header is found by its shape."""
+    """What is asked of a source. With no `columns`, the header is found by its shape.
+
+    The `store` says how much memory there is, and has a folder for what does not fit.
+    """
 
     source: Source
     key: ConfigKey
     columns: Sequence[Column]
     log: Log
+    store: Store = dataclasses.field(default_factory=Store)
 
 
 @dataclass(frozen=True)

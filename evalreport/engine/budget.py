@@ -1,0 +1,84 @@
+"""Divide a memory limit between the rows that are kept and the work on them.
+
+What is used is asked of the operating system and never added up. So shared columns count once, and
+whatever the caller and the allocators hold counts too. No result depends on any answer from here.
+"""
+
+from functools import cached_property
+from math import ceil
+
+import polars as pl
+
+from evalreport.engine import machine
+from evalreport.engine.threads import MOST_THREADS
+from evalreport.errors import InputError
+
+KEY = ("memory_limit",)
+_MB = 1_000_000
+_SHARE_OF_FREE = 0.8
+_LEAST_ROOM = 300 * _MB
+_MOST_FOR_WORK = 4000 * _MB
+_LEAST_FOR_A_THREAD = 128 * _MB
+_COPIES_OF_A_PARTITION = 6
+_ALWAYS_KEPT = 16 * _MB
+"""So that a small table never touches the disk, nor waits for the operating system."""
+
+
+def megabytes(size: float) -> str:
+    return f"{size / _MB:,.0f} MB"
+
+
+class Budget:
+    """`limit` is in bytes, for the whole process. Without one, it is a share of what is free."""
+
+    def __init__(self, limit: int | None = None) -> None:
+        self._given = limit
+        self._offered = 0
+        self._largest_partition = 1
+        if limit is not None and limit < (held := machine.resident()) + _LEAST_ROOM:
+            enough = ceil((held + _LEAST_ROOM) / (50 * _MB)) * 50
+            shown = megabytes(limit) if limit >= _MB else f"{limit:,} bytes"
+            raise InputError(
+                f"`memory_limit` is {shown}, but it covers the whole process, which holds "
+                f"{megabytes(held)} already and needs {megabytes(_LEAST_ROOM)} more to work in; "
+                f"give at least `{enough}MB`",
+                KEY,
+            )
+
+    @cached_property
+    def _plan(self) -> tuple[float, float]:
+        held, free = machine.resident(), machine.free()
+        room = _SHARE_OF_FREE * free if self._given is None else min(self._given - held, free)
+        room = max(room, _LEAST_ROOM)
+        return held + room, min(room / 2, _MOST_FOR_WORK)
+
+    @property
+    def limit(self) -> float:
+        return self._plan[0]
+
+    @property
+    def for_work(self) -> float:
+        """The bytes that kept rows must leave free."""
+        return self._plan[1]
+
+    def spare(self) -> float:
+        """The bytes that one more thing could take now, and still leave a thread room to work."""
+        return self.limit - machine.resident() - _LEAST_FOR_A_THREAD
+
+    def may_keep(self, size: int) -> bool:
+        """Whether something of this size, which is in memory now, may stay there."""
+        self._offered += size
+        return self._offered < _ALWAYS_KEPT or machine.resident() < self.limit - self.for_work
+
+    def note_partition(self, size: int) -> None:
+        self._largest_partition = max(self._largest_partition, size)
+
+    def threads(self) -> int:
+        """How many partitions can be worked on at once."""
+        each = max(_LEAST_FOR_A_THREAD, _COPIES_OF_A_PARTITION * self._largest_partition)
+        return max(min(int(self.for_work // each), MOST_THREADS, pl.thread_pool_size()), 1)
+
+    def partitions_a_thread(self) -> int:
+        """How many partitions each of those threads can reorder at once."""
+        each = _COPIES_OF_A_PARTITION * self._largest_partition
+        return max(int(self.for_work / self.threads() // each), 1)
