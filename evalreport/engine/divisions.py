@@ -1,7 +1,8 @@
 """Ways to divide the rows into numbered groups."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
 from math import prod
 from typing import Any
 
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[Any]
 Ints = NDArray[Any]
+
+_MOST_LISTED = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -30,12 +33,22 @@ class Division:
 
     def look_up(self, values: Floats) -> pl.Expr:
         """For each row, its group's entry of `values`."""
-        if self.column is None:
+        if self.column is None or self.size == 1:
             return pl.lit(values[0].item())
         return pl.lit(pl.Series(values)).gather(pl.col(self.column))
 
+    def at_place(self, values: Floats) -> pl.Expr:
+        """The same from `values` for all the places."""
+        return self.look_up(values[self.first : self.first + self.size])
+
 
 WHOLE = Division(None, 1)
+
+
+def renumbered(divisions: Sequence[Division]) -> tuple[Division, ...]:
+    """With their places in one sequence from 0."""
+    firsts = accumulate((division.size for division in divisions), initial=0)
+    return tuple(replace(d, first=first) for d, first in zip(divisions, firsts, strict=False))
 
 
 def cell_of(divisions: Sequence[Division]) -> pl.Expr:
@@ -63,3 +76,18 @@ def bundles_of(divisions: Sequence[Division], most: int) -> list[list[Division]]
         else:
             bundles.append([division])
     return bundles
+
+
+def position_among(keys: Ints, size: int, rows: int) -> Callable[[pl.Expr], pl.Expr]:
+    """For a code below `size`: the position of the last of the rising keys that it reaches.
+
+    Where there are more rows than codes, each code is searched for once.
+    """
+    known = pl.lit(pl.Series(keys, dtype=pl.UInt64))
+
+    def search(code: pl.Expr) -> pl.Expr:
+        return known.search_sorted(code.cast(pl.UInt64), "right").clip(lower_bound=1) - 1
+
+    if size > min(rows, _MOST_LISTED):
+        return search
+    return pl.lit(pl.select(search(pl.int_range(size))).to_series()).gather

@@ -81,6 +81,11 @@ def in_memory(frame: pl.DataFrame) -> Rows:
     return LocalEngine().of_frame(frame)
 
 
+def one_partition(part: pl.LazyFrame) -> Rows:
+    """A partition as a table of its own."""
+    return _LocalRows(LocalEngine(), 1, lambda _: part)
+
+
 @dataclass(eq=False)
 class _LocalRows(Rows):
     engine: LocalEngine

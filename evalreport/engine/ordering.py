@@ -14,8 +14,10 @@ import numpy as np
 import polars as pl
 
 from evalreport.engine.divisions import WHOLE, Division, Floats
+from evalreport.engine.local import one_partition
 from evalreport.engine.rows import Rows, run
-from evalreport.engine.sorting import sorted_by_code, sorted_by_value
+from evalreport.engine.sorting import sorted_by_value
+from evalreport.engine.totals import Sums, add_up
 from evalreport.metrics.ordered import MEDIAN, SLACK, Ordered
 
 VALUE = "value"
@@ -103,7 +105,10 @@ class Ordering:
 
     def quantiles_by(self, division: Division, shares: Floats) -> Floats:
         """With a row of shares for each group of a carried column. An empty group gives NaN."""
-        weights = self.weights_by(division)
+        if division.column:
+            weights = self.weights_by([division])[:, :, 0]
+        else:
+            weights = self._ranges["weight"].to_numpy()[:, None]
         ends = weights.cumsum(axis=0)
         wanted = (shares + SLACK) * ends[-1][:, None]
         last_filled = len(weights) - 1 - np.argmax(weights[::-1] > 0, axis=0)
@@ -126,19 +131,15 @@ class Ordering:
             found[holder == number] = values
         return found
 
-    def weights_by(self, division: Division) -> Floats:
-        """The weight in each range and group: a row for each range."""
-        if division.column is None:
-            return self._ranges["weight"].to_numpy()[:, None]
-        column, weight = division.column, self._ordered.weight()
+    def weights_by(self, divisions: Sequence[Division], within: Division = WHOLE) -> Floats:
+        """The weight by range, by group of each division in turn, and by group of `within`."""
+        sums = Sums({"weight": (pl.col("w"), "plain")} if "w" in self.rows else {})
 
         def weigh(part: pl.LazyFrame) -> Floats:
-            frame = run(part.select(VALUE, *_carried(self.rows, division)))
-            ordered = sorted_by_code(frame, column, division.size).lazy()
-            codes, weights = run(ordered.group_by(column).agg(weight=weight))
-            return np.bincount(codes.to_numpy(), weights.to_numpy(), division.size)
+            totals = add_up(one_partition(part), divisions, sums, within)
+            return totals.get("weight", totals["n"])
 
-        return np.array(list(self.rows.each(weigh)), np.float64)
+        return np.array(list(self.rows.each(weigh)))
 
     def lowest_two(self) -> Floats:
         """The lowest distinct values, of which there may be fewer than two."""

@@ -24,7 +24,7 @@ def sorted_by_code(frame: pl.DataFrame, column: str, size: int) -> pl.DataFrame:
         frame = pl.concat([frame.filter(codes == code) for code in (0, 1)], rechunk=True)
     elif not codes.is_sorted():
         room = frame.height.bit_length()
-        bits = room + (size - 1).bit_length()
+        bits = room + int(size - 1).bit_length()
         if bits > 64:
             return frame.sort(column, maintain_order=True)
         keys: NDArray[Any] = codes.to_numpy().astype(np.uint32 if bits <= 32 else np.uint64)

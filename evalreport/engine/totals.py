@@ -4,13 +4,14 @@ Divisions are crossed into cells, and one grouped query on each partition fills 
 partitions' cells are then merged in order, and each division is a roll-up of them.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import and_, mul
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from evalreport.engine.divisions import (
     WHOLE,
@@ -21,7 +22,7 @@ from evalreport.engine.divisions import (
     cell_of,
     cells_in,
 )
-from evalreport.engine.rows import Rows, run
+from evalreport.engine.rows import Query, Rows, run
 from evalreport.engine.sorting import sorted_by_code
 
 MAX_CELLS = 4096
@@ -52,6 +53,8 @@ class Sums:
     products: Sequence[tuple[str, ...]] = ()
     derived: Sequence[Mapping[str, pl.Expr]] = ()
     products_only: bool = False
+    first: Query | None = None
+    """Adds columns before the `derived` ones, from any that the rows have."""
 
 
 def product_name(*factors: str) -> str:
@@ -59,19 +62,22 @@ def product_name(*factors: str) -> str:
 
 
 def add_up(
-    rows: Rows, divisions: Sequence[Division], sums: Sums, within: Division | None = None
+    rows: Rows,
+    divisions: Sequence[Division],
+    sums: Sums | Callable[[Division], Sums],
+    within: Division | None = None,
 ) -> dict[str, Floats]:
     """Each total by name, with an entry for each group of each division in turn.
 
-    `within` divides every group further, which gives each total a column for each of its codes.
+    The terms may depend on the division, but not their names. `within` divides every group
+    further, which gives each total a column for each of its codes.
     """
     inner = within or WHOLE
-    cells, found = add_up_sparse(rows, divisions, sums, inner)
+    cells, found, maxima = _add_up(rows, divisions, sums, inner)
     groups = sum(division.size for division in divisions)
     totals = {}
     for name, values in found.items():
-        is_max = name in sums.terms and sums.terms[name][1] == "max"
-        dense = np.full(groups * inner.size, -np.inf if is_max else 0.0)
+        dense = np.full(groups * inner.size, -np.inf if name in maxima else 0.0)
         dense[cells] = values
         totals[name] = dense.reshape(groups, -1) if within else dense
     return totals
@@ -87,25 +93,40 @@ def add_up_sparse(
     rows: Rows, divisions: Sequence[Division], sums: Sums, within: Division
 ) -> tuple[Ints, dict[str, Floats]]:
     """The same for just the cells that have rows, which are numbered by group and then within."""
-    query = _Query(rows, sums)
-    most = 0 if query.clustered else max(MAX_CELLS // within.size, 1)
+    return _add_up(rows, divisions, sums, within)[:2]
+
+
+def _add_up(
+    rows: Rows,
+    divisions: Sequence[Division],
+    sums: Sums | Callable[[Division], Sums],
+    within: Division,
+) -> tuple[Ints, dict[str, Floats], set[str]]:
+    if isinstance(sums, Sums):
+        queries = dict.fromkeys(divisions, _Query(rows, sums))
+    else:
+        queries = {division: _Query(rows, sums(division)) for division in divisions}
+    first = queries[divisions[0]]
+    is_max = np.array([name in first.maxima for name in first.names])
     rolled = {}
-    for bundle in bundles_of(divisions, most):
-        crossed = [*bundle, within]
-        cells, values = query.merged(query.parts(crossed))
+    for bundle in bundles_of(divisions, 0 if first.clustered else max(MAX_CELLS // within.size, 1)):
+        crossed, own = [*bundle, within], list(dict.fromkeys(queries[d] for d in bundle))
+        cells, values = _merged(_parts(rows, own, crossed), np.tile(is_max, len(own)))
+        of_query = dict(zip(own, np.split(values, len(own)), strict=True))
         codes = np.unravel_index(cells, [division.size for division in crossed])
         for division, code in zip(bundle, codes, strict=False):
-            rolled[division] = query.merged([(code * within.size + codes[-1], values)])
+            part = code * within.size + codes[-1], of_query[queries[division]]
+            rolled[division] = _merged([part], is_max)
     firsts = np.cumsum([0, *(division.size for division in divisions)]) * within.size
     cells = np.concatenate([rolled[d][0] + firsts[i] for i, d in enumerate(divisions)])
     values = np.hstack([rolled[division][1] for division in divisions])
-    return cells, dict(zip(query.names, values, strict=True))
+    return cells, dict(zip(first.names, values, strict=True)), first.maxima
 
 
 def add_up_by_cluster(rows: Rows, division: Division, terms: Terms) -> Rows:
     """Each term's total for each `cluster` of each `group`, with a cluster in one partition."""
     query = _Query(rows, Sums(terms, [(name, name) for name in terms]))
-    units = query.units(query.with_cells([division]), division.size)
+    units = query.units(_with_cells(rows, [query], [division]), division.size)
     return units.select("cluster", group=_CELL, **query.fields)
 
 
@@ -113,20 +134,67 @@ _Part = tuple[Ints, Floats]
 """Some cells, and their totals: a row for each total and a column for each cell."""
 
 
+def _parts(rows: Rows, queries: Sequence["_Query"], crossed: Sequence[Division]) -> Iterator[_Part]:
+    """Each partition's cells, with the totals of one query after the other."""
+    table, size = _with_cells(rows, queries, crossed), cells_in(crossed)
+    if queries[0].clustered:
+        [query] = queries
+        return query.units(table, size).each(lambda units: query.fill(units, size))
+
+    def fill(part: pl.LazyFrame) -> _Part:
+        if size > 1:
+            part = sorted_by_code(run(part), _CELL, size).lazy()
+        found = [query.fill(query.staged(part), size) for query in queries]
+        return found[0][0], np.vstack([values for _, values in found])
+
+    return table.each(fill)
+
+
+def _with_cells(rows: Rows, queries: Sequence["_Query"], crossed: Sequence[Division]) -> Rows:
+    inputs = dict.fromkeys(name for query in queries for name in query.inputs)
+    return rows.with_columns(cell_of(crossed).alias(_CELL)).select(*inputs, _CELL)
+
+
+def _merged(parts: Iterable[_Part], is_max: NDArray[np.bool_]) -> _Part:
+    """Each cell once, in order. Its parts are added in the order that they come in."""
+    held: list[_Part] = []
+    for part in parts:
+        held.append(part)
+        if sum(values.size for _, values in held[1:]) > max(_MOST_UNMERGED, held[0][1].size):
+            held = [_merge(held, is_max)]
+    return _merge(held, is_max)
+
+
+def _merge(parts: Sequence[_Part], is_max: NDArray[np.bool_]) -> _Part:
+    cells = np.concatenate([cells for cells, _ in parts]).astype(np.int64)
+    values = np.hstack([values for _, values in parts])
+    if (cells[1:] > cells[:-1]).all():
+        return cells, values
+    order = np.argsort(cells, kind="stable")
+    cells, values = cells[order], values.take(order, axis=1)
+    starts = np.flatnonzero(np.diff(cells, prepend=-1))
+    with np.errstate(all="ignore"):
+        merged = np.add.reduceat(values, starts, axis=1)
+    merged[is_max] = np.fmax.reduceat(values[is_max], starts, axis=1)
+    return cells[starts], merged
+
+
 class _Query:
+    """Some `Sums` as a query on a partition that is in order of cell."""
+
     def __init__(self, rows: Rows, sums: Sums) -> None:
-        self.rows, self.sums = rows, sums
+        self.sums, self.weights = sums, [name for name in _WEIGHTS.values() if name in rows]
         self.clustered = bool(sums.products) and "cluster" in rows
         self.fields = {name: f"(term {i})" for i, name in enumerate(sums.terms)}
         shown = {} if sums.products_only else sums.terms
         self.names = ["n", *shown, *(product_name(*factors) for factors in sums.products)]
-        self.maxima = [i for i, (_, how) in enumerate(shown.values(), 1) if how == "max"]
+        self.maxima = {name for name, (_, how) in shown.items() if how == "max"}
         terms = {self.fields[name]: term for name, (term, _) in sums.terms.items()}
         self.stages = [*sums.derived, terms]
         used = {n for stage in self.stages for e in stage.values() for n in e.meta.root_names()}
-        used |= {"w", "f", "cluster"} if self.clustered else {"w", "f"}
-        self.inputs = [name for name in rows.columns if name in used]
-        types = self._staged(rows.schema.to_frame().lazy()).collect_schema()
+        used |= {*self.weights, "cluster"} if self.clustered else {*self.weights}
+        self.inputs = [name for name in rows.columns if name in used or sums.first]
+        types = self.staged(pl.LazyFrame(schema=rows.schema)).collect_schema()
         self.flags = {name for name, field in self.fields.items() if types[field] == pl.Boolean}
         self.stages.append(self._weighted(types))
         self.count = pl.col("f").sum() if "f" in rows else pl.len()
@@ -136,39 +204,9 @@ class _Query:
         outputs = [count, *(self.totals[name] for name in shown), *products]
         self.outputs = [output.alias(str(i)) for i, output in enumerate(outputs)]
 
-    def with_cells(self, crossed: Sequence[Division]) -> Rows:
-        cell = cell_of(crossed).alias(_CELL)
-        return self.rows.map(lambda part: part.with_columns(cell).select(*self.inputs, _CELL))
-
-    def parts(self, crossed: Sequence[Division]) -> Iterable[_Part]:
-        table, size = self.with_cells(crossed), cells_in(crossed)
-        if self.clustered:
-            return self.units(table, size).each(lambda units: self._fill(units, size))
-        return table.each(lambda part: self._fill(self._staged(_by_cell(part, size)), size))
-
-    def merged(self, parts: Iterable[_Part]) -> _Part:
-        """Each cell once, in order. Its parts are added in the order that they come in."""
-        held: list[_Part] = []
-        for part in parts:
-            held.append(part)
-            if sum(values.size for _, values in held[1:]) > max(_MOST_UNMERGED, held[0][1].size):
-                held = [self._merge(held)]
-        return self._merge(held)
-
-    def _merge(self, parts: Sequence[_Part]) -> _Part:
-        cells = np.concatenate([cells for cells, _ in parts]).astype(np.int64)
-        values = np.hstack([values for _, values in parts])
-        if (np.diff(cells) > 0).all():
-            return cells, values
-        order = np.argsort(cells, kind="stable")
-        cells, values = cells[order], values.take(order, axis=1)
-        starts = np.flatnonzero(np.diff(cells, prepend=-1))
-        with np.errstate(all="ignore"):
-            merged = np.add.reduceat(values, starts, axis=1)
-        merged[self.maxima] = np.fmax.reduceat(values[self.maxima], starts, axis=1)
-        return cells[starts], merged
-
-    def _staged(self, part: pl.LazyFrame) -> pl.LazyFrame:
+    def staged(self, part: pl.LazyFrame) -> pl.LazyFrame:
+        if self.sums.first:
+            part = self.sums.first(part)
         for stage in filter(None, self.stages):
             part = part.with_columns(**stage)
         return part
@@ -178,11 +216,11 @@ class _Query:
         found = {}
         for name, (_, how) in self.sums.terms.items():
             field, weight = self.fields[name], _WEIGHTS.get(how, "")
-            if name in self.flags and (weight in self.rows or self.clustered):
+            if name in self.flags and (weight in self.weights or self.clustered):
                 self.flags.remove(name)
-                one = pl.col(weight) if weight in self.rows else pl.lit(1.0)
+                one = pl.col(weight) if weight in self.weights else pl.lit(1.0)
                 found[field] = pl.when(field).then(one).otherwise(0.0)
-            elif weight in self.rows:
+            elif weight in self.weights:
                 found[field] = pl.col(field) * pl.col(weight)
             elif types[field] not in (pl.Boolean, pl.Float64):
                 found[field] = pl.col(field).cast(pl.Float64)
@@ -198,7 +236,7 @@ class _Query:
         if not amounts:
             return reduce(and_, flags)
         product = reduce(mul, amounts)
-        if "f" in self.rows and not self.clustered:
+        if "f" in self.weights and not self.clustered:
             # Each of the row's cases is a unit of its own, with its share of the weight.
             product = product / pl.col("f") ** (len(factors) - 1)
         return pl.when(flags).then(product).otherwise(0.0) if flags else product
@@ -208,7 +246,7 @@ class _Query:
         totals = [total.alias(self.fields[name]) for name, total in self.totals.items()]
 
         def of_rows(part: pl.LazyFrame) -> pl.LazyFrame:
-            return _per_unit(self._staged(_by_unit(part, size)), [*totals, self.count.alias(_N)])
+            return _per_unit(self.staged(_by_unit(part, size)), [*totals, self.count.alias(_N)])
 
         units = table.map(of_rows)
         whole = units.together("cluster")
@@ -216,7 +254,7 @@ class _Query:
             return units
         return whole.map(lambda part: _per_unit(_by_unit(part, size), [*totals, pl.col(_N).sum()]))
 
-    def _fill(self, ordered: pl.LazyFrame, size: int) -> _Part:
+    def fill(self, ordered: pl.LazyFrame, size: int) -> _Part:
         if size == 1:
             values = run(ordered.select(self.outputs)).to_numpy().T.astype(np.float64)
             return np.flatnonzero(values[0]), values[:, values[0] > 0]
@@ -224,10 +262,6 @@ class _Query:
             ordered.set_sorted(_CELL).group_by(_CELL, maintain_order=True).agg(self.outputs)
         )
         return found[_CELL].to_numpy(), found.drop(_CELL).to_numpy().T.astype(np.float64)
-
-
-def _by_cell(part: pl.LazyFrame, size: int) -> pl.LazyFrame:
-    return part if size == 1 else sorted_by_code(run(part), _CELL, size).lazy()
 
 
 def _by_unit(part: pl.LazyFrame, size: int) -> pl.LazyFrame:

@@ -7,9 +7,10 @@ from functools import cache
 import numpy as np
 import polars as pl
 
+from evalreport.engine import Rows
+from evalreport.engine.divisions import Floats, Ints
 from evalreport.measure.estimators.delta import Extra
-from evalreport.measure.estimators.fits import Part, estimate_fits
-from evalreport.measure.estimators.sums import estimate_sums
+from evalreport.measure.estimators.families import Part, estimate_families
 from evalreport.measure.inference import counts
 from evalreport.measure.inference.intervals import (
     MIN_UNITS,
@@ -20,9 +21,8 @@ from evalreport.measure.inference.intervals import (
     ideal_test,
     interval,
 )
-from evalreport.measure.inference.repeats import old_copies
+from evalreport.measure.inference.repeats import copies
 from evalreport.measure.inference.tails import leans, paired_leans
-from evalreport.measure.kernels.work import Floats, Ints
 from evalreport.measure.plan import Plan
 from evalreport.measure.serial.dependence import Dependence
 from evalreport.measure.serial.widening import Widening, widenings
@@ -68,20 +68,17 @@ class Estimate:
 
 def estimate(subjects: Sequence[Subject], plan: Plan) -> list[list[Estimate]]:
     """For each model, its estimates in the plan's order. All must hold the same cases."""
-    summed = tuple(metric for metric in plan.metrics if metric.basis == "sums")
-    all_sums, all_fits = estimate_sums(subjects, summed, plan), estimate_fits(subjects, plan)
-    repeated = old_copies(subjects[0].frame, plan.divisions)
+    repeated = copies(subjects[0].rows, plan.divisions)
     found = []
-    models = zip(subjects, all_sums, all_fits, widenings(subjects, plan), strict=True)
-    for subject, sums, fits, widening in models:
-        filled = np.flatnonzero(sums["n"])
-        columns = {name: values[filled] for name, values in sums.items()}
+    models = zip(
+        subjects, estimate_families(subjects, plan), widenings(subjects, plan), strict=True
+    )
+    for subject, (sums, parts), widening in models:
         sums["copies"] = repeated
-        parts = [Part(subject.able(summed), columns | {"place": filled.astype(np.float64)}), *fits]
         done = {
             e.metric: e
             for part in parts
-            for e in _evaluate(part, sums, widening, subject.frame, plan)
+            for e in _evaluate(part, sums, widening, subject.rows, plan)
         }
         found.append(
             [
@@ -103,7 +100,7 @@ def _evaluate(
     part: Part,
     sums: dict[str, Floats],
     widening: tuple[Widening, Widening],
-    rows: pl.DataFrame,
+    rows: Rows,
     plan: Plan,
 ) -> Iterator[Estimate]:
     if not part.metrics:
@@ -111,10 +108,9 @@ def _evaluate(
     columns = part.columns
     totals = pl.DataFrame({name: columns[name] for m in part.metrics for name in m.totals})
     table = totals.select(column for metric in part.metrics for column in _columns(metric))
-    places = columns["place"].astype(np.int64)
-    classes = columns["class"].astype(np.int64) if "class" in columns else None
+    places, classes = columns["place"], columns.get("class")
     n, nothing = sums["n"][places], np.full(len(places), np.nan)
-    clustered = "cluster" in rows.columns
+    clustered = "cluster" in rows
     at_places = {name: sums[name][places] for name in ("n", *plan.task.totals) if name in sums}
     for metric in part.metrics:
         value, note = table[metric.key].to_numpy(), table[f"{metric.key}:note"]
@@ -159,7 +155,7 @@ def _paired_noise(
 
 
 def _with_interval(
-    found: Estimate, noise: Sampling, columns: Mapping[str, Floats], rows: pl.DataFrame, plan: Plan
+    found: Estimate, noise: Sampling, columns: Mapping[str, Floats], rows: Rows, plan: Plan
 ) -> Estimate:
     metric, value = found.metric, found.value
     if (skew := columns.get(Extra.SKEW.of(metric))) is not None:

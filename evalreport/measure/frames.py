@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from evalreport.cases import Cases
+from evalreport.engine.divisions import Floats
 from evalreport.measure.estimates import Estimate
 from evalreport.measure.inference.differences import Difference
-from evalreport.measure.kernels.work import Floats
 from evalreport.measure.places import place_names
 from evalreport.measure.plan import Plan
 from evalreport.results.tables import COMPARISONS, METRICS

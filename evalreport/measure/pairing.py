@@ -3,21 +3,19 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
-from itertools import accumulate
-from operator import or_
 
 import numpy as np
 import polars as pl
 
 from evalreport.engine import Rows
-from evalreport.engine.divisions import Division
+from evalreport.engine.divisions import Division, renumbered
+from evalreport.engine.ordering import Ordering
+from evalreport.engine.sorting import RANK
+from evalreport.engine.totals import Sums, add_up
 from evalreport.measure.estimates import Estimate, estimate
 from evalreport.measure.inference.differences import Difference, differences
-from evalreport.measure.kernels.cells import add_up
-from evalreport.measure.kernels.work import columns_of
 from evalreport.measure.plan import Plan
-from evalreport.measure.subjects import Subject
+from evalreport.measure.subjects import Subject, side_by_side
 
 _MANY_SCORES = 30
 
@@ -65,7 +63,7 @@ def measure_against(
         against, own = estimates[anchor.name], estimates[other.name]
         pair = on_common_cases(anchor, other) if paired else None
         if apart and pair:
-            if pair[0].frame.is_empty():
+            if not pair[0].rows.height:
                 continue
             against, own = estimate(pair, plan)
         found[other.name] = list(differences(own, against, paired, plan.level))
@@ -79,15 +77,15 @@ def _exact_where_identical(
 ) -> list[Difference]:
     """Where two models say the same of every case, or for a ranking metric put them all in the same
     order, their difference is 0 beyond doubt."""
-    outputs = [name for name in a.frame.columns if re.fullmatch(r"prediction|score|p\d+", name)]
-    if not any((gap.difference == 0).any() for gap in found) or set(outputs) - set(b.frame.columns):
+    outputs = [name for name in a.rows.columns if re.fullmatch(r"prediction|score|p\d+", name)]
+    if not any((gap.difference == 0).any() for gap in found) or set(outputs) - set(b.rows.columns):
         return found
-    differs = reduce(or_, (_differs(a.frame[name], b.frame[name]) for name in outputs))
-    groups = (division.column or "y" for division in plan.divisions)
-    rows = columns_of(a.frame, ["y", *groups], differs=differs)
-    identical = (
-        add_up(rows, plan.divisions, {"differ": (pl.col("differs"), "count")})["differ"] == 0
+    both = side_by_side([a, b], (division.column for division in plan.divisions), *outputs)
+    differs = pl.any_horizontal(_differs(both, name) for name in outputs)
+    sums = add_up(
+        both.with_columns(differs=differs), plan.divisions, Sums({"": (pl.col("differs"), "plain")})
     )
+    identical = sums[""] == 0
 
     by_rank = [gap for gap in found if gap.metric.basis == "ranks"]
     ranks_alike = any((gap.difference[:1] == 0).any() for gap in by_rank) and _rank_alike(a, b)
@@ -104,24 +102,37 @@ def _exact_where_identical(
 
 def _rank_alike(a: Subject, b: Subject) -> bool:
     """Whether one score is the other recalibrated. Only a few values could agree by chance."""
-    if "score" not in a.frame.columns:
+    if "score" not in a.rows:
         return False
-    own, other = (subject.frame["score"].rank("dense") for subject in (a, b))
-    return own.equals(other) and own.n_unique() >= _MANY_SCORES
+    rank, other = pl.col(RANK), pl.col("1:score")
+    ranges = (
+        Ordering.of(
+            side_by_side([a, b], [], "score").select("0:score", "1:score"), "0:score", ["1:score"]
+        )
+        .rows.select(
+            alike=(rank.diff() == other.diff().sign()).all(),
+            scores=rank.max() + 1,
+            lowest=other.min(),
+            highest=other.max(),
+        )
+        .collect()
+        .drop_nulls()
+    )
+    in_order = (ranges["lowest"][1:] > ranges["highest"][:-1]).all()
+    return in_order and ranges["alike"].all() and ranges["scores"].sum() >= _MANY_SCORES
 
 
-def _differs(a: pl.Series, b: pl.Series) -> pl.Series:
+def _differs(both: Rows, output: str) -> pl.Expr:
     """Beyond what the order of additions changes."""
-    if not a.dtype.is_float():
+    names = f"0:{output}", f"1:{output}"
+    (a, b), types = map(pl.col, names), [both.schema[name] for name in names]
+    if not types[0].is_float():
         return a != b
-    rounding = 1e-6 if pl.Float32 in (a.dtype, b.dtype) else 1e-13
-    return (a - b).abs() > rounding * a.abs()
+    return (a - b).abs() > (1e-6 if pl.Float32 in types else 1e-13) * a.abs()
 
 
 def estimate_within(subject: Subject, plan: Plan, divisions: Sequence[Division]) -> list[Estimate]:
     """A model's estimates in only these of the plan's divisions."""
-    firsts = accumulate((division.size for division in divisions), initial=0)
-    renumbered = tuple(replace(d, first=first) for d, first in zip(divisions, firsts, strict=False))
-    [found] = estimate([subject], replace(plan, divisions=renumbered))
+    [found] = estimate([subject], replace(plan, divisions=renumbered(divisions)))
     places = np.concatenate([division.places for division in divisions])
     return [replace(one, places=places[one.places]) for one in found]

@@ -12,12 +12,12 @@ import polars as pl
 from evalreport.cases import Cases, Notice
 from evalreport.config import Config
 from evalreport.engine.divisions import WHOLE
+from evalreport.engine.threads import parallel
 from evalreport.measure.doubts import score_doubts
 from evalreport.measure.estimates import Estimate
 from evalreport.measure.evidence import evidence_notices
 from evalreport.measure.exhibits import EXHIBITS, Request
 from evalreport.measure.frames import comparisons_frame, in_place_order, metrics_frame
-from evalreport.measure.kernels.work import parallel
 from evalreport.measure.pairing import estimate_within, measure_against
 from evalreport.measure.plan import Plan, champion_of, for_judging, make_plan, primary_of
 from evalreport.measure.subjects import Subject, prepare
@@ -77,8 +77,8 @@ def _metrics(
 
 def _early_estimates(subject: Subject, plan: Plan) -> list[Estimate]:
     """The figures of each period that awaits its outcomes, from those that have come."""
-    early = None if subject.pending is None else subject.pending.collect().drop_nulls("y")
-    if early is None or early.is_empty():
+    early = subject.pending and subject.pending.filter(pl.col("y").is_not_null())
+    if early is None or not early.height:
         return []
     # Time is the last grouping.
     in_groups = tuple(m for m in plan.metrics if plan.divisions_for(m) != (WHOLE,))
@@ -162,7 +162,7 @@ def _study(
     featured: tuple[str, ...],
     primary: str | None,
 ) -> Study:
-    columns, timeline = subjects[0].frame.columns, cases.timeline
+    columns, timeline = subjects[0].rows.columns, cases.timeline
     return Study(
         title=config.title or f"Predicting {cases.target}",
         notes=config.notes,

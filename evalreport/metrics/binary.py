@@ -17,6 +17,11 @@ def surprise(p_true: pl.Expr) -> pl.Expr:
     return -p_true.clip(EPSILON, 1 - EPSILON).log()
 
 
+def error(hit: pl.Expr, p: pl.Expr) -> pl.Expr:
+    """What happened less its stated probability."""
+    return pl.when(hit).then(1.0).otherwise(0.0) - p.cast(pl.Float64)
+
+
 def _p_true(y: pl.Expr, p: pl.Expr) -> pl.Expr:
     return pl.when(y).then(p).otherwise(1 - p)
 
@@ -30,7 +35,7 @@ TOTALS = {
     "observed": Total(lambda y: y),
     "expected": Total(lambda p: p),
     "zero_targets": Total(lambda y: ~y, "count"),
-    "squared_error": Total(lambda y, p: (pl.when(y).then(1.0).otherwise(0.0) - p) ** 2),
+    "squared_error": Total(lambda y, p: error(y, p) ** 2),
     "surprise": Total(lambda y, p: surprise(_p_true(y, p))),
     "clipped": Total(lambda y, p: _p_true(y, p) < EPSILON, "count"),
 }

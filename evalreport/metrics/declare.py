@@ -59,6 +59,11 @@ class Total:
     term: Formula
     how: Literal["sum", "count", "max"] = "sum"
 
+    def over_table(self, lookup: Callable[[str], pl.Expr] = pl.col) -> pl.Expr:
+        """The total over a table of classes or steps, whose terms hold the weights already."""
+        term: pl.Expr = bind(self.term, lookup)
+        return term.max() if self.how == "max" else term.cast(pl.Float64).sum()
+
 
 @dataclass(frozen=True)
 class Note:
@@ -73,12 +78,11 @@ class Influence:
     """How a ranking metric moves with one row's weight.
 
     `formula` takes the columns of the steps table and the group's totals. It gives the derivative
-    for an event at the step, a non-event tied with it, and a non-event between it and the step
-    above. `factor` lets a rescaled metric share the work of another, and `untied` one that equals
-    another wherever no pair is tied.
+    for an event at the step, and for a non-event. `factor` lets a rescaled metric share the work of
+    another, and `untied` one that equals another wherever no pair is tied.
     """
 
-    formula: Callable[..., tuple[pl.Expr, pl.Expr, pl.Expr]]
+    formula: Callable[..., tuple[pl.Expr, pl.Expr]]
     factor: float = 1.0
     untied: "Influence | None" = None
 

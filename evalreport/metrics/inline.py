@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
 
 import polars as pl
 
-from evalreport.metrics import binary, multiclass, ranking, regression
+from evalreport.metrics import binary, multiclass, ranking
 from evalreport.metrics.declare import Metric, Total, bind
+from evalreport.metrics.ordered import Ordered
 
 
 @dataclass(frozen=True)
@@ -56,34 +56,12 @@ class Rows:
         return lists
 
 
-@dataclass(frozen=True)
-class _Ordered:
-    """Values in rising order, with their weights if they have any."""
-
-    values: pl.Expr
-    w: pl.Expr | None = None
-
-    @classmethod
-    def of(cls, lists: Mapping[str, pl.Expr]) -> Self:
-        return cls(**{name: items.explode(empty_as_null=False) for name, items in lists.items()})
-
-    def weight(self, power: int = 1) -> pl.Expr:
-        return self.values.len().cast(pl.Float64) if self.w is None else (self.w**power).sum()
-
-    def reaching(self, at: pl.Expr, strictly: bool = False) -> pl.Expr:
-        """For each of `at`, the weight of the values at or above it, or strictly above it."""
-        position = self.values.search_sorted(at, "right" if strictly else "left")
-        if self.w is None:
-            return self.weight() - position
-        return self.w.cum_sum(reverse=True).extend_constant(0.0, 1).gather(position)
+def _ordered(lists: Mapping[str, pl.Expr]) -> Ordered:
+    return Ordered(**{name: items.explode(empty_as_null=False) for name, items in lists.items()})
 
 
 def _combine(totals: Mapping[str, Total], columns: Mapping[str, pl.Expr]) -> dict[str, pl.Expr]:
-    terms = {name: bind(total.term, columns.__getitem__) for name, total in totals.items()}
-    return {
-        name: term.max() if totals[name].how == "max" else term.cast(pl.Float64).sum()
-        for name, term in terms.items()
-    }
+    return {name: total.over_table(columns.__getitem__) for name, total in totals.items()}
 
 
 def _struct(fields: Mapping[str, pl.Expr]) -> pl.Expr:
@@ -97,22 +75,16 @@ def _formula(metric: Metric, totals: pl.Expr) -> pl.Expr:
 
 
 def _ranked(rows: Rows, metric: Metric) -> pl.Expr:
-    """Here every event is a step of its own.
-
-    Polars would sort again for each use of the sorted scores. So they are packed into one list
-    element, and the formula runs inside that list.
-    """
+    """Polars would sort again for each use of the sorted scores. So they are packed into one list
+    element, and the formula runs inside that list."""
     y, score = rows.columns["y"], rows.columns["score"]
     sides = {"events": rows.in_order(score, y), "others": rows.in_order(score, ~y)}
     packed = _struct({side + n: items for side in sides for n, items in sides[side].items()})
     events, others = (
-        _Ordered.of({name: pl.element().struct.field(side + name) for name in sides[side]})
+        _ordered({name: pl.element().struct.field(side + name) for name in sides[side]})
         for side in sides
     )
-    steps = {"events": pl.lit(1.0) if events.w is None else events.w}
-    for name, side in (("tp", events), ("fp", others)):
-        steps[name] = side.reaching(events.values)
-        steps[f"{name}_above"] = side.reaching(events.values, strictly=True)
+    steps = ranking.steps(events, others, events.distinct())
     sizes = {"positives": events.weight(), "negatives": others.weight()}
     totals = _combine(ranking.TOTALS, steps | sizes) | sizes
     totals["weight_squares"] = events.weight(2) + others.weight(2)
@@ -125,7 +97,7 @@ def _classes(rows: Rows, metric: Metric) -> dict[str, pl.Expr]:
     classes = y.filter(rows.valid).append(prediction.filter(rows.valid)).unique().sort()
 
     def weight(labels: pl.Expr, chosen: pl.Expr) -> pl.Expr:
-        ordered = _Ordered.of(rows.in_order(labels, chosen))
+        ordered = _ordered(rows.in_order(labels, chosen))
         return ordered.reaching(classes) - ordered.reaching(classes, strictly=True)
 
     counts = {
@@ -158,16 +130,17 @@ def _class_ranks(rows: Rows, metric: Metric) -> dict[str, pl.Expr]:
 
 def _bins(rows: Rows, metric: Metric) -> dict[str, pl.Expr]:
     hit, p = rows.columns["hit"], rows.columns["stated"]
-    error = hit.cast(pl.Float64) - p.cast(pl.Float64)
+    error = binary.error(hit, p)
     at = binary.calibration_bin(p.clip(0, 1).fill_nan(None))
     gaps = (rows.sum(error * (at == i)).abs() for i in range(binary.CALIBRATION_BINS))
     return {"gap": pl.sum_horizontal(gaps)}
 
 
 def _median(rows: Rows, metric: Metric) -> dict[str, pl.Expr]:
-    errors = (rows.columns["prediction"] - rows.columns["y"]).abs().filter(rows.valid)
-    w = None if rows.w is None else rows.w.filter(rows.valid)
-    return {"median_error": regression.median(errors, w)}
+    errors = (rows.columns["prediction"] - rows.columns["y"]).abs()
+    lists = rows.in_order(errors, rows.valid)
+    ordered = _ordered({name: pl.element().struct.field(name) for name in lists})
+    return {"median_error": pl.concat_list(_struct(lists)).list.agg(ordered.median())}
 
 
 _BASES = {

@@ -24,16 +24,16 @@ from evalreport.metrics.declare import (
 )
 
 
-def _add(terms: Sequence[pl.Expr]) -> pl.Expr:
+def add_all(terms: Sequence[pl.Expr]) -> pl.Expr:
     """Add in a fixed order, as a tree that stays shallow with a thousand classes."""
     if len(terms) <= 8:
         return reduce(add, terms)
-    return _add(terms[: len(terms) // 2]) + _add(terms[len(terms) // 2 :])
+    return add_all(terms[: len(terms) // 2]) + add_all(terms[len(terms) // 2 :])
 
 
 def probability_of(position: pl.Expr, probabilities: Sequence[pl.Expr]) -> pl.Expr:
     """Each row's probability for the class at `position`."""
-    return _add([p * (position == j) for j, p in enumerate(probabilities)])
+    return add_all([p * (position == j) for j, p in enumerate(probabilities)])
 
 
 def most_probable(probabilities: Sequence[pl.Expr]) -> pl.Expr:
@@ -48,8 +48,8 @@ def summarise(y: pl.Expr, p_true: pl.Expr, probabilities: Sequence[pl.Expr]) -> 
         for j, p in enumerate(probabilities)
     ]
     return {
-        "distance": _add([(p - (y == j)) ** 2 for j, p in enumerate(probabilities)]),
-        "classes_ahead": _add(ahead),
+        "distance": add_all([(p - (y == j)) ** 2 for j, p in enumerate(probabilities)]),
+        "classes_ahead": add_all(ahead),
     }
 
 

@@ -20,6 +20,10 @@ class Ordered:
     def weight(self, power: int = 1) -> pl.Expr:
         return self.values.len().cast(pl.Float64) if self.w is None else (self.w**power).sum()
 
+    def distinct(self) -> pl.Expr:
+        """The position of the first of each distinct value."""
+        return self.values.ne_missing(self.values.shift()).arg_true()
+
     def weight_from(self, positions: pl.Expr) -> pl.Expr:
         """The weight of the values from each position on."""
         if self.w is None:
@@ -38,3 +42,6 @@ class Ordered:
             positions = self.w.cum_sum().search_sorted(weights, "right").cast(pl.Int64)
         last = self.values.len().cast(pl.Int64) - 1
         return self.values.gather(positions.clip(upper_bound=last), null_on_oob=True)
+
+    def median(self) -> pl.Expr:
+        return self.value_past((pl.lit(pl.Series(MEDIAN)) + SLACK) * self.weight()).mean()

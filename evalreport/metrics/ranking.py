@@ -1,6 +1,6 @@
 """Metrics of how a score orders events and non-events. All are exact with ties.
 
-They are totals over *steps*, from the highest score down. A step is a score that an event has:
+They are totals over *steps*. A step is a score that an event has:
 
 | Column | The weight of |
 |---|---|
@@ -9,8 +9,9 @@ They are totals over *steps*, from the highest score down. A step is a score tha
 | `tp_above`, `fp_above` | those strictly above it |
 | `positives`, `negatives` | all the events and non-events of the group |
 
-`weight_squares` is the group's sum of squared weights. In an influence, `onward` sums a column
-from each step to the group's last, and `largest` gives its maximum in the group.
+`weight_squares` is the group's sum of squared weights. For an influence, the non-events between
+two steps are a step too. There, `onward` sums a column from each step down to the group's lowest,
+and `largest` gives its maximum in the group.
 """
 
 from collections.abc import Callable
@@ -20,12 +21,27 @@ from math import inf
 import polars as pl
 
 from evalreport.metrics.declare import Influence, Metric, Note, Total, ratio
+from evalreport.metrics.ordered import Ordered
 
-Three = tuple[pl.Expr, pl.Expr, pl.Expr]
+Sides = tuple[pl.Expr, pl.Expr]
 Window = Callable[[pl.Expr], pl.Expr]
 E = pl.Expr
 
-STEP_COLUMNS = ("events", "tp", "fp", "tp_above", "fp_above")
+
+def steps(events: Ordered, others: Ordered, firsts: E, tied: bool = True) -> dict[str, E]:
+    """The steps' columns, from the lowest score up. `firsts` is `events.distinct()`.
+
+    Unless the two sides can be `tied`, one search serves both of the non-events' columns.
+    """
+    scores, tp = events.values.gather(firsts), events.weight_from(firsts)
+    tp_above = tp.shift(-1, fill_value=0.0)
+    return {
+        "events": tp - tp_above,
+        "tp": tp,
+        "fp": others.reaching(scores),
+        "tp_above": tp_above,
+        "fp_above": others.reaching(scores, strictly=tied),
+    }
 
 
 def _gap(tp: E, fp: E, positives: E, negatives: E) -> E:
@@ -51,33 +67,28 @@ TOTALS = {
 }
 
 
-def _net_pairs(tp: E, fp: E, tp_above: E, fp_above: E, positives: E, negatives: E) -> Three:
+def _net_pairs(tp: E, fp: E, tp_above: E, fp_above: E, positives: E, negatives: E) -> Sides:
     """One row's concordant pairs less its discordant ones."""
-    return negatives - fp - fp_above, tp + tp_above - positives, 2 * tp_above - positives
+    return negatives - fp - fp_above, tp + tp_above - positives
 
 
 def _auc_influence(
     tp: E, fp: E, tp_above: E, fp_above: E, positives: E, negatives: E, concordant: E, discordant: E
-) -> Three:
-    event, tied, between = _net_pairs(tp, fp, tp_above, fp_above, positives, negatives)
+) -> Sides:
+    event, other = _net_pairs(tp, fp, tp_above, fp_above, positives, negatives)
     net, half = concordant - discordant, 0.5 / (positives * negatives)
-    return (
-        (event - net / positives) * half,
-        (tied - net / negatives) * half,
-        (between - net / negatives) * half,
-    )
+    return (event - net / positives) * half, (other - net / negatives) * half
 
 
 def _gamma_influence(
     tp: E, fp: E, tp_above: E, fp_above: E, positives: E, negatives: E, concordant: E, discordant: E
-) -> Three:
-    event, tied, between = _net_pairs(tp, fp, tp_above, fp_above, positives, negatives)
+) -> Sides:
+    event, other = _net_pairs(tp, fp, tp_above, fp_above, positives, negatives)
     share = 1 / (concordant + discordant)
     gamma = (concordant - discordant) * share
     return (
         (event - gamma * (negatives - fp + fp_above)) * share,
-        (tied - gamma * (positives - tp + tp_above)) * share,
-        (between - gamma * positives) * share,
+        (other - gamma * (positives - tp + tp_above)) * share,
     )
 
 
@@ -88,26 +99,25 @@ def _all_pairs(positives: E, negatives: E, weight_squares: E) -> E:
 def _tau_influence(
     tp: E, fp: E, tp_above: E, fp_above: E, positives: E, negatives: E,
     concordant: E, discordant: E, weight_squares: E,
-) -> Three:  # fmt: skip
-    event, tied, between = _net_pairs(tp, fp, tp_above, fp_above, positives, negatives)
+) -> Sides:  # fmt: skip
+    event, other = _net_pairs(tp, fp, tp_above, fp_above, positives, negatives)
     mean = 2 * (concordant - discordant) / (positives + negatives)
     share = 1 / _all_pairs(positives, negatives, weight_squares)
-    return (event - mean) * share, (tied - mean) * share, (between - mean) * share
+    return (event - mean) * share, (other - mean) * share
 
 
 def _average_precision_influence(
     events: E, tp: E, fp: E, positives: E, precision_at: E, onward: Window
-) -> Three:
+) -> Sides:
     pull = events / (tp + fp) ** 2
     event = tp / (tp + fp) + onward(pull * fp) - precision_at / positives
-    other = -onward(pull * tp) / positives
-    return event / positives, other, other
+    return event / positives, -onward(pull * tp) / positives
 
 
 def _trapezoid_influence(
     events: E, tp: E, fp: E, tp_above: E, fp_above: E, positives: E,
     precision_at: E, precision_above: E, onward: Window,
-) -> Three:  # fmt: skip
+) -> Sides:  # fmt: skip
     pull, pull_above = events / (tp + fp) ** 2, ratio(events, (tp_above + fp_above) ** 2)
     event = (
         tp / (tp + fp)
@@ -116,15 +126,15 @@ def _trapezoid_influence(
         - pull_above * fp_above
         - (precision_at + precision_above) / positives
     )
-    between = -onward(pull * tp + pull_above * tp_above)
+    other = pull_above * tp_above - onward(pull * tp + pull_above * tp_above)
     half = 0.5 / positives
-    return event * half, (between + pull_above * tp_above) * half, between * half
+    return event * half, other * half
 
 
 def _ks_influence(
     tp: E, fp: E, tp_above: E, fp_above: E, positives: E, negatives: E, lead: E, lag: E,
     largest: Window,
-) -> Three:  # fmt: skip
+) -> Sides:  # fmt: skip
     """At the threshold where the gap is largest, it is a difference of two proportions."""
     leads = lead >= lag
     cut_tp = pl.when(leads).then(tp).otherwise(tp_above)
@@ -142,7 +152,6 @@ def _ks_influence(
     return (
         moved(tp <= top_tp, top_tp, positives, sign),
         moved(fp <= top_fp, top_fp, negatives, -sign),
-        moved(fp_above <= top_fp, top_fp, negatives, -sign),
     )
 
 

@@ -1,17 +1,19 @@
 """Estimate the expected calibration error."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 import polars as pl
 
 from evalreport.engine import Rows
+from evalreport.engine.divisions import Division, cell_of
+from evalreport.engine.totals import Sums, add_up, product_name
 from evalreport.measure.estimators.delta import Extra
-from evalreport.measure.kernels.batches import Batch, Fit
-from evalreport.measure.kernels.work import Floats, by_span, run
-from evalreport.measure.plan import Plan
+from evalreport.measure.estimators.fit import Fit, Influences, Sample
+from evalreport.measure.subjects import Subject
 from evalreport.metrics import Metric, binary
+
+_BINS = Division("calibration_bin", binary.CALIBRATION_BINS)
 
 
 def forecast(rows: Rows) -> tuple[pl.Expr, pl.Expr]:
@@ -28,40 +30,26 @@ def old_forecast(rows: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
     return rows["y"], rows["p"]
 
 
-def estimate_bins(batch: Batch, rows: pl.DataFrame, metrics: Sequence[Metric], plan: Plan) -> Fit:
-    hits, stated = old_forecast(rows)
-    hit, p = batch.y if hits.name == "y" else batch.take(hits), batch.take(stated)
-    width = binary.CALIBRATION_BINS
-    bins = run(pl.LazyFrame({"p": p}).select(binary.calibration_bin(pl.col("p"))))["p"].to_numpy()
-    cell = bins if batch.single else batch.group * width + bins
-    cells = len(batch.places) * width
+def estimate_bins(subject: Subject, metrics: Sequence[Metric], sample: Sample) -> Fit:
+    hit, stated = forecast(subject.rows)
+    inputs = {"error": binary.error(hit, stated), "calibration_bin": binary.calibration_bin(stated)}
+    squares = [("error", "error")] if sample.plan.intervals else []
+    table = subject.rows.with_columns(**inputs)
+    sums = add_up(
+        table, sample.divisions, Sums({"error": (pl.col("error"), "sum")}, squares), _BINS
+    )
+    gaps, weight = sums["error"], sample.weight
+    totals = {"gap": np.abs(gaps).sum(axis=1), "weight": weight}
+    if not sample.plan.intervals:
+        return Fit(totals)
+    [metric] = metrics
+    noise = sums[product_name("error", "error")] / weight[:, None] ** 2
+    totals[Extra.GAPS.of(metric)] = np.stack([gaps / weight[:, None], noise], axis=1)
+    signs, mean = np.sign(gaps) / weight[:, None], totals["gap"] / weight**2
 
-    def error(span: slice) -> Floats:
-        return np.asarray(np.subtract(hit[span], p[span], dtype=np.float64))
+    def query(part: pl.LazyFrame, division: Division) -> pl.LazyFrame:
+        sign = pl.lit(pl.Series(signs[division.places].ravel())).gather(cell_of([division, _BINS]))
+        influence = sign * pl.col("error") - division.at_place(mean)
+        return part.with_columns(influence.alias(metric.key))
 
-    def error_in(band: int, span: slice) -> Floats:
-        return np.where(bins[span] == band, error(span), 0.0)
-
-    def sums(span: slice) -> list[Floats]:
-        weighted = of_unit = error(span)
-        if batch.w is not None and batch.unit_w is not None:
-            weighted, of_unit = weighted * batch.w[span], weighted * batch.unit_w[span]
-        at = cell[span].astype(np.intp)
-        return [np.bincount(at, terms, cells) for terms in (weighted, of_unit * of_unit)]
-
-    gaps, noise = np.sum(by_span(len(batch), sums), axis=0)
-    gap = np.abs(gaps).reshape(-1, width).sum(axis=1)
-    fit = Fit({"gap": gap, "weight": batch.weight})
-    if plan.intervals:
-        [metric] = metrics
-        signs, mean = np.sign(gaps) / batch.weight.repeat(width), gap / batch.weight**2
-        fit.influences[metric.key] = lambda span: (
-            signs.take(cell[span]) * error(span) - batch.spread_out(mean, span)
-        )
-        if batch.unit_starts is not None:
-            by_bin = [batch.variance(partial(error_in, j)) for j in range(width)]
-            noise = np.column_stack(by_bin)
-        weight = batch.weight[:, None]
-        parts = gaps.reshape(-1, width) / weight, noise.reshape(-1, width) / weight**2
-        fit.totals[Extra.GAPS.of(metric)] = np.stack(parts, axis=1)
-    return fit
+    return Fit(totals, Influences(inputs, query, {metric.key: (metric.key, 1.0)}))

@@ -1,82 +1,184 @@
-"""Estimate the multiclass ranking metrics, one class against the rest at a time."""
+"""Estimate the multiclass ranking metrics, from each class against the rest."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from evalreport.measure.estimators.delta import Extra
-from evalreport.measure.estimators.ranks import rank
-from evalreport.measure.kernels.batches import ALONE, Batch, Fit
-from evalreport.measure.kernels.work import Floats, parallel
-from evalreport.measure.plan import Plan
+from evalreport.engine import Rows
+from evalreport.engine.divisions import Division, Floats, cell_of, renumbered
+from evalreport.engine.ordering import Ordering
+from evalreport.engine.totals import Sums, add_up
+from evalreport.measure.estimators.fit import Fit, Influences, Sample, effective_sides
+from evalreport.measure.estimators.ranks import Ranked, rank
+from evalreport.measure.subjects import Subject
 from evalreport.metrics import Metric, ranking
-from evalreport.metrics.multiclass import MEANS
+from evalreport.metrics.multiclass import MEANS, add_all
 
 
-def estimate_class_ranks(
-    batch: Batch, rows: pl.DataFrame, metrics: Sequence[Metric], plan: Plan
-) -> Fit:
+@dataclass(frozen=True)
+class _Stack:
+    """Some classes, ranked in one go: each of them makes each division's groups over again."""
+
+    classes: range
+    divisions: dict[Division, Division]
+    ranked: Ranked
+
+    def by_class(self, total: str) -> Floats:
+        """With a row for each place and a column for each class."""
+        values = self.ranked.totals[total]
+        parts = (values[d.places].reshape(len(self.classes), -1) for d in self.divisions.values())
+        return np.hstack(list(parts)).T
+
+
+def estimate_class_ranks(subject: Subject, metrics: Sequence[Metric], sample: Sample) -> Fit:
+    plan = sample.plan
     means = {metric: MEANS[metric] for metric in metrics if metric in MEANS}
-    per_class = [metric for metric in metrics if metric not in means]
-    keys = {metric.key for metric in per_class} | {mean.of.key for mean in means.values()}
+    per_class = [metric.key for metric in metrics if metric not in means]
+    keys = {*per_class, *(mean.of.key for mean in means.values())}
     parts = [metric for metric in ranking.METRICS if metric.key in keys]
-    groups, k = len(batch.places), plan.k
-    cell = batch.group * k + batch.y
-    size = np.bincount(cell, batch.w, groups * k).reshape(groups, k).astype(np.float64)
+    weight = Sums({"weight": (pl.lit(True), "sum")})
+    size = add_up(subject.rows, sample.divisions, weight, Division("y", plan.k))["weight"]
     balanced = any(mean.balanced for mean in means.values())
-    w = (1 if batch.w is None else batch.w) / size.ravel()[cell] if balanced else batch.w
+    # Balanced weights differ from one division to the next.
+    scopes = [(division,) for division in sample.divisions] if balanced else [sample.divisions]
+    stacks = {
+        scope: _stacks(subject.rows, scope, parts, sample, size if balanced else None)
+        for scope in scopes
+    }
+    by_class = {
+        name: np.vstack([np.hstack([s.by_class(name) for s in own]) for own in stacks.values()])
+        for name in stacks[scopes[0]][0].ranked.totals
+    }
+    table = pl.DataFrame({name: values.ravel() for name, values in by_class.items()})
+    values = {
+        m: table.select(m.expression().fill_null(0)).to_numpy().reshape(-1, plan.k) for m in parts
+    }
     observed = (size > 0).sum(axis=1).astype(np.float64)
-    shares = {False: (size > 0) / observed[:, None], True: size / batch.weight[:, None]}
+    totals = {"observed": observed, "cases": sample.weight, "k": np.full(len(size), float(plan.k))}
+    for mean in means.values():
+        totals[mean.total] = (values[mean.of] * (size if mean.weighted else 1)).sum(axis=1)
+    if not plan.intervals:
+        return Fit(totals, per_class=by_class)
 
-    def some_classes(classes: range) -> Fit:
-        """A small batch takes many classes in one go, each as groups of its own."""
-        stacked = batch.repeated(len(classes))
-        scores = np.concatenate([batch.take(rows[f"p{j}"]) for j in classes])
-        is_event = (batch.y == np.array(classes, batch.y.dtype)[:, None]).ravel()
-        weights = None if w is None else np.tile(w, len(classes))
-        with np.errstate(all="ignore"):
-            fit = rank(stacked, scores, is_event, weights, parts, plan.intervals)
-            if fit.together and per_class:
-                variances = stacked.variance(fit.together.at)
-                for metric in per_class:
-                    column, _ = fit.together.columns[metric.key]
-                    fit.totals[Extra.VARIANCE.of(metric)] = variances[:, column]
-        return fit
+    shares = {False: (size > 0) / observed[:, None], True: size / sample.weight[:, None]}
+    numbered = {
+        scope: f"{'pair' if balanced else 'class'}_bin {i}" for i, scope in enumerate(scopes)
+    }
+    inputs = {
+        f"{numbered[scope]} {j}": stack.ranked.table.bin(pl.col(f"p{j}"))
+        for scope, own in stacks.items()
+        for stack in own
+        for j in stack.classes
+        if stack.ranked.table
+    }
+    prefix = "pair " if balanced else ""
 
-    influences = {metric: np.zeros(len(batch)) for metric in means if plan.intervals}
-    found: list[dict[str, Floats]] = []
-    at_once = 1 if len(batch) > ALONE // 4 else 2 * ALONE // len(batch)
-    lots = [range(k)[first : first + at_once] for first in range(0, k, at_once)]
-    for classes, fit in zip(lots, parallel(some_classes, lots), strict=True):
-        found.append({name: values.reshape(-1, groups) for name, values in fit.totals.items()})
-        if fit.together is None:
-            continue
-        for span in batch.spans if len(classes) == 1 else [slice(0, len(batch))]:
-            own = fit.together.at(slice(span.start, span.stop * len(classes)))
-            for metric, sums in influences.items():
-                of = own[:, fit.together.columns[means[metric].of.key][0]].reshape(len(classes), -1)
-                share = shares[means[metric].weighted][:, classes].T
-                share = share if batch.single else share[:, batch.group[span]]
-                # A class that a group lacks has no share there, and no influence that is defined.
-                sums[span] += np.where(share > 0, of * share, 0).sum(axis=0)
-
-    by_class = {name: np.vstack([f[name] for f in found]).T.ravel() for name in found[0]}
-    values = pl.DataFrame(by_class).select(**{m.key: m.expression().fill_null(0) for m in parts})
-    totals = {"observed": observed, "cases": batch.weight, "k": np.full(groups, float(k))}
-    fit = Fit(totals, per_class=by_class)
-    for metric, mean in means.items():
-        value = values[mean.of.key].to_numpy().reshape(groups, k)
-        totals[mean.total] = (value * size if mean.weighted else value).sum(axis=1)
-        if plan.intervals:
-            influence = influences[metric]
+    def of_means(part: pl.LazyFrame, division: Division) -> pl.LazyFrame:
+        scope = next(scope for scope in scopes if division in scope)
+        part = _of_classes(part, division, stacks[scope], numbered[scope], prefix)
+        found = {}
+        for metric, mean in means.items():
+            share = shares[mean.weighted]
+            found[metric.key] = add_all(
+                [
+                    pl.col(f"{prefix}{mean.of.key} {j}") * division.at_place(share[:, j])
+                    for j in range(plan.k)
+                ]
+            )
             if mean.weighted:
                 # A row also moves its class's share.
-                whole = totals[mean.total] / batch.weight
-                influence += ((value - whole[:, None]) / batch.weight[:, None]).ravel()[cell]
-            if balanced and w is not None:
-                # A row's balanced weight comes at the cost of its classmates'.
-                influence -= np.bincount(cell, influence * w, groups * k)[cell]
-                influence /= size.ravel()[cell]
-            fit.influences[metric.key] = influence.__getitem__
-    return fit
+                whole = (totals[mean.total] / sample.weight)[:, None]
+                moved = (values[mean.of] - whole) / sample.weight[:, None]
+                found[metric.key] += _of_own_class(moved, division)
+        return part.with_columns(**found)
+
+    influences = Influences(inputs, of_means, {m.key: (m.key, 1.0) for m in means}, per_class)
+    if balanced:
+        influences = _rebalanced(influences, subject.rows, size, sample)
+    return Fit(totals, influences, by_class)
+
+
+def _of_own_class(values: Floats, division: Division) -> pl.Expr:
+    """For each row, the entry of its place and its class."""
+    cell = cell_of([division, Division("y", values.shape[1])])
+    return pl.lit(pl.Series(values[division.places].ravel())).gather(cell)
+
+
+def _stacks(
+    rows: Rows,
+    divisions: Sequence[Division],
+    metrics: Sequence[Metric],
+    sample: Sample,
+    balance: Floats | None,
+) -> list[_Stack]:
+    """A short table takes many classes at a time. `balance` has the classes' weights by place."""
+    k, at_once = sample.plan.k, max(rows.partition_rows // max(rows.height, 1), 1)
+    groups = [division.column for division in divisions if division.column]
+    found = []
+    for first in range(0, k, at_once):
+        classes = range(k)[first : first + at_once]
+        each = Division("class", len(classes))
+        crossed = renumbered([Division(f"in {d.first}", each.size * d.size) for d in divisions])
+        codes = {str(c.column): cell_of([each, d]) for c, d in zip(crossed, divisions, strict=True)}
+        table = rows.only(["y", "w", "f", "cluster", *groups, *(f"p{j}" for j in classes)])
+        if balance is not None:
+            table = table.with_columns(balance=_of_own_class(balance, divisions[0]))
+        table = table.map(partial(_stacked, classes)).with_columns(**codes)
+        weighted = table
+        if balance is not None:
+            weighted = table.with_columns(w=(pl.col("w") if "w" in rows else 1) / pl.col("balance"))
+        ordering = Ordering.of(
+            weighted, "score", ["y", *(str(c.column) for c in crossed if c.size > 1)]
+        )
+        sides = partial(effective_sides, table, crossed) if sample.plan.intervals else None
+        ranked = rank(weighted, ordering, crossed, metrics, sides)
+        found.append(_Stack(classes, dict(zip(divisions, crossed, strict=True)), ranked))
+    return found
+
+
+def _stacked(classes: range, part: pl.LazyFrame) -> pl.LazyFrame:
+    """The rows once for each class, with its probability as `score`, and `y` for being of it."""
+    rest = pl.exclude("y", *(f"p{j}" for j in classes))
+    each = [
+        part.select(rest, pl.lit(i, pl.UInt32).alias("class"), y=pl.col("y") == j, score=f"p{j}")
+        for i, j in enumerate(classes)
+    ]
+    return pl.concat(each, how="vertical_relaxed", rechunk=True, parallel=False)
+
+
+def _of_classes(
+    part: pl.LazyFrame, division: Division, stacks: Sequence[_Stack], bins: str, prefix: str
+) -> pl.LazyFrame:
+    """With each row's influence on each class's metrics."""
+    slots, influences = {}, {}
+    for stack in stacks:
+        table = stack.ranked.table
+        assert table is not None
+        for i, j in enumerate(stack.classes):
+            group, slot = cell_of([division]) + i * division.size, f"{prefix}slot {j}"
+            own = stack.divisions[division]
+            slots[slot] = table.slot(own, group, pl.col(f"{bins} {j}"), pl.col("y") == j)
+            for metric, influence in stack.ranked.influences.items():
+                name = f"{prefix}{metric.key} {j}"
+                influences[name] = table.influence(influence.formula, pl.col(slot))
+    return part.with_columns(**slots).with_columns(**influences)
+
+
+def _rebalanced(plain: Influences, rows: Rows, size: Floats, sample: Sample) -> Influences:
+    """A row's balanced weight comes at the cost of its classmates'."""
+    [key] = plain.columns
+
+    def sums_in(division: Division) -> Sums:
+        return Sums({key: (pl.col(key), "sum")}, first=lambda part: plain.query(part, division))
+
+    table = rows.only(["y", "w", *sample.groups], **plain.inputs)
+    mean = add_up(table, sample.divisions, sums_in, Division("y", sample.plan.k))[key] / size
+
+    def query(part: pl.LazyFrame, division: Division) -> pl.LazyFrame:
+        centred = pl.col(key) - _of_own_class(mean, division)
+        return plain.query(part, division).with_columns(centred / _of_own_class(size, division))
+
+    return replace(plain, query=query)

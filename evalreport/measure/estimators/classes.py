@@ -1,105 +1,127 @@
 """Estimate the multiclass metrics that are built from each class's hits and misses."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from itertools import combinations_with_replacement
 
 import numpy as np
 import polars as pl
 
+from evalreport.engine import run
+from evalreport.engine.divisions import Division, Floats, Ints, cell_of, position_among
+from evalreport.engine.totals import Sums, add_up_sparse, product_name
 from evalreport.measure.estimators import delta
-from evalreport.measure.kernels.batches import Batch, Fit
-from evalreport.measure.kernels.work import Floats, Ints, reduce_runs
-from evalreport.measure.plan import Plan
+from evalreport.measure.estimators.fit import Fit, Influences, Sample
+from evalreport.measure.subjects import Subject
 from evalreport.metrics import Metric
-from evalreport.metrics.declare import bind
 from evalreport.metrics.multiclass import CLASS_TOTALS
 
 _KINDS = ("tp", "fn", "fp")
+_RIGHT = pl.col("y") == pl.col("prediction")
 
 
-def estimate_classes(
-    batch: Batch, rows: pl.DataFrame, metrics: Sequence[Metric], plan: Plan
-) -> Fit:
-    per_class = [metric for metric in metrics if metric in plan.per_class]
-    overall = [metric for metric in metrics if metric not in per_class]
-    outcomes = _Outcomes(batch, batch.take(rows["prediction"]), plan.k)
-    counts = dict(zip(_KINDS, outcomes.add(batch.w), strict=True))
-    counts["beta"] = np.full(outcomes.cells, plan.beta)
-    fit = Fit({}, per_class=dict(counts))
-    if per_class and plan.intervals:
-        fit.per_class |= delta.uncertainty(per_class, counts, _KINDS, outcomes.products)[0]
-    if not overall:
-        return fit
+def estimate_classes(subject: Subject, metrics: Sequence[Metric], sample: Sample) -> Fit:
+    """A *cell* is a class at a place. Only those that are observed or predicted are counted."""
+    plan, places = sample.plan, len(sample.weight)
+    outcomes = subject.rows.only(["y", "prediction", "w", "f", "cluster", *sample.groups])
+    pairs = list(combinations_with_replacement(_KINDS, 2)) if plan.intervals else []
+    sums = Sums({kind: (pl.col(kind), "sum") for kind in _KINDS}, pairs)
+    of_class = Division("class", plan.k)
+    cells, counts = add_up_sparse(outcomes.map(_outcomes), sample.divisions, sums, of_class)
+    counts["beta"] = np.full(len(cells), plan.beta)
+
+    def products(*kinds: str) -> Floats:
+        return counts[product_name(*kinds)]
+
+    per_class = {}
+    if of_each := [metric for metric in metrics if metric in plan.per_class]:
+        columns = {name: counts[name] for name in _KINDS}
+        if plan.intervals:
+            columns |= delta.uncertainty(of_each, counts, _KINDS, products)[0]
+        reported = max(map(plan.reports_classes_at, of_each)) * plan.k
+        per_class = {name: _dense(own, cells, reported, plan.k) for name, own in columns.items()}
+
+    overall = [metric for metric in metrics if metric not in of_each]
     declared = {name: CLASS_TOTALS[name] for metric in overall for name in metric.totals}
-    group = np.repeat(np.arange(len(batch.places)), plan.k)
-    terms = pl.DataFrame(counts).select(**{n: bind(total.term) for n, total in declared.items()})
-    starts = np.arange(0, outcomes.cells, plan.k)
-    fit.totals = {term.name: reduce_runs(term.to_numpy(), starts) for term in terms}
-    if plan.intervals:
-        varying = [name for name, total in declared.items() if total.how == "sum"]
-        by_count = delta.gradients(
-            [declared[name].term for name in varying], counts, {k: counts[k] for k in _KINDS}
+    place = cells // plan.k
+    table = pl.LazyFrame({name: counts[name] for name in (*_KINDS, "beta")} | {"place": place})
+    by_place = table.set_sorted("place").group_by("place")
+    found = run(by_place.agg(**{name: total.over_table() for name, total in declared.items()}))
+    filled = found["place"].to_numpy()
+    totals = {name: np.bincount(filled, found[name].to_numpy(), places) for name in declared}
+    if not (plan.intervals and overall):
+        return Fit(totals, per_class=per_class)
+
+    slopes = _slopes(overall, counts, totals, place)
+    trials = delta.trials(overall, counts, _KINDS, products)
+    for metric in overall:
+        if (name := delta.Extra.TRIALS.of(metric)) in trials:
+            sizes = np.nan_to_num(trials[name])
+            averaged = (sizes > 0) | ("present" in metric.totals)
+            totals[name] = _small_class(sizes[averaged], place[averaged], places)
+    return Fit(totals, _influences(slopes, cells, of_class, subject.rows.height), per_class)
+
+
+def _outcomes(part: pl.LazyFrame) -> pl.LazyFrame:
+    """What each row is to its own class, and what a wrong one is to the class predicted."""
+    own = part.with_columns(pl.col("y").alias("class"), tp=_RIGHT, fn=~_RIGHT, fp=False)
+    other = part.filter(~_RIGHT).with_columns(
+        pl.col("prediction").alias("class"), tp=False, fn=False, fp=True
+    )
+    return pl.concat([own, other], rechunk=True, parallel=False)
+
+
+def _dense(values: Floats, cells: Ints, size: int, k: int) -> Floats:
+    kept = cells < size
+    return np.bincount(cells[kept], values[kept], size).reshape(-1, k)
+
+
+def _slopes(
+    metrics: Sequence[Metric], counts: dict[str, Floats], totals: dict[str, Floats], place: Ints
+) -> dict[str, Floats]:
+    """Each metric's derivative by each kind of count, in a row, for each cell, in a column."""
+    varying = [name for name in totals if CLASS_TOTALS[name].how == "sum"]
+    terms = [CLASS_TOTALS[name].term for name in varying]
+    by_count = delta.gradients(terms, counts, {kind: counts[kind] for kind in _KINDS})
+    # MCC takes nearly equal totals from each other, so the nudge has to be finer than usual.
+    nudges = {name: totals[name] * 1e-3 for name in varying}
+    by_total = delta.gradients([metric.value for metric in metrics], totals, nudges)
+    found = {}
+    for metric, gradient in zip(metrics, by_total, strict=True):
+        found[metric.key] = np.zeros((len(_KINDS), len(place)))
+        for name, outer in gradient.items():
+            for kind, inner in by_count[varying.index(name)].items():
+                found[metric.key][_KINDS.index(kind)] += outer[place] * inner
+    return found
+
+
+def _influences(
+    slopes: dict[str, Floats], cells: Ints, of_class: Division, rows: int
+) -> Influences:
+    tables = {key: pl.lit(pl.Series(np.append(own, 0.0))) for key, own in slopes.items()}
+    tp, fn, fp, nothing = (pl.lit(i * len(cells), pl.UInt32) for i in range(4))
+    k = of_class.size
+
+    def query(part: pl.LazyFrame, division: Division) -> pl.LazyFrame:
+        position = position_among(cells, (division.first + division.size) * k, rows)
+        own, other = (
+            position(cell_of([division, Division(label, k)]) + division.first * k)
+            for label in ("y", "prediction")
         )
-        # MCC takes nearly equal totals from each other, so the nudge has to be finer than usual.
-        nudges = {name: fit.totals[name] * 1e-3 for name in varying}
-        by_total = delta.gradients([metric.value for metric in overall], fit.totals, nudges)
-        for metric, gradient in zip(overall, by_total, strict=True):
-            table = np.zeros((len(_KINDS) + 1, outcomes.cells))
-            for name, outer in gradient.items():
-                for kind, inner in by_count[varying.index(name)].items():
-                    table[_KINDS.index(kind)] += outer[group] * inner
-            fit.influences[metric.key] = partial(outcomes.look_up, table.ravel())
-        trials = delta.trials(overall, counts, _KINDS, outcomes.products)
-        present = counts["tp"] + counts["fn"] + counts["fp"] > 0
-        for metric in overall:
-            if (name := delta.Extra.TRIALS.of(metric)) in trials:
-                sizes = np.nan_to_num(trials[name])
-                averaged = present if "present" in metric.totals else sizes > 0
-                fit.totals[name] = _small_class(np.where(averaged, sizes, np.inf), plan.k)
-    return fit
+        return part.with_columns(
+            own=own + pl.when(_RIGHT).then(tp).otherwise(fn),
+            other=pl.when(_RIGHT).then(nothing).otherwise(other + fp),
+        ).with_columns(**{key: of.gather("own") + of.gather("other") for key, of in tables.items()})
+
+    return Influences(
+        {"prediction": pl.col("prediction")}, query, {key: (key, 1.0) for key in slopes}
+    )
 
 
-def _small_class(sizes: Floats, k: int) -> Floats:
-    """The size that four in five of each group's classes reach; infinity leaves one out.
+def _small_class(sizes: Floats, place: Ints, places: int) -> Floats:
+    """The size that four in five of each place's classes reach.
 
     A mean over classes is as unsure as its small classes, however many cases the others have.
     """
-    ordered = np.sort(sizes.reshape(-1, k))
-    return np.asarray(ordered[np.arange(len(ordered)), np.isfinite(ordered).sum(axis=1) // 5])
-
-
-class _Outcomes:
-    """What each row is to its own class (tp or fn), and to the one predicted (fp or nothing).
-
-    A slot numbers the kind of outcome, then the group, then the class.
-    """
-
-    def __init__(self, batch: Batch, prediction: Ints, k: int) -> None:
-        self.batch, self.k, self.cells = batch, k, len(batch.places) * k
-        right = batch.y == prediction
-        self.own = batch.group * k + batch.y + ~right * self.cells
-        self.other = batch.group * k + prediction + (2 + right) * self.cells
-
-    def add(self, w: Floats | None) -> Floats:
-        """The weight of each kind of outcome, by group and class."""
-        sums = sum(np.bincount(slots, w, 4 * self.cells) for slots in (self.own, self.other))
-        return np.reshape(sums, (4, self.cells))[:3].astype(np.float64)
-
-    def look_up(self, table: Floats, span: slice) -> Floats:
-        return np.asarray(table.take(self.own[span]) + table.take(self.other[span]))
-
-    @cached_property
-    def products(self) -> delta.Products:
-        """The sums over independent units of the products of their outcomes, by group and class."""
-        batch, starts = self.batch, self.batch.unit_starts
-        if starts is None:
-            squares = self.add(None if batch.unit_w is None else batch.unit_w**2)
-            return lambda a, b: squares[_KINDS.index(a)] * (a == b)
-        unit = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(batch)))
-        kind, cell = np.divmod(np.concatenate([self.own, self.other]), self.cells)
-        keys, entry = np.unique(np.tile(unit, 2) * self.cells + cell, return_inverse=True)
-        w = None if batch.w is None else np.tile(batch.w, 2)
-        sums = np.bincount(kind * len(keys) + entry, w, 4 * len(keys)).reshape(4, -1)
-        return lambda a, b: np.bincount(
-            keys % self.cells, sums[_KINDS.index(a)] * sums[_KINDS.index(b)], self.cells
-        ).astype(np.float64)
+    classes = np.bincount(place, minlength=places)
+    ordered = np.append(sizes[np.lexsort([sizes, place])], np.inf)
+    return np.where(classes > 0, ordered[classes.cumsum() - classes + classes // 5], np.inf)

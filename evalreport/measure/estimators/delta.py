@@ -12,7 +12,7 @@ from itertools import combinations_with_replacement, permutations
 import numpy as np
 import polars as pl
 
-from evalreport.measure.kernels.work import Floats
+from evalreport.engine.divisions import Floats
 from evalreport.metrics import Metric
 from evalreport.metrics.declare import Formula, bind, parameters
 

@@ -1,83 +1,89 @@
-"""Estimate the ranking metrics: run their declarations over a batch's steps."""
+"""Estimate the ranking metrics of a binary score."""
 
-from collections.abc import Sequence
-from functools import cache, partial
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from evalreport.engine import Rows
+from evalreport.engine.divisions import Division, Floats, cell_of
+from evalreport.engine.ordering import Ordering
+from evalreport.engine.totals import Sums, add_up
 from evalreport.measure.estimators.delta import Extra
-from evalreport.measure.estimators.influences import by_slot, combine, step_column
-from evalreport.measure.kernels.batches import ALONE, Batch, Fit, Influences
-from evalreport.measure.kernels.sorting import Flags
-from evalreport.measure.kernels.steps import find_steps
-from evalreport.measure.kernels.work import Floats, Ints
-from evalreport.measure.plan import Plan
+from evalreport.measure.estimators.fit import Fit, Influences, Sample
+from evalreport.measure.estimators.rank_influences import InfluenceTable
+from evalreport.measure.estimators.steps import reduce_steps
+from evalreport.measure.subjects import Subject
 from evalreport.metrics import Metric, ranking
-from evalreport.metrics.declare import bind, parameters
+from evalreport.metrics.declare import Influence
 
 _KS_OPTIMISM = 0.5
 """The largest gap is found by search, so it overshoots by about this times n^(-2/3)."""
 
 
-def estimate_ranks(batch: Batch, rows: pl.DataFrame, metrics: Sequence[Metric], plan: Plan) -> Fit:
-    fit = rank(batch, batch.take(rows["score"]), batch.y, batch.w, metrics, plan.intervals)
-    if plan.intervals and ranking.KS in metrics:
-        events, others = batch.effective(batch.y), batch.effective(~batch.y)
-        pairs = np.maximum(events * others / (events + others), 1)
-        fit.totals[Extra.OPTIMISM.of(ranking.KS)] = _KS_OPTIMISM * pairs ** (-2 / 3)
-        # The critical value of Kolmogorov and Smirnov's test.
-        fit.totals[Extra.CHANCE.of(ranking.KS)] = np.sqrt(np.log(2 / (1 - plan.level)) / 2 / pairs)
-    return fit
+@dataclass(frozen=True)
+class Ranked:
+    """The totals by place and, with intervals, the metrics' influences and a table of them."""
+
+    totals: dict[str, Floats]
+    influences: dict[Metric, Influence]
+    table: InfluenceTable | None = None
 
 
 def rank(
-    batch: Batch,
-    score: NDArray[Any],
-    is_event: Flags,
-    w: Floats | None,
+    rows: Rows,
+    ordering: Ordering,
+    divisions: Sequence[Division],
     metrics: Sequence[Metric],
-    intervals: bool,
-) -> Fit:
-    """The totals that the metrics need and, with intervals, each row's influence on them."""
-    declared = {m: m.influence for m in metrics if intervals and m.influence}
-    steps = find_steps(batch, score, is_event, w, bool(declared))
-    if not steps.beside.any():
-        declared = {metric: own.untied or own for metric, own in declared.items()}
-    formulas = tuple(dict.fromkeys(influence.formula for influence in declared.values()))
+    sides: Callable[[], dict[str, Floats]] | None,
+) -> Ranked:
+    """For intervals, `sides` gives the effective numbers of `events` and `others` by place."""
+    declared = {metric: metric.influence for metric in metrics if sides and metric.influence}
     names = {name for metric in metrics for name in metric.totals}
-    names |= {name for formula in formulas for name in parameters(formula)}
-    totals = steps.sizes | combine(steps, steps.sizes, _terms(frozenset(names), batch.single))
-    totals["weight_squares"] = (
-        batch.weight if batch.unit_w is None else batch.total(batch.unit_w**2)
-    )
-    if steps.slots is None:
+    if any(influence.untied for influence in declared.values()):
+        names.add("tied")
+    steps = reduce_steps(ordering, divisions, names, outlined=bool(declared))
+    totals = steps.totals
+    totals["weight_squares"] = totals["positives"] + totals["negatives"]
+    if "weight_squares" in names and "w" in rows:
+        of_a_case = pl.col("w") / pl.col("f") if "f" in rows else pl.col("w")
+        totals["weight_squares"] = add_up(rows, divisions, Sums({"": (of_a_case, "sum")}))[""]
+    if sides is None or steps.outline is None:
+        return Ranked(totals, {})
+    if "tied" in names and not totals["tied"].any():
+        declared = {metric: own.untied or own for metric, own in declared.items()}
+    counts = {"events": totals["positives"], "others": totals["negatives"]}
+    totals |= sides() if "w" in rows or "cluster" in rows else counts
+    trials = np.minimum(totals["events"], totals["others"])
+    totals |= {Extra.TRIALS.of(metric): trials for metric in declared}
+    formulas = list(dict.fromkeys(influence.formula for influence in declared.values()))
+    return Ranked(totals, declared, InfluenceTable(steps.outline, totals, formulas, rows.height))
+
+
+def estimate_ranks(subject: Subject, metrics: Sequence[Metric], sample: Sample) -> Fit:
+    ordering = subject.ordered_by("score", ["y", *sample.groups])
+    sides = (lambda: sample.sides) if sample.plan.intervals else None
+    ranked = rank(subject.rows, ordering, sample.divisions, metrics, sides)
+    totals, table = ranked.totals, ranked.table
+    if table is None:
         return Fit(totals)
-    events, others = batch.effective(is_event), batch.effective(~is_event)
-    factors = {"event_factor": _small_sample(events), "other_factor": _small_sample(others)}
-    # Many unweighted rows need no more digits than this, and it halves the memory that is read.
-    kind = np.float32 if w is None and batch.single and len(batch) >= ALONE else np.float64
-    table = by_slot(steps, totals | factors, formulas, kind)
-    columns = {m.key: (formulas.index(i.formula), i.factor) for m, i in declared.items()}
-    totals |= {Extra.TRIALS.of(metric): np.minimum(events, others) for metric in declared}
-    return Fit(totals, together=Influences(columns, partial(_look_up, table, steps.slots)))
-
-
-def _small_sample(count: Floats) -> Floats:
-    """DeLong's variance divides each class's squares by one less than its count."""
-    return np.sqrt(count / np.where(count > 1, count - 1, 1))
-
-
-@cache
-def _terms(names: frozenset[str], single: bool) -> dict[str, tuple[pl.Expr, str]]:
-    return {
-        name: (bind(total.term, partial(step_column, single)), total.how)
-        for name, total in ranking.TOTALS.items()
-        if name in names
+    if ranking.KS in metrics:
+        events, others = totals["events"], totals["others"]
+        pairs = np.maximum(events * others / (events + others), 1)
+        totals[Extra.OPTIMISM.of(ranking.KS)] = _KS_OPTIMISM * pairs ** (-2 / 3)
+        # The critical value of Kolmogorov and Smirnov's test.
+        critical = np.sqrt(np.log(2 / (1 - sample.plan.level)) / 2 / pairs)
+        totals[Extra.CHANCE.of(ranking.KS)] = critical
+    names = {
+        influence.formula: influence.formula.__name__ for influence in ranked.influences.values()
     }
 
+    def query(part: pl.LazyFrame, division: Division) -> pl.LazyFrame:
+        slot = table.slot(division, cell_of([division]), pl.col("score_bin"), pl.col("y"))
+        return part.with_columns(slot=slot).with_columns(
+            table.influence(formula, pl.col("slot")).alias(name) for formula, name in names.items()
+        )
 
-def _look_up(table: Floats, slots: Ints, span: slice) -> Floats:
-    return table.take(slots[span], axis=0, mode="wrap")
+    columns = {m.key: (names[own.formula], own.factor) for m, own in ranked.influences.items()}
+    return Fit(totals, Influences({"score_bin": table.bin(pl.col("score"))}, query, columns))

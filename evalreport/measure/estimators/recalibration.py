@@ -1,17 +1,20 @@
-"""Estimate the calibration slope and intercept, by logistic regression on the logit."""
+"""Estimate the calibration slope and intercept, by logistic regression on the logit.
+
+Every place and metric has a fit of its own, and one pass over the rows takes a step of them all.
+"""
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from evalreport.engine import Rows, in_memory
+from evalreport.engine.divisions import WHOLE, Division, Floats
+from evalreport.engine.totals import Sums, add_up, add_up_sparse
 from evalreport.measure.estimators.delta import Extra
-from evalreport.measure.kernels.batches import Batch, Fit
-from evalreport.measure.kernels.work import SPAN, Floats, by_span
-from evalreport.measure.plan import Plan
+from evalreport.measure.estimators.fit import Fit, Influences, Sample
+from evalreport.measure.subjects import Subject
 from evalreport.metrics import Metric, binary
 from evalreport.metrics.declare import EPSILON
 
@@ -19,113 +22,121 @@ _WARM_START = 100_000
 """A fit of more rows starts from that of their rounded logits, and so needs a single step."""
 _PER_UNIT = 256
 _REACH = 37 * _PER_UNIT
+_MOST_STEPS = 200
+
+_Y, _X = pl.col("y"), pl.col("logit")
 
 
-def estimate_fit(batch: Batch, rows: pl.DataFrame, metrics: Sequence[Metric], plan: Plan) -> Fit:
-    p = batch.take(rows["p"])
-    logit = np.empty(len(p))
+def estimate_fit(subject: Subject, metrics: Sequence[Metric], sample: Sample) -> Fit:
+    p = pl.col("p").cast(pl.Float64).clip(EPSILON, 1 - EPSILON)
+    inputs = {"logit": (p / (1 - p)).log()}
+    rows = subject.rows.only(["y", "w", *sample.groups], **inputs)
+    free = np.array([metric is binary.SLOPE for metric in metrics])
+    start = np.column_stack([np.zeros(len(free)), ~free])[:, None]
+    if subject.rows.height > _WARM_START:
+        rough, _ = _logistic(_rounded(rows), [WHOLE], free, start)
+        start = np.where(np.isfinite(rough), rough, start)
+    found, inverse = _logistic(rows, sample.divisions, free, start)
+    totals = {m.totals[0]: found[i, :, int(free[i])] for i, m in enumerate(metrics)}
+    if not sample.plan.intervals:
+        return Fit(totals)
+    trials = np.minimum(sample.sides["events"], sample.sides["others"])
+    totals |= {Extra.TRIALS.of(metric): trials for metric in metrics}
 
-    def transform(span: slice) -> None:
-        clipped = p[span].astype(np.float64).clip(EPSILON, 1 - EPSILON)
-        logit[span] = np.log(clipped / (1 - clipped))
+    def query(part: pl.LazyFrame, division: Division) -> pl.LazyFrame:
+        for i, metric in enumerate(metrics):
+            error = binary.error(_Y, 1 / (1 + (-_line(found[i], division)).exp()))
+            part = part.with_columns((error * _line(inverse[i], division)).alias(metric.key))
+        return part
 
-    by_span(len(p), transform)
-    fit = Fit({})
-    trials = np.minimum(batch.effective(batch.y), batch.effective(~batch.y))
-    groups = [
-        (logit[own], batch.y[own], None if batch.w is None else batch.w[own])
-        for own in map(slice, batch.starts, batch.starts + batch.sizes)
-    ]
-    rounded = [_rounded(*group) if len(group[0]) > _WARM_START else None for group in groups]
-    for metric in metrics:
-        free = metric is binary.SLOPE
-        found = np.array(
-            [
-                _logistic(*group, free, None if rough is None else _logistic(*rough, free)[:2])
-                for group, rough in zip(groups, rounded, strict=True)
-            ]
-        ).T
-        fit.totals[metric.totals[0]] = found[int(free)]
-        if plan.intervals:
-            fit.influences[metric.key] = partial(_influence, batch, logit, found)
-            fit.totals[Extra.TRIALS.of(metric)] = trials
-    return fit
+    return Fit(totals, Influences(inputs, query, {m.key: (m.key, 1.0) for m in metrics}))
 
 
-def _influence(batch: Batch, logit: Floats, found: Floats, span: slice) -> Floats:
-    a, b, by_a, by_b = (batch.spread_out(values, span) for values in found)
-    # Single precision is three times as quick, and a standard error needs no more.
-    fitted = _expit((a + b * logit[span]).astype(np.float32))
-    return np.asarray((batch.y[span] - fitted) * (by_a + by_b * logit[span]))
+def _line(coefficients: Floats, division: Division) -> pl.Expr:
+    """a + b x, from the a and b of each place."""
+    a, b = (division.at_place(values) for values in coefficients.T)
+    return a + b * _X
 
 
-def _expit(x: Floats) -> Floats:
-    return np.asarray(1 / (1 + np.exp(-x)))
-
-
-def _rounded(x: Floats, y: NDArray[Any], w: Floats | None) -> tuple[Floats, NDArray[Any], Floats]:
+def _rounded(rows: Rows) -> Rows:
     """The rows gathered by outcome and rounded logit."""
-
-    def weigh(span: slice) -> Floats:
-        cell = 2 * (x[span] * _PER_UNIT + _REACH).astype(np.intp) + y[span]
-        return np.bincount(cell, None if w is None else w[span], 4 * _REACH)
-
-    weights = sum(by_span(len(x), weigh, 4 * SPAN), np.zeros(4 * _REACH))
-    cell = np.flatnonzero(weights)
-    return (cell // 2 + 0.5 - _REACH) / _PER_UNIT, cell % 2 == 1, weights[cell]
+    cell = 2 * (_X * _PER_UNIT + _REACH).cast(pl.UInt32, wrap_numerical=True) + _Y
+    weight = Sums({"w": (pl.lit(True), "sum")})
+    cells, sums = add_up_sparse(
+        rows.with_columns(cell=cell), [WHOLE], weight, Division("cell", 4 * _REACH)
+    )
+    logit = (cells // 2 + 0.5 - _REACH) / _PER_UNIT
+    return in_memory(pl.DataFrame({"logit": logit, "y": cells % 2 == 1, "w": sums["w"]}))
 
 
 def _logistic(
-    x: Floats, y: NDArray[Any], w: Floats | None, free: bool, rough: Floats | None = None
-) -> Floats:
-    """Fit y on a + b x by Newton's method, with b held at 1 unless it is `free`.
+    rows: Rows, divisions: Sequence[Division], free: Floats, start: Floats
+) -> tuple[Floats, Floats]:
+    """Fit y on a + b x by Newton's method, with b held at 1 in a fit where it is not `free`.
 
-    Returns a, b, and the row of the inverse information that belongs to the last free one. All are
-    NaN where the likelihood has no maximum.
+    Returns a and b, and the row of the inverse information that belongs to the last free one. They
+    are by fit and place, and NaN where the likelihood has no maximum.
     """
-    failed = np.full(4, np.nan)
-    start = np.array([0.0, 0.0 if free else 1.0])
-    if rough is not None and np.isfinite(rough).all():
-        start = rough
-    elif (
-        y.all()
-        or not y.any()
-        or (free and (x[y].min() >= x[~y].max() or x[y].max() <= x[~y].min()))
-    ):
-        return failed
-    # The error after a step is about that step squared, which is far inside the sampling error.
-    tolerance = min(1e-9 * len(x), 1e-4) + 1e-8
-    size = 2 if free else 1
-    at, step, promised = start, np.zeros(2), 0.0
-    for _ in range(200):
-        score, information = _derivatives(x, y, w, at + step)
-        if score @ step < -promised / 2:
-            step = step / 2
-            continue
-        at = at + step
-        inverse = np.zeros((2, 2))
-        try:
-            inverse[:size, :size] = np.linalg.inv(information[:size, :size])
-        except np.linalg.LinAlgError:
-            return failed
-        step = inverse @ score
-        if np.abs(step).max() < tolerance * (1 + np.abs(at).max()):
-            return np.concatenate([at + step, inverse[size - 1]])
-        step = step / max(1, np.abs(step).max() / (4 + np.abs(at).max()))
-        promised = float(score @ step)
-    return failed
+    shape = len(free), sum(division.size for division in divisions)
+    at, step, promised = start + np.zeros((*shape, 2)), np.zeros((*shape, 2)), np.zeros(shape)
+    found, last_row = np.full((2, *shape, 2), np.nan)
+    running = np.ones(shape, np.bool_)
+    for number in range(_MOST_STEPS):
+        sums = add_up(rows, divisions, partial(_derivatives, at + step, free, number == 0))
+        if number == 0:
+            running = _has_maximum(sums, free)
+        score, inverse = _score_and_inverse(sums, free)
+        overshot = (score * step).sum(axis=-1) < -promised / 2
+        step[overshot] /= 2
+        moving = running & ~overshot
+        at[moving] += step[moving]
+        newton = (inverse * score[..., None, :]).sum(axis=-1)
+        length, size = np.abs(newton).max(axis=-1), np.abs(at).max(axis=-1)
+        # The error after a step is about that step squared, which is far inside the sampling error.
+        done = moving & (length < (np.minimum(1e-9 * sums["n"], 1e-4) + 1e-8) * (1 + size))
+        found[done] = (at + newton)[done]
+        last_row[done] = np.where(free[:, None, None], inverse[..., 1, :], inverse[..., 0, :])[done]
+        running &= ~(done | (moving & ~np.isfinite(length)))
+        if not running.any():
+            break
+        step[moving] = (newton / np.maximum(1, length / (4 + size))[..., None])[moving]
+        promised[moving] = (score * step).sum(axis=-1)[moving]
+    return found, last_row
 
 
-def _derivatives(x: Floats, y: NDArray[Any], w: Floats | None, at: Floats) -> tuple[Floats, Floats]:
-    def terms(span: slice) -> list[float]:
-        part = x[span]
-        fitted = _expit(at[0] + at[1] * part)
-        error, curve = y[span] - fitted, fitted * (1 - fitted)
-        if w is not None:
-            error, curve = error * w[span], curve * w[span]
-        tilted = curve * part
-        dots = [np.einsum("i,i", values, part) for values in (error, tilted)]
-        return [error.sum(), dots[0], curve.sum(), tilted.sum(), dots[1]]
+def _derivatives(at: Floats, free: Floats, with_ends: bool, division: Division) -> Sums:
+    fitted = {f"fitted {i}": 1 / (1 + (-_line(own, division)).exp()) for i, own in enumerate(at)}
+    columns, terms = {}, {}
+    for i, name in enumerate(fitted):
+        error, curve = pl.col(f"error {i}"), pl.col(f"curve {i}")
+        columns[f"error {i}"] = binary.error(_Y, pl.col(name))
+        columns[f"curve {i}"] = pl.col(name) * (1 - pl.col(name))
+        own = {"a": error, "aa": curve}
+        if free[i]:
+            own |= {"b": error * _X, "ab": curve * _X, "bb": curve * _X**2}
+        terms |= {f"{key} {i}": (term, "sum") for key, term in own.items()}
+    if with_ends:
+        for side, chosen in (("event", _Y), ("other", ~_Y)):
+            for end, value in (("highest", _X), ("minus lowest", -_X)):
+                terms[f"{end} {side}"] = pl.when(chosen).then(value).otherwise(-np.inf), "max"
+    return Sums(terms, derived=[fitted, columns])
 
-    sums = np.sum(by_span(len(x), terms, SPAN // 4), axis=0)
-    return sums[:2], sums[[2, 3, 3, 4]].reshape(2, 2)
+
+def _has_maximum(ends: dict[str, Floats], free: Floats) -> Floats:
+    """Both classes must be there, and for a slope their logits must overlap."""
+    both = np.isfinite(ends["highest event"] + ends["highest other"])
+    overlap = (-ends["minus lowest event"] < ends["highest other"]) & (
+        -ends["minus lowest other"] < ends["highest event"]
+    )
+    return np.where(free[:, None], overlap, both)
+
+
+def _score_and_inverse(sums: dict[str, Floats], free: Floats) -> tuple[Floats, Floats]:
+    """A slope that is held has no score, and stands apart in the information."""
+    zero, one = np.zeros(len(sums["n"])), np.ones(len(sums["n"]))
+    a, b, aa, ab, bb = (
+        np.array([sums.get(f"{name} {i}", held) for i in range(len(free))])
+        for name, held in (("a", zero), ("b", zero), ("aa", one), ("ab", zero), ("bb", one))
+    )
+    inverse = np.array([[bb, -ab], [-ab, aa]]) / (aa * bb - ab * ab)
+    return np.stack([a, b], axis=-1), np.moveaxis(inverse, (0, 1), (-2, -1))

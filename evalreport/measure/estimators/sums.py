@@ -7,14 +7,14 @@ from itertools import combinations_with_replacement
 import numpy as np
 import polars as pl
 
-from evalreport.engine.divisions import Division
+from evalreport.engine import Rows
+from evalreport.engine.divisions import WHOLE, Division, Floats
+from evalreport.engine.totals import Sums, add_up, product_name
 from evalreport.measure.estimators import delta
 from evalreport.measure.estimators.delta import Extra, Gradient, Products
 from evalreport.measure.inference import counts
-from evalreport.measure.kernels.cells import add_up, product_name
-from evalreport.measure.kernels.work import DESIGN, Floats, columns_of
 from evalreport.measure.plan import Plan
-from evalreport.measure.subjects import Subject
+from evalreport.measure.subjects import DESIGN, Subject, side_by_side
 from evalreport.metrics import Metric, regression
 from evalreport.metrics.declare import Total, bind, parameters
 
@@ -30,7 +30,7 @@ def estimate_sums(
 
     Each also gets `n`, and with intervals `units`, the effective number of independent cases.
     """
-    declared, rows = plan.task.totals, subjects[0].frame
+    declared = plan.task.totals
     if plan.intervals and regression.BIAS in metrics:
         # Where events are few, the interval of bias is that of observed over expected.
         metrics = tuple(dict.fromkeys([*metrics, regression.OBSERVED_EXPECTED]))
@@ -44,21 +44,17 @@ def estimate_sums(
         for s in subjects
     ]
     names = [[n for n in own if n in declared and n not in about_centre] for own in names]
-    found = _Pass(subjects, plain, names, plan).over(rows, plan.divisions)
+    found = _Pass(subjects, plain, names, plan).totals()
     if centred:
-        # A row's centre is the mean of its group, so each grouping takes a second pass of its own.
-        with np.errstate(all="ignore"):
-            means = pl.Series(found[0]["observed"] / found[0]["weight"])
+        # A row's centre is the mean of its group, so these take a second pass.
         again = [
             n for m in centred for n in parameters(m.value) if plan.intervals or n in about_centre
         ]
         if plan.intervals:
             again.append("weight")
-        second = _Pass(subjects, centred, [again] * len(subjects), plan)
-        parts = [second.over(rows, [d], means.slice(d.first, d.size)) for d in plan.divisions]
-        for i, totals in enumerate(found):
-            new = [name for name in parts[0][i] if name not in totals]
-            totals |= {name: np.concatenate([part[i][name] for part in parts]) for name in new}
+        means = found[0]["observed"] / found[0]["weight"]
+        second = _Pass(subjects, centred, [again] * len(subjects), plan).totals(means)
+        found = [more | totals for totals, more in zip(found, second, strict=True)]
     return found
 
 
@@ -83,33 +79,28 @@ class _Pass:
         self.declared = plan.task.totals
         # Only an amount has no bound on how far one case can move a total.
         self.skewed = plan.task.name == "regression"
-        self.plain = not {"w", "cluster"} & set(subjects[0].frame.columns)
+        self.plain = not {"w", "cluster"} & set(subjects[0].rows.columns)
         self.uncertain = [
             [m for m in s.able(metrics) if m.scale and plan.intervals] for s in subjects
         ]
 
-    def over(
-        self, rows: pl.DataFrame, divisions: Sequence[Division], centres: pl.Series | None = None
-    ) -> list[dict[str, Floats]]:
-        own = {
-            f"{i}:{column}": self.subjects[i].frame[column]
-            for i, needed in enumerate(self.names)
-            for name in needed
-            for column in parameters(self.declared[name].term)
-            if column not in _SHARED
-        }
-        table = columns_of(rows, ["y", *DESIGN, *(d.column or "y" for d in divisions)], **own)
-        centre = None
-        if centres is not None:
-            column = divisions[0].column
-            centre = pl.lit(centres).gather(pl.col(column)) if column else pl.lit(centres[0])
-        terms = {
-            self._name(i, name): (_term(self.declared[name], i, table, centre), total.how)
-            for i, needed in enumerate(self.names)
-            for name, total in ((name, self.declared[name]) for name in dict.fromkeys(needed))
-        }
-        products = {self._simplest(factors) for factors in self._products()}
-        sums = add_up(table, divisions, terms, sorted(p for p in products if len(p) > 1))
+    def totals(self, centres: Floats | None = None) -> list[dict[str, Floats]]:
+        """`centres` has each place's mean target, if a term needs it."""
+        divisions = self.plan.divisions
+        needed = [(i, name) for i, own in enumerate(self.names) for name in dict.fromkeys(own)]
+        own = {c for _, name in needed for c in parameters(self.declared[name].term)} - {*_SHARED}
+        table = side_by_side(self.subjects, [*DESIGN, *(d.column for d in divisions)], *sorted(own))
+        products = sorted({p for p in map(self._simplest, self._products()) if len(p) > 1})
+
+        def sums_in(division: Division) -> Sums:
+            centre = None if centres is None else division.at_place(centres)
+            terms = {
+                self._name(i, name): _term(self.declared[name], i, table, centre)
+                for i, name in needed
+            }
+            return Sums(terms, products)
+
+        sums = add_up(table, divisions, sums_in(WHOLE) if centres is None else sums_in)
         found = [
             {name: sums[self._name(i, name)] for name in needed} | {"n": sums["n"]}
             for i, needed in enumerate(self.names)
@@ -194,13 +185,12 @@ def _if_level(own: Gradient, first: Gradient, sums: dict[str, Floats], of: Produ
         return np.nan_to_num(delta.variance({a: slope, b: -slope}, of) * closeness**2)
 
 
-def _term(total: Total, model: int, table: pl.DataFrame, centre: pl.Expr | None) -> pl.Expr:
+def _term(total: Total, model: int, table: Rows, centre: pl.Expr | None) -> tuple[pl.Expr, str]:
     def column(name: str) -> pl.Expr:
         if name == "centre" and centre is not None:
             return centre
         stored = name if name in _SHARED else f"{model}:{name}"
-        narrow = table[stored].dtype == pl.Float32
+        narrow = table.schema[stored] == pl.Float32
         return pl.col(stored).cast(pl.Float64) if narrow else pl.col(stored)
 
-    term: pl.Expr = bind(total.term, column)
-    return term
+    return bind(total.term, column), total.how

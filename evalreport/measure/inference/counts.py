@@ -12,10 +12,12 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from evalreport.engine import Rows
+from evalreport.engine.divisions import WHOLE, Floats
+from evalreport.engine.totals import Sums, add_up
 from evalreport.measure.estimators.delta import Extra
 from evalreport.measure.inference.intervals import MIN_TRIALS, MIN_UNITS, Sampling
 from evalreport.measure.inference.tails import lean
-from evalreport.measure.kernels.work import Floats
 from evalreport.measure.plan import Plan
 from evalreport.metrics import Metric
 
@@ -133,7 +135,7 @@ def _finer(size: Floats, own: Floats, total: Floats, cases: Floats, noise: Sampl
 
 
 def exact(
-    metric: Metric, totals: Mapping[str, Floats], noise: Sampling, rows: pl.DataFrame, plan: Plan
+    metric: Metric, totals: Mapping[str, Floats], noise: Sampling, rows: Rows, plan: Plan
 ) -> tuple[Floats, Floats]:
     """Where observed over expected, or bias, rests on events; and its ends and p-value there."""
     ratio, expected = plan.task.by_key["observed_expected"], totals["expected"]
@@ -179,15 +181,18 @@ def _mostly_zero(totals: Mapping[str, Floats]) -> Floats:
     )
 
 
-def _holds_counts(rows: pl.DataFrame) -> bool:
+def _holds_counts(rows: Rows) -> bool:
     """Whether most targets that are not 0 are one event, alone or over an exposure.
 
     If all are 0, predictions below 1 are taken for rates of events.
     """
     y = pl.col("y")
-    w, f = (pl.col(name) if name in rows.columns else pl.lit(1.0) for name in ("w", "f"))
-    one = (y == 1) | (y * w / f).is_close(1)
-    ones, events, stated = rows.select(
-        ones=(one * f).sum(), events=((y != 0) * f).sum(), stated=pl.col("prediction").mean()
-    ).row(0)
-    return bool(2 * ones >= events if events else stated < 1)
+    w, f = (pl.col(name) if name in rows else pl.lit(1.0) for name in ("w", "f"))
+    terms = {
+        "ones": ((y == 1) | (y * w / f).is_close(1), "count"),
+        "events": (y != 0, "count"),
+        "stated": (pl.col("prediction"), "plain"),
+    }
+    sums = add_up(rows, [WHOLE], Sums(terms))
+    ones, events, stated = (sums[name][0] for name in terms)
+    return bool(2 * ones >= events if events else stated < rows.height)

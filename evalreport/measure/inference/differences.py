@@ -6,9 +6,9 @@ from math import inf
 
 import numpy as np
 
+from evalreport.engine.divisions import Floats, Ints
 from evalreport.measure.estimates import Estimate
 from evalreport.measure.inference.intervals import Sampling, is_flat, normal_quantile, t_quantile
-from evalreport.measure.kernels.work import Floats, Ints
 from evalreport.metrics import Metric
 
 _ROUNDING = 1e-12

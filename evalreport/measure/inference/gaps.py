@@ -6,7 +6,7 @@ interval centred on it would miss. This one holds each true sum that could have 
 
 import numpy as np
 
-from evalreport.measure.kernels.work import Floats
+from evalreport.engine.divisions import Floats
 
 _HALVINGS = 30
 

@@ -7,9 +7,9 @@ from statistics import NormalDist
 
 import numpy as np
 
+from evalreport.engine.divisions import Floats
 from evalreport.measure.estimators.delta import Extra
 from evalreport.measure.inference.gaps import sum_of_gaps
-from evalreport.measure.kernels.work import Floats
 from evalreport.metrics import Metric
 
 MIN_TRIALS = 5

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from evalreport.engine.divisions import Floats, Ints
 from evalreport.measure.estimates import Estimate
 from evalreport.measure.inference.intervals import t_quantile
-from evalreport.measure.kernels.work import Floats, Ints
 from evalreport.metrics import Metric
 from evalreport.metrics.declare import bind, parameters
 

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from evalreport.measure.kernels.work import Floats
+from evalreport.engine.divisions import Floats
 from evalreport.metrics import Metric
 
 _CHANCE = 2 * 6**0.5

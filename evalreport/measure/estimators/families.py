@@ -1,0 +1,98 @@
+"""Run the estimator of each family of metrics, for some models of the same cases."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalreport.engine.divisions import Floats
+from evalreport.measure.estimators.calibration import estimate_bins
+from evalreport.measure.estimators.class_ranks import estimate_class_ranks
+from evalreport.measure.estimators.classes import estimate_classes
+from evalreport.measure.estimators.fit import Fit, Sample
+from evalreport.measure.estimators.median import estimate_median
+from evalreport.measure.estimators.ranks import estimate_ranks
+from evalreport.measure.estimators.recalibration import estimate_fit
+from evalreport.measure.estimators.sums import estimate_sums
+from evalreport.measure.estimators.variances import add_variances
+from evalreport.measure.plan import Plan
+from evalreport.measure.subjects import Subject
+from evalreport.metrics import Metric
+from evalreport.metrics.declare import Basis
+
+_ESTIMATORS: dict[Basis, Callable[[Subject, Sequence[Metric], Sample], Fit]] = {
+    "ranks": estimate_ranks,
+    "class_ranks": estimate_class_ranks,
+    "class_pairs": estimate_class_ranks,
+    "classes": estimate_classes,
+    "bins": estimate_bins,
+    "fit": estimate_fit,
+    "median": estimate_median,
+}
+_BESIDE_THE_FIRST = 4
+"""How many models share a pass with the one that they are compared with."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some metrics of one model, with their totals and extras at the places that have rows."""
+
+    metrics: Sequence[Metric]
+    columns: dict[str, Floats]
+
+
+@np.errstate(all="ignore")
+def estimate_families(
+    subjects: Sequence[Subject], plan: Plan
+) -> list[tuple[dict[str, Floats], list[Part]]]:
+    """For each model: its sums at every place, and the parts that hold all of its metrics."""
+    summed = tuple(metric for metric in plan.metrics if metric.basis == "sums")
+    sums: dict[int, dict[str, Floats]] = {}
+    for lot in _lots(len(subjects)):
+        sums |= zip(lot, estimate_sums([subjects[i] for i in lot], summed, plan), strict=True)
+    n, weight = sums[0]["n"], sums[0]["weight"]
+    parts = [[Part(one.able(summed), _filled(sums[i], n))] for i, one in enumerate(subjects)]
+
+    wanted = [metric for metric in plan.metrics + plan.per_class if metric.basis != "sums"]
+    for divisions in dict.fromkeys(map(plan.divisions_for, wanted)):
+        places = sum(division.size for division in divisions)
+        sample = Sample(subjects[0].rows, divisions, plan, weight[:places])
+        metrics = [metric for metric in wanted if plan.divisions_for(metric) == divisions]
+        first = _fits(subjects[0], metrics, sample)
+        for lot in _lots(len(subjects)):
+            fits = [first, *(_fits(subjects[i], metrics, sample) for i in lot[1:])]
+            add_variances([subjects[i] for i in lot], [[*own.values()] for own in fits], sample)
+            for i, own in zip(lot[1:], fits[1:], strict=True):
+                parts[i] += _parts(own, n[:places], plan)
+        parts[0] += _parts(first, n[:places], plan)
+    return [(sums[i], own) for i, own in enumerate(parts)]
+
+
+def _lots(models: int) -> Iterator[list[int]]:
+    """The models' positions, a few at a time, each time after the first's."""
+    for start in range(1, max(models, 2), _BESIDE_THE_FIRST):
+        yield [0, *range(models)[start : start + _BESIDE_THE_FIRST]]
+
+
+def _fits(
+    subject: Subject, metrics: Sequence[Metric], sample: Sample
+) -> dict[tuple[Metric, ...], Fit]:
+    able = subject.able(metrics)
+    families = {m.basis: tuple(other for other in able if other.basis == m.basis) for m in able}
+    return {own: _ESTIMATORS[basis](subject, own, sample) for basis, own in families.items()}
+
+
+def _parts(fits: dict[tuple[Metric, ...], Fit], n: Floats, plan: Plan) -> Iterator[Part]:
+    for metrics, fit in fits.items():
+        if overall := [metric for metric in metrics if metric not in plan.per_class]:
+            yield Part(overall, _filled(fit.totals, n))
+        if per_class := [metric for metric in metrics if metric in plan.per_class]:
+            columns = _filled(fit.per_class, n[: max(map(plan.reports_classes_at, per_class))])
+            places = columns.pop("place")
+            labels = {"place": places.repeat(plan.k), "class": np.tile(range(plan.k), len(places))}
+            yield Part(per_class, {name: own.ravel() for name, own in columns.items()} | labels)
+
+
+def _filled(totals: dict[str, Floats], n: Floats) -> dict[str, Floats]:
+    places = np.flatnonzero(n)
+    return {name: values[places] for name, values in totals.items()} | {"place": places}

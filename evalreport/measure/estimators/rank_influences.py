@@ -1,0 +1,126 @@
+"""A small table of the ranking metrics' influences, in which each row looks up its own.
+
+The table has a *level* for each step of the outline, for the scores between two such steps, and for
+those below the lowest. Where the outline has every step, the influences are exact.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from evalreport.engine import run
+from evalreport.engine.divisions import Division, Floats, position_among
+from evalreport.engine.ordering import VALUE
+from evalreport.engine.sorting import sorted_by_code
+from evalreport.metrics import ranking
+from evalreport.metrics.declare import bind, parameters
+
+Formula = Callable[..., Any]
+
+
+class InfluenceTable:
+    """`totals` are by place, with the effective numbers of `events` and `others` among them."""
+
+    def __init__(
+        self,
+        outline: pl.DataFrame,
+        totals: Mapping[str, Floats],
+        formulas: Sequence[Formula],
+        rows: int,
+    ) -> None:
+        levels = _levels(outline, totals)
+        known = {name: totals[name] for name in ("positives", "negatives", "weight_squares")}
+        known |= {f"{side}_factor": _small_sample(totals[side]) for side in ("events", "others")}
+        table = levels.lazy().with_columns(
+            pl.lit(pl.Series(name, values)).gather("place") for name, values in known.items()
+        )
+        for stage in _stages(tuple(formulas)):
+            table = table.with_columns(**stage)
+        found = run(table.select(pl.col(r"^(events|others) \d+$").fill_nan(0)))
+        self._of = {
+            formula: pl.lit(pl.concat([found[f"others {i}"], found[f"events {i}"]], rechunk=True))
+            for i, formula in enumerate(formulas)
+        }
+        edges, bins = np.unique(levels["edge"].to_numpy(), return_inverse=True)
+        self._edges, self._bins = pl.lit(pl.Series(edges[1:])), len(edges)
+        self._keys = levels["place"].to_numpy().astype(np.int64) * len(edges) + bins
+        self._rows, self._positions = rows, dict[Division, Callable[[pl.Expr], pl.Expr]]()
+
+    def bin(self, score: pl.Expr) -> pl.Expr:
+        """Scores that share a bin share a level in every group."""
+        return self._edges.search_sorted(score, "right")
+
+    def slot(self, division: Division, group: pl.Expr, bin: pl.Expr, event: pl.Expr) -> pl.Expr:
+        """Where a row's influences are in the table."""
+        start, size = division.first * self._bins, division.size * self._bins
+        first, last = np.searchsorted(self._keys, [start, start + size]).tolist()
+        if division not in self._positions:
+            keys = self._keys[first:last] - start
+            self._positions[division] = position_among(keys, size, self._rows)
+        kind = pl.UInt32 if size < 1 << 32 else pl.UInt64
+        code = bin if division.size == 1 else group.cast(kind) * self._bins + bin
+        offset = pl.when(event).then(pl.lit(first + len(self._keys), pl.UInt32)).otherwise(first)
+        return self._positions[division](code) + offset
+
+    def influence(self, formula: Formula, slot: pl.Expr) -> pl.Expr:
+        return self._of[formula].gather(slot)
+
+
+def _levels(outline: pl.DataFrame, totals: Mapping[str, Floats]) -> pl.DataFrame:
+    """By place and from the lowest up: each level's least score, and `tp` and `fp` from there."""
+    scores, places = outline[VALUE].to_numpy(), len(totals["positives"])
+
+    def column(lowest: Floats, at: Floats, between: Floats) -> Floats:
+        return np.append(lowest, np.column_stack([at, between]))
+
+    place = outline["place"].to_numpy()
+    levels = pl.DataFrame(
+        {
+            "place": column(np.arange(places), place, place),
+            "edge": column(
+                np.full(places, -np.inf, scores.dtype), scores, np.nextafter(scores, np.inf)
+            ),
+            "tp": column(totals["positives"], *outline["tp", "tp_above"].to_numpy().T),
+            "fp": column(totals["negatives"], *outline["fp", "fp_above"].to_numpy().T),
+        }
+    )
+    return sorted_by_code(levels.filter(pl.col("tp") + pl.col("fp") > 0), "place", places)
+
+
+@cache
+def _stages(formulas: tuple[Formula, ...]) -> list[dict[str, pl.Expr]]:
+    """The columns to add to the levels, in turn. The totals are those of the levels themselves."""
+    is_top = pl.col("place").ne_missing(pl.col("place").shift(-1))
+    above = {
+        f"{name}_above": pl.when(is_top).then(0.0).otherwise(pl.col(name).shift(-1))
+        for name in ("tp", "fp")
+    }
+    needed = {name for formula in formulas for name in parameters(formula)}
+    totals = {n: t.over_table().over("place") for n, t in ranking.TOTALS.items() if n in needed}
+    terms: dict[str, pl.Expr] = {}
+    windows: dict[str, pl.Expr] = {}
+
+    def window(how: Callable[[pl.Expr], pl.Expr], term: pl.Expr) -> pl.Expr:
+        name = f"window {len(windows)}"
+        terms[name], windows[name] = term, how(pl.col(name)).over("place")
+        return pl.col(name)
+
+    helpers = {
+        "onward": lambda term: window(pl.Expr.cum_sum, term),
+        "largest": lambda term: window(pl.Expr.max, term),
+    }
+    influences = {}
+    for i, formula in enumerate(formulas):
+        event, other = bind(formula, lambda name: helpers.get(name) or pl.col(name))
+        influences[f"events {i}"] = event * pl.col("events_factor")
+        influences[f"others {i}"] = other * pl.col("others_factor")
+    events = {"events": pl.col("tp") - pl.col("tp_above")}
+    return [stage for stage in (above, events, totals, terms, windows, influences) if stage]
+
+
+def _small_sample(count: Floats) -> Floats:
+    """DeLong's variance divides each class's squares by one less than its count."""
+    return np.sqrt(count / np.where(count > 1, count - 1, 1))

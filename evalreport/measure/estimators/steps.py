@@ -1,0 +1,168 @@
+"""Reduce an ordering of scores to the steps that `metrics.ranking` describes, range by range."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from evalreport.engine import run
+from evalreport.engine.divisions import Division, Floats, cell_of
+from evalreport.engine.ordering import VALUE, Ordering
+from evalreport.engine.sorting import RANK, sorted_by_code
+from evalreport.metrics import ranking
+from evalreport.metrics.declare import ratio
+from evalreport.metrics.ordered import Ordered
+
+_FEW_STEPS = 1 << 14
+"""A division with no more steps than this keeps them all in its outline."""
+_OUTLINE = ("tp", "fp", "tp_above", "fp_above")
+_OTHERS, _EVENTS = 0, 1
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The `totals` over all steps, by place, and an `outline` of them for the influences.
+
+    The outline has the steps at which a group's ROC curve enters and leaves each of some hundreds
+    of equal stretches. It has their `place` and `value`, and within a place they rise.
+    """
+
+    totals: dict[str, Floats]
+    outline: pl.DataFrame | None
+
+
+def reduce_steps(
+    ordering: Ordering, divisions: Sequence[Division], names: Collection[str], outlined: bool
+) -> Steps:
+    """The ordering carries `y` and the divisions' columns. Only the named totals are taken."""
+    weights = ordering.weights_by(divisions, Division("y", 2))
+    onward = weights[::-1].cumsum(axis=0)[::-1]
+    above = np.append(onward[1:], np.zeros_like(onward[:1]), axis=0)
+    sizes = {"positives": onward[0, :, _EVENTS], "negatives": onward[0, :, _OTHERS]}
+    declared = {name: total for name, total in ranking.TOTALS.items() if name in names}
+    aggregates = {name: total.over_table() for name, total in declared.items()}
+
+    def of_range(part: pl.LazyFrame, number: int) -> tuple[pl.DataFrame, pl.DataFrame | None]:
+        scores = _Range(run(part), weights[number], above[number], outlined)
+        totals, outlines = [], []
+        for division in divisions:
+            known = {name: division.at_place(size) for name, size in sizes.items()}
+            steps = run(scores.steps(division).with_columns(**known))
+            totals.append(_by_place(steps, division, aggregates))
+            if outlined:
+                few = steps.height * len(weights) <= _FEW_STEPS
+                outlines.append(_outline(steps.lazy(), division, few))
+        return pl.concat(totals), run(pl.concat(outlines, parallel=False)) if outlined else None
+
+    totals = {name: np.zeros(len(onward[0])) for name in declared}
+    outlines = []
+    for found, outline in ordering.rows.each_numbered(of_range):
+        places = found["place"].to_numpy()
+        for name, total in declared.items():
+            merge = np.fmax if total.how == "max" else np.add
+            totals[name][places] = merge(totals[name][places], found[name].to_numpy())
+        if outline is not None:
+            outlines.append(outline)
+    return Steps(sizes | totals, pl.concat(outlines, rechunk=True) if outlined else None)
+
+
+class _Range:
+    """One range of the scores. `weights` are its own and `above` those of the ranges above it."""
+
+    def __init__(self, rows: pl.DataFrame, weights: Floats, above: Floats, outlined: bool) -> None:
+        self.weights, self.above, self.weighted = weights, above, "w" in rows.columns
+        self.ranks = rows[RANK][-1] + 1 if rows.height else 1
+        self.tied = self.ranks < rows.height
+        self.shown = [VALUE] if outlined else []
+        y, rest = rows["y"], rows.drop("y")
+        self.sides = rest.drop(VALUE).filter(~y), rest.filter(y)
+
+    def steps(self, division: Division) -> pl.LazyFrame:
+        """Every group's steps, in order of group and then of score.
+
+        A key of the group and the rank puts each group after the one before, so that one search
+        serves them all. What it finds beyond the group's end is then taken off.
+        """
+        group = [division.column] if division.column and division.size > 1 else []
+        others, events = (self._keyed(side, division, group) for side in (_OTHERS, _EVENTS))
+        of_events = Ordered(pl.col("key"), pl.col("w") if self.weighted else None)
+        firsts = pl.lit(run(events.lazy().select(of_events.distinct())).to_series())
+        of_others = _ordered(others)
+        found = ranking.steps(of_events, of_others, firsts, self.tied)
+        steps = events.lazy().select(
+            *(pl.col(name).gather(firsts) for name in (*group, *self.shown)),
+            **{name: found[name] for name in _OUTLINE},
+        )
+        steps = steps.with_columns(
+            *self._in_group(_EVENTS, events, division, "tp", "tp_above"),
+            *self._in_group(_OTHERS, others, division, "fp", "fp_above"),
+        ).with_columns(events=pl.col("tp") - pl.col("tp_above"))
+        return steps.filter(pl.col("events") > 0) if self.weighted else steps
+
+    def _keyed(self, side: int, division: Division, group: list[str]) -> pl.DataFrame:
+        shown = self.shown if side == _EVENTS else []
+        rows = self.sides[side][[RANK, *group, *shown, *(["w"] if self.weighted else [])]]
+        if not group:
+            return rows.rename({RANK: "key"})
+        kind = pl.UInt32 if (division.size + 1) * self.ranks < 1 << 32 else pl.UInt64
+        columns = {"key": pl.col(group[0]).cast(kind) * self.ranks + pl.col(RANK)}
+        if self.weighted:
+            columns["w"] = pl.col("w") / division.at_place(self._scale(side))
+        return run(sorted_by_code(rows, group[0], division.size).lazy().with_columns(**columns))
+
+    def _scale(self, side: int) -> Floats:
+        """A power of two near each group's weight. In that unit, none drowns another's digits."""
+        return np.asarray(np.ldexp(1.0, np.frexp(self.weights[:, side])[1]))
+
+    def _in_group(
+        self, side: int, rows: pl.DataFrame, division: Division, *names: str
+    ) -> list[pl.Expr]:
+        """These columns as the weight within their group, and with the ranges above."""
+        starts = pl.Series(np.arange(division.size + 1) * self.ranks).cast(rows["key"].dtype)
+        from_start = pl.select(_ordered(rows).reaching(pl.lit(starts))).to_series().to_numpy()
+        above = self.above[:, side]
+        if not self.weighted:
+            offset = division.look_up(above[division.places] - from_start[1:])
+            return [pl.col(name) + offset for name in names]
+        whole, beyond = division.look_up(from_start[:-1]), division.look_up(from_start[1:])
+        scale = division.at_place(self._scale(side)) if division.size > 1 else 1.0
+        # All of the range's weight must be the very number that the group's total was made from.
+        every = division.at_place(self.weights[:, side])
+        return [
+            pl.when(pl.col(name) == whole)
+            .then(every)
+            .otherwise((pl.col(name) - beyond) * scale)
+            .add(division.at_place(above))
+            .alias(name)
+            for name in names
+        ]
+
+
+def _ordered(rows: pl.DataFrame) -> Ordered:
+    return Ordered(pl.lit(rows["key"]), pl.lit(rows["w"]) if "w" in rows.columns else None)
+
+
+def _place(division: Division) -> pl.Expr:
+    return (cell_of([division]).cast(pl.Int64) + division.first).alias("place")
+
+
+def _by_place(
+    steps: pl.DataFrame, division: Division, aggregates: dict[str, pl.Expr]
+) -> pl.DataFrame:
+    if division.column is None or division.size == 1:
+        return run(steps.lazy().select(_place(division), **aggregates))
+    groups = steps.lazy().set_sorted(division.column).group_by(division.column)
+    return run(groups.agg(**aggregates).select(_place(division), *aggregates))
+
+
+def _outline(steps: pl.LazyFrame, division: Division, few: bool) -> pl.LazyFrame:
+    if not few:
+        # The more groups share a division, the fewer stretches each has.
+        stretches = np.clip((1 << 17) // division.size, 16, max(2048 // division.size, 256)) / 2
+        along = pl.col("tp") / pl.col("positives") + ratio(pl.col("fp"), pl.col("negatives"))
+        stretch = pl.col("stretch")
+        steps = steps.with_columns(stretch=(along * float(stretches)).floor()).filter(
+            stretch.ne_missing(stretch.shift(1)) | stretch.ne_missing(stretch.shift(-1))
+        )
+    return steps.with_columns(_place(division)).select("place", VALUE, *_OUTLINE)
