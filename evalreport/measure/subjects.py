@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from math import inf
 from typing import Self
 
 import polars as pl
 
 from evalreport.cases import Model
-from evalreport.engine import Rows, in_memory
+from evalreport.engine import Rows
 from evalreport.engine.ordering import Ordering
 from evalreport.measure.plan import Plan
 from evalreport.measure.scale import Scale
@@ -41,15 +41,6 @@ class Subject:
     scale: Scale = field(default_factory=Scale)
     _orderings: dict[str, Ordering] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        if isinstance(self.rows, pl.DataFrame):
-            object.__setattr__(self, "rows", in_memory(self.rows))
-
-    @cached_property
-    def frame(self) -> pl.DataFrame:
-        """All the rows at once, for code that does not yet work on partitions."""
-        return self.rows.collect()
-
     @property
     def info(self) -> ModelInfo:
         cut, scale = self.cut, self.scale
@@ -61,10 +52,9 @@ class Subject:
     def able(self, metrics: Iterable[Metric]) -> list[Metric]:
         return [metric for metric in metrics if self.has(metric.needs)]
 
-    def on(self, rows: Rows | pl.DataFrame) -> Self:
+    def on(self, rows: Rows) -> Self:
         """The same model on other rows."""
-        own = in_memory(rows) if isinstance(rows, pl.DataFrame) else rows
-        return replace(self, rows=own, reference=None, pending=None, scored=None, _orderings={})
+        return replace(self, rows=rows, reference=None, pending=None, scored=None, _orderings={})
 
     def mapped(self, change: Callable[[Rows], Rows]) -> Self:
         """The same model, with the same columns added to each of its sets of rows."""

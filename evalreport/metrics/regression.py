@@ -28,17 +28,6 @@ def _gamma(y: pl.Expr, prediction: pl.Expr) -> pl.Expr:
     return 2 * ((y - prediction) / prediction - _log_ratio(y, prediction))
 
 
-def median(values: pl.Expr, w: pl.Expr | None) -> pl.Expr:
-    """The median. With weights, it is that of the table with each row repeated by its weight."""
-    if w is None:
-        return values.median()
-    ordered, below = values.sort(), w.sort_by(values, maintain_order=True).cum_sum()
-    half = below.last() / 2
-    # The slack keeps an exact half exact when the weights are rescaled.
-    lower, upper = (ordered.filter(below >= half * (1 + slack)) for slack in (-1e-12, 1e-12))
-    return (lower.first() + upper.first()) / 2
-
-
 TOTALS = {
     "weight": binary.TOTALS["weight"],
     "observed": Total(lambda y: y),

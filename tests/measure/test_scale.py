@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from evalreport.measure.kernels.sorting import sort_order
+from evalreport.engine.sorting import sorted_by_value
 from evalreport.task import TASKS
 from tests.metrics.oracles import expected
 from tests.metrics.samples import by_place, measure, sample
@@ -41,7 +41,7 @@ def test_sort_order_is_a_stable_sort(kind, size):
     random = np.random.default_rng(0)
     centres = random.choice(np.array([-1e30, -1, -1e-30, -0.0, 0.0, 0.3, 1], kind), size)
     values = centres * (1 + random.integers(50, size=size).astype(kind) * np.finfo(kind).eps)
-    order, ordered = sort_order(values)
+    order, ordered, _ = sorted_by_value(pl.DataFrame({"x": values}).with_row_index(), "x")
     assert np.array_equal(order, np.argsort(values, kind="stable"))
     assert np.array_equal(ordered, np.sort(values))
 

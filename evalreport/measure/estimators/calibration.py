@@ -23,13 +23,6 @@ def forecast(rows: Rows) -> tuple[pl.Expr, pl.Expr]:
     return pl.col("y"), pl.col("p")
 
 
-def old_forecast(rows: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
-    """What happened and its stated probability: the event, or that the top class is right."""
-    if "top" in rows.columns:
-        return rows["top"] == rows["y"], rows["top_p"]
-    return rows["y"], rows["p"]
-
-
 def estimate_bins(subject: Subject, metrics: Sequence[Metric], sample: Sample) -> Fit:
     hit, stated = forecast(subject.rows)
     inputs = {"error": binary.error(hit, stated), "calibration_bin": binary.calibration_bin(stated)}

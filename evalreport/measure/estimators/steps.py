@@ -1,7 +1,7 @@
 """Reduce an ordering of scores to the steps that `metrics.ranking` describes, range by range."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl

@@ -1,1 +1,0 @@
-"""Grouping, sorting and adding, with the same bits on every run. No statistics."""
