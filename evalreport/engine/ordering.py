@@ -67,8 +67,13 @@ class Ordering:
         return self.rows.select(weight=weight, lowest=lowest).collect()
 
     @property
+    def weights(self) -> Floats:
+        """Each range's."""
+        return self._ranges["weight"].to_numpy()
+
+    @property
     def weight(self) -> float:
-        return float(self._ranges["weight"].sum())
+        return float(self.weights.sum())
 
     def reaching(self, thresholds: Floats) -> Floats:
         """The weight of the values at or above each threshold, compared in the stored type."""
@@ -105,10 +110,7 @@ class Ordering:
 
     def quantiles_by(self, division: Division, shares: Floats) -> Floats:
         """With a row of shares for each group of a carried column. An empty group gives NaN."""
-        if division.column:
-            weights = self.weights_by([division])[:, :, 0]
-        else:
-            weights = self._ranges["weight"].to_numpy()[:, None]
+        weights = self.weights_by([division])[:, :, 0] if division.column else self.weights[:, None]
         ends = weights.cumsum(axis=0)
         wanted = (shares + SLACK) * ends[-1][:, None]
         last_filled = len(weights) - 1 - np.argmax(weights[::-1] > 0, axis=0)

@@ -8,7 +8,7 @@ from math import inf
 import numpy as np
 import polars as pl
 
-from evalreport.engine.divisions import WHOLE, Floats
+from evalreport.engine.divisions import Floats
 from evalreport.engine.ordering import VALUE, Ordering
 from evalreport.engine.rows import Result, run
 from evalreport.engine.sorting import RANK
@@ -46,7 +46,7 @@ class Tally:
 
         The thresholds are the distinct scores, and last infinity, where no row is an event.
         """
-        weights = np.hstack([side.weights_by(WHOLE) for side in self.sides])
+        weights = np.column_stack([side.weights for side in self.sides])
         last = self.ordering.rows.partitions - 1
 
         def of_range(part: pl.LazyFrame, number: int) -> Result:

@@ -106,7 +106,8 @@ def _logistic(
 
 def _derivatives(at: Floats, free: Floats, with_ends: bool, division: Division) -> Sums:
     fitted = {f"fitted {i}": 1 / (1 + (-_line(own, division)).exp()) for i, own in enumerate(at)}
-    columns, terms = {}, {}
+    columns = {}
+    terms: dict[str, tuple[pl.Expr, str]] = {}
     for i, name in enumerate(fitted):
         error, curve = pl.col(f"error {i}"), pl.col(f"curve {i}")
         columns[f"error {i}"] = binary.error(_Y, pl.col(name))
