@@ -12,7 +12,7 @@ from evalreport.measure.serial.dependence import dependence_of
 from evalreport.measure.serial.grid import SIGNALS_A_PASS, Cells, Scores, by_row
 from evalreport.measure.serial.signals import Signals
 from evalreport.measure.subjects import Subject
-from evalreport.metrics import TASKS
+from evalreport.task import TASKS
 
 DIVISIONS = (WHOLE, Division("a", 2, 1), Division("b", 3, 3), Division("c", 40, 6))
 CLASSES, VALUES = Division("class", 4), np.array([-1.0, 0.25, 0.5, 0.25])
