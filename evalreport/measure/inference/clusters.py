@@ -11,9 +11,9 @@ import polars as pl
 
 from evalreport.engine import Rows
 from evalreport.engine.divisions import Division, Floats, cell_of
-from evalreport.engine.totals import Sums, Terms, add_up, add_up_by_cluster, product_name
+from evalreport.engine.totals import WEIGHT, Sums, Terms, add_up, add_up_by_cluster, product_name
 
-_WEIGHT: Terms = {"weight": (pl.lit(True), "sum")}
+_WEIGHT: Terms = {"weight": WEIGHT}
 
 
 def independent_variances(rows: Rows, division: Division, signals: Sequence[pl.Expr]) -> Floats:

@@ -8,7 +8,7 @@ import polars as pl
 from evalreport.engine import Rows
 from evalreport.engine.divisions import WHOLE, Division, Floats
 from evalreport.engine.ordering import Ordering
-from evalreport.engine.totals import Sums, add_up, product_name
+from evalreport.engine.totals import WEIGHT, Sums, add_up, product_name
 from evalreport.measure.inference.clusters import design_effects_against
 from evalreport.measure.inference.intervals import MIN_UNITS
 from evalreport.measure.inference.repeats import copies
@@ -65,7 +65,7 @@ def _with_band(rows: Rows, band: pl.Expr) -> Rows:
 
 def _counts(rows: Rows, bands: Division, division: Division) -> Floats:
     """Each group's effective number of cases in each band."""
-    weights = Sums({"weight": (pl.lit(True), "sum")}, [("weight", "weight")])
+    weights = Sums({"weight": WEIGHT}, [("weight", "weight")])
     sums = add_up(rows.select(pl.exclude("cluster")), [division], weights, bands)
     weight, squares = sums["weight"], sums[product_name("weight", "weight")]
     with np.errstate(all="ignore"):
@@ -102,7 +102,7 @@ def _effects(
     """
     effects, doubts = np.ones((len(shapes), division.size)), np.zeros((len(shapes), division.size))
     # A handful of clusters, such as sites, are all that there is: a change in their mix is real.
-    if shapes and _has_many_clusters(rows):
+    if shapes and "cluster" in rows and rows.n_unique("cluster") >= MIN_UNITS:
         effects, clusters = design_effects_against(base, rows, division, [*map(by_row, shapes)])
         doubts += (effects - 1) ** 2 / np.maximum(clusters - 1, 1)
     for table, by, share in (base, WHOLE, of_base), (rows, division, 1 - of_base):
@@ -112,13 +112,6 @@ def _effects(
             effects[i] += share * (found.factor - 1)
             doubts[i] += (share * found.factor) ** 2 / found.df
     return effects, effects**2 / np.maximum(doubts, 1e-9)
-
-
-def _has_many_clusters(rows: Rows) -> bool:
-    def some(part: pl.LazyFrame) -> pl.LazyFrame:
-        return part.select(pl.col("cluster").unique().head(MIN_UNITS))
-
-    return "cluster" in rows and rows.summary(some, some).height >= MIN_UNITS
 
 
 def _corrected(residuals: Floats, directions: Floats, effects: Floats, dfs: Floats) -> float:

@@ -54,7 +54,7 @@ def _merged(starts: Ints, count: int, shortest: int) -> Ints:
 
 def labelled(starts: Ints, count: int) -> Ints:
     """Each date's block."""
-    return np.repeat(np.arange(len(starts)), np.diff(starts, append=count))
+    return starts.searchsorted(np.arange(count), "right") - 1
 
 
 def block_means(totals: Floats, weights: Floats, starts: Ints) -> Floats:

@@ -5,23 +5,18 @@ the same for every model, so that the difference of two stands for a comparison.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, chain
 from typing import Self
 
-import numpy as np
 import polars as pl
 
-from evalreport.engine import Rows, in_memory
-from evalreport.engine.divisions import WHOLE, Division, Floats, Ints
-from evalreport.engine.ordering import Ordering
-from evalreport.engine.totals import Sums, add_up
+from evalreport.engine import Rows
+from evalreport.engine.totals import mean_of
 from evalreport.measure.estimators.calibration import forecast
 from evalreport.measure.plan import Plan
+from evalreport.measure.serial.classes import Decisions, Placements, event_of
 from evalreport.measure.serial.grid import Scores, Signal
 from evalreport.measure.subjects import DESIGN, Subject, side_by_side
-from evalreport.measure.tables.bands import Bands
 from evalreport.metrics import Metric
 
 OF_DECISIONS = frozenset({"target", "wrong", "sensitivity", "specificity", "precision", "npv"})
@@ -45,9 +40,8 @@ _BY_KEY = {
     ("mape",): "mape",
 }
 _KINDS = {key: kinds for kinds, keys in _BY_KEY.items() for key in keys.split()}
-_RANK_BANDS, _RANK_SAMPLE = 32, 50_000
-_CALLS = _PASSED, _FLAGGED, _CONFUSED = range(3)
-"""A model's calls: no event, the event, and one of the other classes taken for another."""
+_CROSSED = 3
+"""How many models' decisions are crossed with those of the first at a time."""
 
 
 def kinds_of(metric: Metric, plan: Plan) -> tuple[str, ...]:
@@ -64,42 +58,42 @@ def kinds_of(metric: Metric, plan: Plan) -> tuple[str, ...]:
 class Signals:
     """The signals of some models of the same cases, each of which is worked out on `rows`.
 
-    `wanted` pairs a model's number with a kind. With several classes, the commonest is the event.
+    `wanted` pairs a model's number with a kind.
     """
 
     def __init__(
         self, subjects: Sequence[Subject], wanted: set[tuple[int, str]], plan: Plan
     ) -> None:
-        event = _event(subjects[0].rows, plan.k)
-        self._placements: dict[int, Floats] = {}
-        prepared = []
-        for i, subject in enumerate(subjects):
-            rows = _with_error(subject.rows)
-            if (i, "rank") in wanted:
-                cells, self._placements[i] = _placements(rows, event)
-                rows = rows.beside(cells)
-            prepared.append(subject.on(rows))
-        shared = [*DESIGN, *(division.column for division in plan.divisions)]
-        rows = side_by_side(prepared, shared, "prediction", "error", "distance", "placement")
-        self.with_errors = [i for i in range(len(subjects)) if f"{i}:error" in rows]
-        self._errors = [_Errors(rows, i) for i in range(len(subjects))]
+        event = event_of(subjects[0].rows, plan.k)
+        self._placements = {
+            i: Placements.of(subject.rows, event, f"{i}:placement")
+            for i, subject in enumerate(subjects)
+            if (i, "rank") in wanted
+        }
+        self._decisions: dict[int, Decisions] = {}
+        coded = [placements.codes for placements in self._placements.values()]
+        deciding = sorted({i for i, kind in wanted if kind in OF_DECISIONS})
+        while waiting := [i for i in deciding if i not in self._decisions]:
+            models = [0, *[i for i in waiting if i > 0][:_CROSSED]]
+            decisions = Decisions.of({i: subjects[i] for i in models}, event, f"{models[-1]}:calls")
+            self._decisions = dict.fromkeys(models, decisions) | self._decisions
+            coded.append(decisions.codes)
 
-        deciding = {i for i, kind in wanted if kind in OF_DECISIONS}
-        # Each model is paired with the first, whose own decisions are then among any pair's.
-        paired = sorted(deciding - {0} or deciding)
-        self._decisions = {i: _Decisions.of(rows, i, event) for i in paired}
-        self.rows = rows.beside(*(pair.rows for pair in self._decisions.values()))
+        shared = [*DESIGN, *(division.column for division in plan.divisions)]
+        forecasts = [subject.on(_with_forecast(subject.rows)) for subject in subjects]
+        rows = side_by_side(forecasts, shared, "said", "hit", "distance").beside(*coded)
+        self.with_errors = [i for i in range(len(subjects)) if f"{i}:said" in rows]
+        self.rows = rows.with_columns(**{f"{i}:error": _error(rows, i) for i in self.with_errors})
+        self._errors = [_Errors(self.rows, i) for i in range(len(subjects))]
 
     def of(self, model: int, paired: bool, kind: str) -> Signal:
         """A model's signal or, if `paired`, its difference from that of the first model."""
         if kind not in OF_DECISIONS:
             signal = self._by_row(model, kind)
             return signal - self._by_row(0, kind) if paired else signal
-        pair = self._decisions[model or min(self._decisions)]
-        own, first = pair.signals(kind)
-        if paired:
-            return Scores(pair.states, own - first)
-        return Scores(pair.states, own if model else first)
+        decisions = self._decisions[model]
+        values = decisions.signal(model, kind)
+        return Scores(decisions.classes, values - decisions.signal(0, kind) if paired else values)
 
     def foreseen(self, model: int, paired: bool, kind: str) -> pl.Expr | None:
         """The part of that signal that is the target's own course, if a model saw any."""
@@ -113,47 +107,44 @@ class Signals:
 
     def _by_row(self, model: int, kind: str) -> pl.Expr:
         if kind == "rank":
-            placements = self._placements[model]
-            return Division(f"{model}:placement", len(placements)).look_up(placements)
+            return self._placements[model].signal
         return self._errors[model].signal(kind)
 
 
-def _event(rows: Rows, k: int) -> pl.Expr:
-    """The value of `y` that counts as the event, if it holds classes."""
-    if rows.schema["y"].is_integer():
-        return pl.lit(int(_weights(rows, Division("y", k)).argmax()))
-    return pl.lit(True)
-
-
-def _weights(rows: Rows, division: Division) -> Floats:
-    return add_up(rows, [division], Sums({"weight": (pl.lit(True), "sum")}))["weight"]
-
-
-def _with_error(rows: Rows) -> Rows:
+def _with_forecast(rows: Rows) -> Rows:
+    """With any amount or probability that the model `said`, and whether the latter was a `hit`."""
     if rows.schema["y"].is_float():
-        return rows.with_columns(error=pl.col("prediction") - pl.col("y"))
+        return rows.with_columns(said="prediction")
     if "p" not in rows and "top_p" not in rows:
         return rows
     hit, stated = forecast(rows)
-    return rows.with_columns(error=pl.when(hit).then(1.0).otherwise(0.0) - stated.cast(pl.Float64))
+    return rows.with_columns(said=stated, hit=hit)
+
+
+def _error(rows: Rows, model: int) -> pl.Expr:
+    said = pl.col(f"{model}:said").cast(pl.Float64)
+    if f"{model}:hit" in rows:
+        return pl.when(f"{model}:hit").then(1.0).otherwise(0.0) - said
+    return said - pl.col("y")
 
 
 class _Errors:
     """The signals that follow from the size of a model's errors."""
 
     def __init__(self, rows: Rows, model: int) -> None:
-        self._rows, self._model = rows, model
-        self._said, self._error = pl.col(f"{model}:prediction"), pl.col(f"{model}:error")
+        self._rows, self._distance = rows, f"{model}:distance"
+        self._is_amount = rows.schema["y"].is_float()
+        self._said, self._error = pl.col(f"{model}:said"), pl.col(f"{model}:error")
+        self._means: dict[str, tuple[float, float]] = {}
 
     def signal(self, kind: str) -> pl.Expr:
-        y, error = pl.col("y"), self._error
-        if kind == "loss" and f"{self._model}:distance" in self._rows:
-            return pl.col(f"{self._model}:distance")
+        if kind == "loss" and self._distance in self._rows:
+            return pl.col(self._distance)
         if kind in ("fit", "wape"):
-            top, bottom = self._ratio(kind, y, error)
-            of_top, of_bottom = self._means[kind]
+            top, bottom = self._ratio(kind, pl.col("y"))
+            of_top, of_bottom = self._means_of(kind)
             return (top - of_top / of_bottom * bottom) / of_bottom
-        return _of_error(kind, y, self._said, error)
+        return _of_error(kind, pl.col("y"), self._said, self._error)
 
     def foreseen(self, kind: str, by: Self) -> pl.Expr | None:
         """The part of a signal that is the target's own course, as far as the model `by` saw it.
@@ -161,33 +152,28 @@ class _Errors:
         A season or a trend that was forecast is no noise, however smoothly it runs.
         """
         if kind in ("fit", "wape"):
-            _, bottom = self._ratio(kind, by._said, self._error)
-            of_top, of_bottom = self._means[kind]
+            _, bottom = self._ratio(kind, by._said)
+            of_top, of_bottom = self._means_of(kind)
             return -of_top / of_bottom * bottom / of_bottom
-        if self._rows.schema["y"].is_float() and by is not self and self._is_constant:
+        if self._is_amount and by is not self and self._is_constant:
             return _of_error(kind, by._said, self._said, self._said - by._said)
         return None
 
-    def _ratio(self, kind: str, y: pl.Expr, error: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    def _ratio(self, kind: str, y: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
         """The terms whose means make the relative squared error, or the WAPE."""
         if kind == "fit":
-            return error**2, (y - self._mean_target) ** 2
-        return error.abs(), y.abs()
+            return self._error**2, (y - self._mean_target) ** 2
+        return self._error.abs(), y.abs()
+
+    def _means_of(self, kind: str) -> tuple[float, float]:
+        if kind not in self._means:
+            top, bottom = (mean_of(self._rows, term) for term in self._ratio(kind, pl.col("y")))
+            self._means[kind] = top, bottom or 1
+        return self._means[kind]
 
     @cached_property
     def _mean_target(self) -> float:
-        return self._means_of(pl.col("y"))[0]
-
-    @cached_property
-    def _means(self) -> dict[str, tuple[float, float]]:
-        terms = (self._ratio(kind, pl.col("y"), self._error) for kind in ("fit", "wape"))
-        loss, spread, absolute, size = self._means_of(*chain.from_iterable(terms))
-        return {"fit": (loss, spread or 1), "wape": (absolute, size or 1)}
-
-    def _means_of(self, *values: pl.Expr) -> list[float]:
-        terms = {str(i): (value, "sum") for i, value in enumerate(values)}
-        sums = add_up(self._rows, [WHOLE], Sums(terms | {"weight": (pl.lit(True), "sum")}))
-        return [float(sums[name][0]) / float(sums["weight"][0]) for name in terms]
+        return mean_of(self._rows, pl.col("y"))
 
     @cached_property
     def _is_constant(self) -> bool:
@@ -204,71 +190,3 @@ def _of_error(kind: str, y: pl.Expr, said: pl.Expr, error: pl.Expr) -> pl.Expr:
     if kind == "absolute":
         return error.abs()
     return error**2 if kind == "loss" else error
-
-
-def _placements(rows: Rows, event: pl.Expr) -> tuple[Rows, Floats]:
-    """The influence on AUC of a score that is rounded to bands: each row's code, and its value."""
-    score = pl.col("score" if "score" in rows else f"p{pl.select(event).item()}")
-    shares = np.arange(1, _RANK_BANDS) / _RANK_BANDS
-    sample = in_memory(_thinned(rows.only(["w"], score=score), _RANK_SAMPLE))
-    bands = Bands(np.unique(Ordering.of(sample, "score").quantiles(shares)))
-    code = bands.code(score) + pl.when(pl.col("y") == event).then(_RANK_BANDS).otherwise(0)
-    codes = rows.select(placement=code.cast(pl.UInt8)).stored()
-    weights = _weights(rows.beside(codes), Division("placement", 2 * _RANK_BANDS)).reshape(2, -1)
-    sizes = np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
-    others, events = (weights.cumsum(axis=1) - weights / 2) / sizes
-    placements = np.array([1 - events, others]) - weights[1] @ others / sizes[1]
-    return codes, (placements * (weights > 0) * sizes.sum() / sizes).ravel()
-
-
-def _thinned(rows: Rows, most: int) -> pl.DataFrame:
-    """Rows at even steps, which are the same ones however the table is partitioned."""
-    heights = rows.select(pl.len()).collect().to_series()
-    *firsts, count = accumulate(heights, initial=0)
-    step = count // most + 1
-    return rows.map_numbered(lambda part, i: part.gather_every(step, -firsts[i] % step)).collect()
-
-
-@dataclass(frozen=True)
-class _Decisions:
-    """The rows' `states`, which cross the event with the calls of a model and of the first."""
-
-    rows: Rows
-    states: Division
-    weights: Floats
-
-    @classmethod
-    def of(cls, rows: Rows, model: int, event: pl.Expr) -> Self:
-        y = pl.col("y")
-        code = pl.when(y == event).then(1).otherwise(0)
-        for column in (f"{model}:prediction", "0:prediction"):
-            code = code * len(_CALLS)
-            if column in rows:
-                said = pl.col(column)
-                call = pl.when(said == event).then(_FLAGGED).when(said != y, y != event)
-                code = code + call.then(_CONFUSED).otherwise(_PASSED)
-        states = Division(f"{model}:state", 2 * len(_CALLS) ** 2)
-        codes = rows.select(code.cast(pl.UInt8).alias(f"{model}:state")).stored()
-        return cls(codes, states, _weights(rows.beside(codes), states))
-
-    def signals(self, kind: str) -> tuple[Floats, Floats]:
-        """Each state's signal for the model, and for the first."""
-        event, own, first = np.indices((2, len(_CALLS), len(_CALLS))).reshape(3, -1)
-        return self._signal(kind, event == 1, own), self._signal(kind, event == 1, first)
-
-    def _signal(self, kind: str, event: Ints, call: Ints) -> Floats:
-        flagged = call == _FLAGGED
-        if kind == "target":
-            return event.astype(np.float64)
-        if kind == "wrong":
-            return np.asarray((flagged != event) | (call == _CONFUSED), np.float64)
-        hits, among = {
-            "sensitivity": (flagged, event),
-            "specificity": (~flagged, ~event),
-            "precision": (event, flagged),
-            "npv": (~event, ~flagged),
-        }[kind]
-        # The influence on the share of hits.
-        shares = self.weights / self.weights.sum()
-        size = shares[among].sum() or 1
-        return np.asarray(among * (hits - shares[hits & among].sum() / size) / size)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from evalreport.engine.divisions import Floats, Ints
-from evalreport.measure.serial.dates import block_means, labelled
+from evalreport.measure.serial.dates import labelled
 
 SURE, LIKELY = 2.8, 1.0
 """The z that shows dependence by itself, and the z that does beside other evidence."""
@@ -35,6 +35,11 @@ class Covariance:
     memory: Floats
     decay: Floats
     df: Floats
+
+    @classmethod
+    def none(cls, places: int) -> Self:
+        shock, memory, decay = np.zeros((3, places))
+        return cls(shock, memory, decay, np.full(places, np.inf))
 
     @property
     def found(self) -> Floats:
@@ -83,9 +88,9 @@ class Daily:
     def fit(self, bars: Floats) -> Covariance:
         """For each place, and last for all together. It is 0 where the evidence is below `bars`."""
         found = self.evidence.max(axis=0) > bars
-        shock, memory, decay = np.zeros((3, len(found)))
-        if found.any():
-            shock, memory, decay = self._fit_variogram(found & (self.evidence[1] > LIKELY))
+        if not found.any():
+            return Covariance.none(len(found))
+        shock, memory, decay = self._fit_variogram(found & (self.evidence[1] > LIKELY))
         dates = self._pooled(np.count_nonzero(self.weights, axis=1), np.max) - len(self.starts)
         df = dates * (1 - decay) / (1 + 5 * decay)
         shock = np.where(found, np.nan_to_num(shock), 0)
@@ -167,14 +172,14 @@ class Daily:
 
     def _of_block_mean(self, variances: Floats) -> Floats:
         """For each date, the variance of its block's mean, from those of the dates' totals."""
-        weight = np.add.reduceat(self.weights, self.starts, 1)[:, self._block]
-        return np.asarray(np.nan_to_num(block_means(variances, self.weights, self.starts) / weight))
+        total, weight = (np.add.reduceat(v, self.starts, 1) for v in (variances, self.weights))
+        return np.where(weight > 0, total / weight**2, 0)[:, self._block]
 
     @cached_property
     def _block(self) -> Ints:
         return labelled(self.starts, self.weights.shape[1])
 
-    @property
+    @cached_property
     def _varies(self) -> Floats:
         return self.row_variance > 0
 

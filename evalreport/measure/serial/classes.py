@@ -1,0 +1,109 @@
+"""Signals that follow from the event and a few classes of a model's output: its ranks and calls."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from evalreport.engine import Rows, in_memory
+from evalreport.engine.divisions import Division, Floats
+from evalreport.engine.ordering import Ordering
+from evalreport.engine.totals import WEIGHT, Sums, add_up
+from evalreport.measure.subjects import Subject, side_by_side
+from evalreport.measure.tables.bands import Bands
+
+_RANK_BANDS, _RANK_SAMPLE = 32, 50_000
+_CALLS = _PASSED, _FLAGGED, _CONFUSED = range(3)
+"""A model's calls: no event, the event, and one of the other classes taken for another."""
+
+
+def event_of(rows: Rows, k: int) -> int:
+    """The value of `y` that counts as the event. With several classes, it is the commonest."""
+    return int(_weights(rows, Division("y", k)).argmax()) if rows.schema["y"].is_integer() else True
+
+
+def _weights(rows: Rows, division: Division) -> Floats:
+    return add_up(rows, [division], Sums({"weight": WEIGHT}))["weight"]
+
+
+def _code(condition: pl.Expr, value: int) -> pl.Expr:
+    return pl.when(condition).then(pl.lit(value, pl.UInt8)).otherwise(pl.lit(0, pl.UInt8))
+
+
+@dataclass(frozen=True)
+class Placements:
+    """The influence on AUC of a score that is rounded to bands. `signal` needs the `codes`."""
+
+    codes: Rows
+    signal: pl.Expr
+
+    @classmethod
+    def of(cls, rows: Rows, event: int, name: str) -> Self:
+        score = pl.col("score" if "score" in rows else f"p{event}")
+        sample = in_memory(_thinned(rows.only(["w"], score=score), _RANK_SAMPLE))
+        shares = np.arange(1, _RANK_BANDS) / _RANK_BANDS
+        bands = Bands(np.unique(Ordering.of(sample, "score").quantiles(shares)))
+        code = bands.code(score).cast(pl.UInt8) + _code(pl.col("y") == event, _RANK_BANDS)
+        codes, classes = rows.select(code.alias(name)).stored(), Division(name, 2 * _RANK_BANDS)
+        weights = _weights(rows.beside(codes), classes).reshape(2, -1)
+        sizes = np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
+        others, events = (weights.cumsum(axis=1) - weights / 2) / sizes
+        placements = np.array([1 - events, others]) - weights[1] @ others / sizes[1]
+        influences = placements * (weights > 0) * sizes.sum() / sizes
+        return cls(codes, classes.look_up(influences.ravel()))
+
+
+def _thinned(rows: Rows, most: int) -> pl.DataFrame:
+    """Rows at even steps, which are the same ones however the table is partitioned."""
+    heights = rows.select(pl.len()).collect().to_series()
+    *firsts, count = accumulate(heights, initial=0)
+    step = count // most + 1
+    return rows.map_numbered(lambda part, i: part.gather_every(step, -firsts[i] % step)).collect()
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """The rows' `codes` among the `classes` that cross the event with up to four models' calls."""
+
+    models: list[int]
+    codes: Rows
+    classes: Division
+    weights: Floats
+
+    @classmethod
+    def of(cls, subjects: Mapping[int, Subject], event: int, name: str) -> Self:
+        rows, y = side_by_side(list(subjects.values()), ["w"], "prediction"), pl.col("y")
+        code = _code(y == event, 1)
+        for i in range(len(subjects)):
+            code = code * len(_CALLS)
+            if f"{i}:prediction" in rows:
+                said = pl.col(f"{i}:prediction")
+                confused = (said != y) & (said != event) & (y != event)
+                code = code + _code(said == event, _FLAGGED) + _code(confused, _CONFUSED)
+        codes = rows.select(code.alias(name)).stored()
+        classes = Division(name, 2 * len(_CALLS) ** len(subjects))
+        return cls(list(subjects), codes, classes, _weights(rows.beside(codes), classes))
+
+    def signal(self, model: int, kind: str) -> Floats:
+        """Its value for each class."""
+        shape = 2, *(len(_CALLS) for _ in self.models)
+        outcome, *calls = np.unravel_index(np.arange(self.classes.size), shape)
+        call = calls[self.models.index(model)]
+        event, flagged = outcome == 1, call == _FLAGGED
+        if kind == "target":
+            return np.asarray(event, np.float64)
+        if kind == "wrong":
+            return np.asarray((flagged != event) | (call == _CONFUSED), np.float64)
+        hits, among = {
+            "sensitivity": (flagged, event),
+            "specificity": (~flagged, ~event),
+            "precision": (event, flagged),
+            "npv": (~event, ~flagged),
+        }[kind]
+        # The influence on the share of hits.
+        shares = self.weights / self.weights.sum()
+        size = shares[among].sum() or 1
+        return np.asarray(among * (hits - shares[hits & among].sum() / size) / size)
