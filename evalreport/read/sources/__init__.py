@@ -15,13 +15,15 @@ from evalreport.errors import InputError, listed
 from evalreport.read.sources import remote
 from evalreport.read.sources.archives import DAMAGE, ZIP, damaged, members, unpacked
 from evalreport.read.sources.arrays import npz_part
-from evalreport.read.sources.content import Content, beginning, for_polars, opened, whole
+from evalreport.read.sources.arrow_stream import stream_part
+from evalreport.read.sources.columnar import columnar_part
+from evalreport.read.sources.content import Content, beginning, for_polars, opened
 from evalreport.read.sources.database import query_part
 from evalreport.read.sources.delimited import delimited_part
 from evalreport.read.sources.files import File, find_files
 from evalreport.read.sources.formats import kind_by_name, refuse_unread
 from evalreport.read.sources.frames import frame_part
-from evalreport.read.sources.part import Part, Request, field, reading, typed_part
+from evalreport.read.sources.part import Part, Request, field, reading
 from evalreport.read.sources.records import json_part
 from evalreport.read.sources.stats import PRODUCTS, stats_part
 from evalreport.read.sources.stores import Disk
@@ -33,7 +35,7 @@ _DOWNLOADS = 8
 def open_source(request: Request, base: Path) -> list[Part]:
     """The parts of a source, in the order given. Paths are relative to `base`."""
     if isinstance(request.source, InMemory):
-        return [frame_part(request.source.frame, request.key)]
+        return [frame_part(request.source.frame, request)]
     if request.source.uri:
         return [query_part(request, base)]
     files: dict[object, File] = {}
@@ -67,7 +69,7 @@ def _file_part(file: File, request: Request) -> Part:
         if not remote.is_url(file.address):
             part = _local_part(Path(file.address), file.name, request)
         elif remote.is_text(file):
-            part = _content_part(remote.downloaded(file), file.name, request)
+            part = _content_part(remote.downloaded(file, request), file.name, request)
         else:
             part = remote.columnar_part(file, request)
     return _with_partition(part, file.partition)
@@ -96,12 +98,12 @@ def _format_part(content: Content, name: str, inner: str, request: Request) -> P
     start, kind = beginning(content), kind_by_name(inner)
     if start.startswith(b"PAR1"):
         scan = pl.scan_parquet(for_polars(content), glob=False, hive_partitioning=False)
-        return typed_part(name, scan)
+        return columnar_part(name, scan, request)
     if start.startswith(b"ARROW1"):
         scan = pl.scan_ipc(for_polars(content), glob=False, hive_partitioning=False)
-        return typed_part(name, scan)
+        return columnar_part(name, scan, request)
     if start.startswith(b"\xff\xff\xff\xff"):
-        return typed_part(name, pl.read_ipc_stream(whole(content)).lazy())
+        return stream_part(content, name, request)
     refuse_unread(inner, start, request.key)
     if kind in PRODUCTS:
         return stats_part(content, kind, name, request)

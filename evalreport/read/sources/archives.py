@@ -43,17 +43,17 @@ def unpacked(content: Content, name: str, request: Request) -> tuple[Content, st
     try:
         with opened(content) as packed:
             if start.startswith(b"\x1f\x8b"):
-                return spooled(blocks(gzip.GzipFile(fileobj=packed))), name
+                return spooled(blocks(gzip.GzipFile(fileobj=packed)), request), name
             if re.match(rb"BZh\d1AY", start):
-                return spooled(blocks(bz2.BZ2File(packed))), name
+                return spooled(blocks(bz2.BZ2File(packed)), request), name
             if start.startswith(b"\xfd7zXZ"):
-                return spooled(blocks(lzma.LZMAFile(packed))), name
+                return spooled(blocks(lzma.LZMAFile(packed)), request), name
             if start.startswith(ZIP):
                 archive = zipfile.ZipFile(packed)
                 refuse_past_limit(sum(member.file_size for member in archive.infolist()))
                 names = members(archive)
                 if len(names) == 1 and not names[0].endswith(".npy"):
-                    return spooled(blocks(archive.open(names[0]))), names[0]
+                    return spooled(blocks(archive.open(names[0])), request), names[0]
     except DAMAGE:
         raise damaged(name, request) from None
     return content, name

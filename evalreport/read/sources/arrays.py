@@ -1,6 +1,5 @@
 """NumPy's `.npz`: one array for each column. Nothing is ever unpickled."""
 
-import io
 from collections import Counter
 from typing import Any
 
@@ -9,17 +8,23 @@ import polars as pl
 from numpy.typing import NDArray
 
 from evalreport.errors import InputError
-from evalreport.read.sources.content import Content, whole
+from evalreport.read.sources.batches import require_memory
+from evalreport.read.sources.content import Content, opened
 from evalreport.read.sources.header import locate
 from evalreport.read.sources.part import Part, Request, series_part
 from evalreport.results.numbers import plural
 
+_BYTES_A_BYTE = 2
+"""An array, and the column that is made of it."""
+
 
 def npz_part(content: Content, name: str, request: Request) -> Part:
-    with np.load(io.BytesIO(whole(content)), allow_pickle=False) as archive:
+    with opened(content) as stream, np.load(stream, allow_pickle=False) as archive:
         names = archive.files
         if request.columns:
             names = [names[i] for i in locate(names, request.columns, name).values()]
+        unpacked = sum(archive.zip.getinfo(f"{column}.npy").file_size for column in names)
+        require_memory(_BYTES_A_BYTE * unpacked, f"{name}, as NumPy's archive,", request)
         arrays = {column: _array(archive, column) for column in names}
     usable = {column: array for column, array in arrays.items() if array is not None}
     lengths = Counter(map(len, usable.values()))

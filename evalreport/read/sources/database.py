@@ -2,17 +2,20 @@
 
 import os
 import re
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from evalreport.errors import ConfigKey, InputError
-from evalreport.read.sources.frames import objects_part
+from evalreport.read.sources.header import wanted_positions
+from evalreport.read.sources.objects import ObjectTable
 from evalreport.read.sources.part import Part, Request
 
 if TYPE_CHECKING:
     from sqlalchemy import URL
 
+_ROWS_A_FETCH = 250
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _QUERY = re.compile(r"(\s|\(|--[^\n]*\n|/\*.*?\*/)*+(select|with|values|table|from)\b", re.I | re.S)
 _READ_ONLY = {
@@ -49,11 +52,12 @@ def query_part(request: Request, base: Path) -> Part:
             options = {"stream_results": True, "no_parameters": True}
             result = connection.exec_driver_sql(query, execution_options=options)
             header = list(map(str, result.keys()))
-            columns: list[list[Any]] = [[] for _ in header]
-            # Small batches die young, so the garbage collector never walks the long columns.
-            for rows in result.partitions(250):
-                for column, values in zip(columns, zip(*rows, strict=True), strict=True):
-                    column.extend(values)
+            table = ObjectTable(request)
+            with result:
+                rows = chain.from_iterable(result.partitions(_ROWS_A_FETCH))
+                table.add_rows(rows, wanted_positions(header, request.columns, name))
+    except InputError:
+        raise
     except ImportError as error:
         raise InputError(
             f"the driver for {backend} is not installed; install `{error.name}`", request.key
@@ -61,7 +65,7 @@ def query_part(request: Request, base: Path) -> Part:
     except (sqlalchemy.exc.SQLAlchemyError, ValueError, TypeError) as error:
         cause = str(getattr(error, "orig", None) or error).strip().partition("\n")[0][:300]
         raise InputError(f"cannot run {name}: {cause}", (*request.key, at)) from None
-    return objects_part(name, header, columns.__getitem__)
+    return table.part(name, header, range(len(header)), "row")
 
 
 def _expanded(text: str, key: ConfigKey, *, address: bool = False) -> str:

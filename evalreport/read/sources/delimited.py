@@ -1,39 +1,29 @@
-"""CSV and its kin.
-
-Polars scans them fast, but misreads a ragged row or a stray quote in silence. So one pass first
-checks the shape of every line, and a file that needs it is rewritten by the `csv` module.
-"""
+"""CSV and its kin. A file whose lines are not all plain is rewritten by the `csv` module."""
 
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 import polars as pl
 
+from evalreport.engine import run
 from evalreport.errors import InputError
-from evalreport.read.sources.content import Content, as_utf8, for_polars, opened, size
-from evalreport.read.sources.dialects import SEPARATORS, Dialect, dialects
+from evalreport.read.sources.batches import batched_scan, in_parallel
+from evalreport.read.sources.content import LINES_BLOCK, Content, as_utf8, opened, size
+from evalreport.read.sources.dialects import SEPARATORS, Dialect, Layout, dialects
 from evalreport.read.sources.header import HEAD_ROWS, find_header
-from evalreport.read.sources.part import LINE, Part, Request, field
+from evalreport.read.sources.lines import plain_scan, scan_block, text_schema
+from evalreport.read.sources.part import Part, Request
+from evalreport.read.sources.spool import Spool
 from evalreport.results.numbers import plural
 
-_LONGEST_CELL = 2**30
-# A pattern that counts more fields than this is too large to compile well.
-_MOST_REPEATS = 600
+# A quote that is never closed makes one cell of the rest of the file, at four bytes a character.
+_LONGEST_CELL = 20_000_000
 _HEAD_CHARACTERS = 1_000_000
 _FEWEST_HEAD_ROWS = 12
-
-
-@dataclass(frozen=True)
-class _Layout:
-    dialect: Dialect
-    header: list[str]  # One name for each field of a data row.
-    written: list[str]  # The header as the file has it.
-    start: int  # The number of lines before the first data row.
 
 
 def delimited_part(content: Content, name: str, request: Request) -> Part:
@@ -41,33 +31,20 @@ def delimited_part(content: Content, name: str, request: Request) -> Part:
     content = as_utf8(content, name, request)
     layout = _layout(content, name, request)
     _check_end(content, name, request)
-    skipped = _lines_to_skip(content, layout)
 
-    def scan(positions: Sequence[int]) -> pl.LazyFrame:
-        fields = [field(i) for i in positions]
-        if skipped is None:
-            tidy = _rewritten(content, layout, positions, name, request)
-            return _scan(tidy, [LINE, *fields], Dialect(), 0).cast({LINE: pl.UInt32})
-        every = [field(i) for i in range(len(layout.header))]
-        frame = _scan(content, every, layout.dialect, layout.start).select(fields)
-        frame = frame.with_row_index(LINE, layout.start + 1)
-        return frame.filter(~pl.col(LINE).is_in(skipped)) if skipped else frame
+    def rewritten_scan(positions: Sequence[int]) -> pl.LazyFrame:
+        tidy = _rewritten(_records(content, layout, name, request), positions, request)
+        schema = text_schema(positions)
 
-    return Part(name, layout.header, scan, "line")
+        def batches(names: list[str]) -> Iterator[pl.DataFrame]:
+            def parse(number: int) -> pl.DataFrame:
+                return run(scan_block(tidy.block(number), schema, Dialect()).select(names))
 
+            return in_parallel(parse, range(len(tidy)), request)
 
-def _scan(content: Content, names: list[str], dialect: Dialect, start: int) -> pl.LazyFrame:
-    return pl.scan_csv(
-        for_polars(content),
-        has_header=False,
-        schema=dict.fromkeys(names, pl.String),
-        separator=dialect.separator,
-        quote_char=dialect.quote,
-        skip_lines=start,
-        missing_columns="insert",
-        raise_if_empty=False,
-        glob=False,
-    )
+        return batched_scan(schema, batches)
+
+    return Part(name, layout.header, plain_scan(content, layout, request) or rewritten_scan, "line")
 
 
 def _lines(content: Content) -> io.TextIOWrapper:
@@ -81,13 +58,16 @@ def _head(content: Content) -> list[str]:
         return [*head, *islice(stream, max(_FEWEST_HEAD_ROWS - len(head), 0))]
 
 
-def _layout(content: Content, name: str, request: Request) -> _Layout:
+def _layout(content: Content, name: str, request: Request) -> Layout:
     head = _head(content)
     if not any(line.strip() for line in head):
         raise InputError(f"{name} is empty: it has no header and no rows", request.key)
     best = -1.0
     for candidate in dialects(request):
-        parsed = list(candidate.records(iter(head)))
+        try:
+            parsed = list(candidate.records(iter(head)))
+        except csv.Error:
+            raise InputError(f"{name} has {_too_long()}", request.key) from None
         position, fit = find_header([row for _, row in parsed], request.columns)
         if fit > best and (candidate.separator != " " or fit == 1 or not best):
             best, dialect, records, at = fit, candidate, parsed, position
@@ -100,7 +80,7 @@ def _layout(content: Content, name: str, request: Request) -> _Layout:
         request.log.say(f"The header is on line {records[at][0]}; the lines above it were skipped.")
     start, written = records[at][0], [cell.strip() for cell in records[at][1]]
     rows = [row for _, row in records[at + 1 :] if not _blank(row)]
-    return _Layout(dialect, _full_header(written, rows, head[start:], separator), written, start)
+    return Layout(dialect, _full_header(written, rows, head[start:], separator), written, start)
 
 
 def _full_header(
@@ -126,59 +106,43 @@ def _blank(row: list[str]) -> bool:
     return not "".join(row).strip()
 
 
-def _lines_to_skip(content: Content, layout: _Layout) -> list[int] | None:
-    """The blank lines and repeated headers; None unless each other line is one plain record."""
-    dialect = layout.dialect
-    mark, quote, escape = (
-        f"\\x{ord(character):02x}" if character else ""
-        for character in (dialect.separator, dialect.quote, dialect.escape)
-    )
-    cell = f"[^\\r{mark}{quote}{escape}]{'+' if dialect.separator == ' ' else '*'}"
-    if quote:
-        cell = f"(?:{quote}(?:[^{quote}{escape}]|{quote}{quote})*{quote}|{cell})"
-    blank = f"^(?:[\\s{mark}]|{quote}{quote})*$"
-    names = (f"[ {quote}]*{pl.escape_regex(name)}[ {quote}]*" for name in layout.written[:50])
-    header = f"^\\x{{feff}}?{mark.join(names)}(?:{mark}|$)"
-    text, marks = pl.col("text"), len(layout.header) - 1
-    if marks <= _MOST_REPEATS:
-        plain = text.str.contains(f"^(?:{cell}{mark}){{{marks}}}{cell}$")
-    else:
-        bare = text.str.replace_all(f"{quote}[^{quote}]*{quote}", "") if quote else text
-        between = bare.str.count_matches(dialect.separator, literal=True)
-        plain = text.str.contains(f"^(?:{cell}{mark})*{cell}$") & (between == marks)
-    lines = pl.scan_lines(
-        for_polars(content), name="text", row_index_name=LINE, row_index_offset=1, glob=False
-    )
-    odd = (
-        lines.slice(layout.start)
-        .with_columns(plain=plain, skip=text.str.contains(f"{blank}|{header}"))
-        .filter(~pl.col("plain") | pl.col("skip"))
-        .select(LINE, harmless=pl.col("skip") & (pl.col("plain") | (text == "")))
-        .collect()
-    )
-    return odd[LINE].to_list() if odd["harmless"].all() else None
-
-
 def _rewritten(
-    content: Content, layout: _Layout, positions: Sequence[int], name: str, request: Request
-) -> bytes:
-    """The wanted fields as plain CSV, each row led by its line number."""
-    tidy = io.StringIO()
-    write = csv.writer(tidy).writerow
+    records: Iterator[tuple[int, list[str]]], positions: Sequence[int], request: Request
+) -> Spool:
+    """Blocks of the wanted fields as plain CSV, each row led by its line number."""
+    spool, block = Spool(request.store), io.StringIO()
+    write = csv.writer(block).writerow
+    held = 0
+    for line, row in records:
+        held += write([line, *[row[i] for i in positions]])
+        if held > LINES_BLOCK:
+            spool.add(f"\n{block.getvalue()}".encode())
+            held = block.truncate(block.seek(0))
+    spool.add(f"\n{block.getvalue()}".encode())
+    return spool
+
+
+def _records(
+    content: Content, layout: Layout, name: str, request: Request
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row of data, with the number of its first line."""
     width, first, line = len(layout.header), layout.written[0], layout.start
     with _lines(content) as stream:
         # A quote that is never closed swallows this last blank line, which shows it up.
         lines = chain(islice(stream, layout.start, None), ["\n", "\n"])
         row: list[str] = []
-        for end, row in layout.dialect.records(lines):
-            begin, line = line + 1, end + layout.start
-            if _blank(row) or (row[0].strip(" \ufeff") == first and _repeats(row, layout)):
-                continue
-            if line > begin and (len(row) < width or _swallows_rows(row, layout)):
-                break
-            if len(row) != width:
-                raise InputError(f"{name}, line {begin}: {_ragged(row, layout)}", request.key)
-            write([begin, *[row[i] for i in positions]])
+        try:
+            for end, row in layout.dialect.records(lines):
+                begin, line = line + 1, end + layout.start
+                if _blank(row) or (row[0].strip(" \ufeff") == first and _repeats(row, layout)):
+                    continue
+                if line > begin and (len(row) < width or _swallows_rows(row, layout)):
+                    break
+                if len(row) != width:
+                    raise InputError(f"{name}, line {begin}: {_ragged(row, layout)}", request.key)
+                yield begin, row
+        except csv.Error:
+            raise InputError(f"{name}, line {line + 1}: {_too_long()}", request.key) from None
     if not _blank(row):
         raise InputError(
             f"{name}, line {begin}: a quote ({layout.dialect.quote}) opens a field and is not "
@@ -186,14 +150,21 @@ def _rewritten(
             "file has no quoting, set `quote: none` under `data`; if it escapes quotes, `escape`",
             request.key,
         )
-    return tidy.getvalue().encode()
 
 
-def _repeats(row: list[str], layout: _Layout) -> bool:
+def _too_long() -> str:
+    return (
+        f"a field of more than {csv.field_size_limit():,} characters, which is the limit. Most "
+        "likely a quote opens it and is not closed; close it, or set `quote: none` under `data` "
+        "if the file has no quoting"
+    )
+
+
+def _repeats(row: list[str], layout: Layout) -> bool:
     return [cell.strip() for cell in row[1:]] == layout.written[1:]
 
 
-def _swallows_rows(row: list[str], layout: _Layout) -> bool:
+def _swallows_rows(row: list[str], layout: Layout) -> bool:
     """Whether each further line of a quoted cell has as many fields as a row of the table."""
     marks, separator = len(layout.header) - 1, layout.dialect.separator
     for position, cell in enumerate(row):
@@ -206,7 +177,7 @@ def _swallows_rows(row: list[str], layout: _Layout) -> bool:
     return False
 
 
-def _ragged(row: list[str], layout: _Layout) -> str:
+def _ragged(row: list[str], layout: Layout) -> str:
     text = f"the row has {plural(len(row), 'field')}, where {len(layout.header)} are expected"
     if len(row) < len(layout.header):
         return f"{text}; complete or remove it, or export the file again if it was cut short"

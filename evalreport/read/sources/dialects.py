@@ -43,6 +43,14 @@ class Dialect:
             )
 
 
+@dataclass(frozen=True)
+class Layout:
+    dialect: Dialect
+    header: list[str]  # One name for each field of a data row.
+    written: list[str]  # The header as the file has it.
+    start: int  # The number of lines before the first data row.
+
+
 def dialects(request: Request) -> list[Dialect]:
     """What the config gives, with each separator that it leaves possible."""
     source = request.source

@@ -1,19 +1,21 @@
-"""Tables that are already in memory."""
+"""Tables that are passed from Python. Only the wanted columns are converted, a slice at a time."""
 
-import datetime
-import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable
 from typing import Any
 
 import polars as pl
 
-from evalreport.errors import ConfigKey, InputError
-from evalreport.read.sources.part import Part, reading, series_part, typed_part
+from evalreport.errors import InputError
+from evalreport.read.sources.batches import batched_part, batched_scan
+from evalreport.read.sources.objects import ColumnType, zone_name
+from evalreport.read.sources.part import Part, Request, reading, typed_part
+
+_SLICE = 1 << 18
 
 
-def frame_part(frame: Any, key: ConfigKey) -> Part:
-    """`key` is the setting that the frame stands for, which tells several frames apart."""
+def frame_part(frame: Any, request: Request) -> Part:
+    """The request's key is the setting that the frame stands for, which tells frames apart."""
+    key = request.key
     name = f"the {key[-1]} frame"
     if key[0] == "models":
         name += f" of `{key[1]}`"
@@ -22,7 +24,11 @@ def frame_part(frame: Any, key: ConfigKey) -> Part:
             return typed_part(name, frame.lazy())
         if hasattr(frame, "iloc") and hasattr(frame, "columns"):
             return _pandas_part(name, frame)
-        if hasattr(frame, "__arrow_c_stream__") or hasattr(frame, "__arrow_c_array__"):
+        if type(frame).__module__.startswith("pyarrow") and hasattr(frame, "num_rows"):
+            return _arrow_part(name, frame)
+        if hasattr(frame, "__arrow_c_stream__"):
+            return _stream_part(name, frame, request)
+        if hasattr(frame, "__arrow_c_array__"):
             return typed_part(name, pl.DataFrame(frame).lazy())
     raise InputError(
         f"the {key[-1]} must be a Polars, pandas or Arrow table, or a path, "
@@ -30,78 +36,85 @@ def frame_part(frame: Any, key: ConfigKey) -> Part:
     )
 
 
-def objects_part(
-    name: str, header: Sequence[str], values: Callable[[int], Sequence[Any]], unit: str = "row"
-) -> Part:
-    """A source whose columns are lists of Python values, converted only when wanted."""
-    return series_part(name, header, lambda i: _from_objects(values(i)), unit)
+def _slices(rows: int) -> list[slice]:
+    return [slice(start, start + _SLICE) for start in range(0, max(rows, 1), _SLICE)]
 
 
-def _from_objects(values: Sequence[Any]) -> pl.Series:
-    """Values of mixed kinds become text, so that none is lost or rounded."""
-    kinds = set(map(type, values)) - {type(None)}
-    with suppress(TypeError, OverflowError, pl.exceptions.PolarsError):
-        if kinds == {int, float}:
-            return pl.Series(values, dtype=pl.Float64)
-        if kinds in ({list}, {tuple}):
-            return pl.Series(values, dtype=pl.List(pl.Float64))
-        if kinds == {dict}:
-            keys = {key: None for value in values for key in value or ()}
-            fields = {str(k): _from_objects([(v or {}).get(k) for v in values]) for k in keys}
-            return pl.DataFrame(fields, height=len(values)).to_struct()
-        if len(kinds) == 1 and kinds <= {str, bool, int, float, datetime.date}:
-            return pl.Series(values)
-        if len(kinds) == 1 and issubclass(kinds.pop(), datetime.datetime):
-            zones = {value.tzinfo for value in values if value is not None}
-            if len(zones) == 1 and (zone := zones.pop()):
-                if name := _zone_name(zone):
-                    instants = [value and value.astimezone(datetime.UTC) for value in values]
-                    return pl.Series(instants).dt.convert_time_zone(name)
-                return pl.Series([value and value.replace(tzinfo=None) for value in values])
-    return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
+def _arrow_part(name: str, table: Any) -> Part:
+    def column(i: int) -> Callable[[slice], pl.Series]:
+        return lambda rows: pl.DataFrame(table.select([i])[rows]).to_series()
+
+    return batched_part(name, table.schema.names, _slices(table.num_rows), column)
 
 
-def _zone_name(zone: object) -> str | None:
-    """Polars knows a time zone only by its name. Times in any other stay as their clocks read."""
-    return str(zone) if re.fullmatch(r"UTC|[A-Za-z]+/[\w/+-]+", str(zone)) else None
+def _stream_part(name: str, stream: Any, request: Request) -> Part:
+    """A stream may be readable only once, so its batches are kept."""
+    scan = pl.scan_arrow_c_stream(stream)
+    kept = [request.store.keep(batch) for batch in scan.collect_batches(chunk_size=_SLICE)]
+    rows = batched_scan(
+        scan.collect_schema(), lambda names: (part.scan().select(names).collect() for part in kept)
+    )
+    return typed_part(name, rows)
 
 
 def _pandas_part(source: str, frame: Any) -> Part:
-    """Only the wanted columns are converted. A named index counts as columns."""
+    """A named index counts as columns."""
     names = [str(name) for name in frame.columns]
     levels = [name for name in frame.index.names if name is not None and str(name) not in names]
+    slices = _slices(len(frame))
 
-    def column(i: int) -> Any:
-        if i < len(names):
-            return frame.iloc[:, i]
-        return frame.index.get_level_values(levels[i - len(names)]).to_series()
+    def column(i: int) -> Callable[[slice], pl.Series]:
+        def cut(rows: slice) -> Any:
+            if i < len(names):
+                return frame.iloc[rows, i]
+            return frame.index[rows].get_level_values(levels[i - len(names)]).to_series()
 
-    return series_part(source, [*names, *map(str, levels)], lambda i: _from_pandas(column(i)))
+        dtype = cut(slices[0]).dtype
+        if dtype.kind == "M":
+            return lambda rows: _times(cut(rows))
+        if dtype.kind in "biuf":
+            return lambda rows: _numbers(cut(rows))
+        kind = ColumnType()
+        if str(dtype) in ("str", "string"):
+            kind.see([""])
+        else:
+            for rows in slices:
+                kind.see(_distinct(cut(rows))[0])
+        return lambda rows: _objects(cut(rows), kind)
+
+    return batched_part(source, [*names, *map(str, levels)], slices, column)
 
 
-def _from_pandas(column: Any) -> pl.Series:
+def _times(column: Any) -> pl.Series:
+    zone = getattr(getattr(column.dtype, "pyarrow_dtype", column.dtype), "tz", None)
+    if name := zone_name(zone):
+        instants = _times(column.dt.tz_convert("UTC").dt.tz_localize(None))
+        return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(name)
+    local = column.dt.tz_localize(None) if zone else column
+    return pl.Series(local.astype("datetime64[us]").to_numpy())
+
+
+def _numbers(column: Any) -> pl.Series:
     """Polars' own conversion needs pyarrow for all but NumPy's types."""
     dtype = column.dtype
-    if dtype.kind == "M":
-        zone = getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None)
-        if name := _zone_name(zone):
-            instants = _from_pandas(column.dt.tz_convert("UTC").dt.tz_localize(None))
-            return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(name)
-        local = column.dt.tz_localize(None) if zone else column
-        return pl.Series(local.astype("datetime64[us]").to_numpy())
-    if dtype.kind in "biuf":
-        plain = getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
-        if plain is dtype:
-            return pl.Series(column.to_numpy())
-        values = pl.Series(column.to_numpy(dtype=plain, na_value=plain.type(0)))
-        return values.set(pl.Series(column.isna().to_numpy()), None)
-    try:
-        codes, distinct = column.factorize()
-    except (TypeError, NotImplementedError):  # Lists and arrays cannot be hashed.
-        return _from_cells(column.astype(object).where(column.notna(), None))
+    plain = getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
+    if plain is dtype:
+        return pl.Series(column.to_numpy())
+    values = pl.Series(column.to_numpy(dtype=plain, na_value=plain.type(0)))
+    return values.set(pl.Series(column.isna().to_numpy()), None)
+
+
+def _objects(column: Any, kind: ColumnType) -> pl.Series:
+    cells, codes = _distinct(column)
+    values = kind.series(cells)
     # A missing value has the code -1.
-    return _from_cells(distinct).extend_constant(None, 1).gather(pl.Series(codes))
+    return values if codes is None else values.extend_constant(None, 1).gather(pl.Series(codes))
 
 
-def _from_cells(cells: Any) -> pl.Series:
-    return _from_objects([c.tolist() if hasattr(c, "tolist") else c for c in cells.tolist()])
+def _distinct(column: Any) -> tuple[list[Any], Any]:
+    """The distinct cells and each row's code; or else all the cells, and None."""
+    try:
+        codes, cells = column.factorize()
+    except (TypeError, NotImplementedError):  # Lists and arrays cannot be hashed.
+        codes, cells = None, column.astype(object).where(column.notna(), None)
+    return [cell.tolist() if hasattr(cell, "tolist") else cell for cell in cells.tolist()], codes

@@ -50,6 +50,13 @@ def find_header(rows: Sequence[Sequence[str]], columns: Sequence[Column]) -> tup
     return first, 1e-6 * times / len(rows)
 
 
+def wanted_positions(header: Sequence[str], columns: Sequence[Column], source: str) -> list[int]:
+    """The positions of the columns, or all positions if no column is named."""
+    if not columns:
+        return list(range(len(header)))
+    return sorted(set(locate(header, columns, source).values()))
+
+
 def locate(header: Sequence[str], columns: Sequence[Column], source: str) -> dict[str, int]:
     """Each column's position in the header. An exact name wins over a loose one."""
     exact = defaultdict(list)

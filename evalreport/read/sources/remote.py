@@ -42,14 +42,14 @@ def _is_pattern(file: File) -> bool:
     return file.address.startswith("hf:")
 
 
-def downloaded(file: File) -> Content:
+def downloaded(file: File, request: Request) -> Content:
     """A file of text, fetched once. Polars unpacks it on the way."""
 
     def blocks() -> Iterator[bytes]:
         for lines in pl.scan_lines(file.address, glob=_is_pattern(file)).collect_batches():
             yield lines.to_series().str.join("\n").item().encode() + b"\n"
 
-    return spooled(blocks())
+    return spooled(blocks(), request)
 
 
 def columnar_part(file: File, request: Request) -> Part:

@@ -6,12 +6,14 @@ from typing import Any
 import polars as pl
 
 from evalreport.errors import InputError
+from evalreport.read.sources.batches import require_memory
 from evalreport.read.sources.content import Content, opened, size
 from evalreport.read.sources.part import LINE, Part, Request, field
 
 # By the names of pyreadstat's readers.
 PRODUCTS = {"sas7bdat": "SAS", "xport": "SAS", "dta": "Stata", "sav": "SPSS", "por": "SPSS"}
 _TRANSPORT_RECORD = 80
+_BYTES_A_CELL = 60
 
 
 def stats_part(content: Content, kind: str, name: str, request: Request) -> Part:
@@ -43,6 +45,9 @@ def stats_part(content: Content, kind: str, name: str, request: Request) -> Part
     header, types = about.column_names, about.readstat_variable_types
 
     def scan(positions: Sequence[int]) -> pl.LazyFrame:
+        rows = about.number_rows or size(content) / (8 * len(header))
+        needed = _BYTES_A_CELL * rows * len(positions)
+        require_memory(needed, f"{name}, as a file of {PRODUCTS[kind]},", request)
         frame: pl.DataFrame = read(usecols=[header[i] for i in positions])[0]
         columns = {field(i): frame.get_column(header[i]) for i in positions}
         # Stata's 0.7 is a 32-bit number, which would fall below the threshold 0.7 if widened.

@@ -12,10 +12,14 @@ import polars as pl
 
 from evalreport.errors import InputError, listed, unknown
 from evalreport.read.sources.archives import ZIP
-from evalreport.read.sources.content import Content, whole
+from evalreport.read.sources.batches import require_memory
+from evalreport.read.sources.content import Content, opened, size, whole
 from evalreport.read.sources.extents import refuse_stray_cells
 from evalreport.read.sources.header import HEAD_ROWS, find_header, loose
 from evalreport.read.sources.part import LINE, Part, Request, field
+
+_BYTES_A_BYTE = 3
+"""The memory that a workbook takes, for its size when unpacked."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class _Sheet:
 
 
 def workbook_part(content: Content, name: str, request: Request) -> Part:
+    require_memory(_BYTES_A_BYTE * _unpacked_size(content), f"{name}, as a workbook,", request)
     raw = whole(content)
     try:
         if raw.startswith(ZIP):
@@ -52,6 +57,13 @@ def workbook_part(content: Content, name: str, request: Request) -> Part:
 
     header = [(cell or "").strip() for cell in sheet.cells.row(sheet.header)]
     return Part(name, header, scan)
+
+
+def _unpacked_size(content: Content) -> int:
+    with opened(content) as stream:
+        if stream.read(len(ZIP)) != ZIP:
+            return size(content)
+        return sum(member.file_size for member in zipfile.ZipFile(stream).infolist())
 
 
 def _cells(sheet: fastexcel.ExcelSheet) -> pl.DataFrame:

@@ -1,0 +1,49 @@
+"""Parquet and Arrow files."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from evalreport.read.sources.batches import batched_scan
+from evalreport.read.sources.part import LINE, Part, Request, field, typed_part
+
+_ALWAYS_AT_ONCE = 1 << 20
+"""A file of at most so many cells is left to Polars."""
+_BYTES_A_CELL = 16
+_WINDOWS_IN_MEMORY = 4
+
+
+def columnar_part(name: str, frame: pl.LazyFrame, request: Request) -> Part:
+    """A Parquet or Arrow file.
+
+    Polars reads ahead by several row groups for each of its threads. So where the whole file might
+    not fit, it is asked for one window of rows at a time.
+    """
+    part = typed_part(name, frame)
+
+    def scan(positions: Sequence[int]) -> pl.LazyFrame:
+        whole, rows = part.scan(positions), frame.select(pl.len()).collect().item()
+        cells = sum(_cells(dtype) for dtype in whole.collect_schema().dtypes())
+        if rows * cells <= _ALWAYS_AT_ONCE:
+            return whole
+        memory = request.store.budget.for_work / _WINDOWS_IN_MEMORY
+        window = max(int(memory / (cells * _BYTES_A_CELL)), 1)
+        if rows <= window:
+            return whole
+        wanted = frame.select(pl.nth(i).alias(field(i)) for i in positions)
+
+        def windows(names: list[str]) -> Iterator[pl.DataFrame]:
+            for start in range(0, rows, window):
+                yield wanted.select(names).slice(start, window).collect()
+
+        return batched_scan(wanted.collect_schema(), windows).with_row_index(LINE, 1)
+
+    return replace(part, scan=scan)
+
+
+def _cells(dtype: pl.DataType) -> int:
+    """About how many values a row holds in a column of this type."""
+    if isinstance(dtype, pl.Array):
+        return dtype.size
+    return 16 if dtype.is_nested() else 1
