@@ -36,7 +36,7 @@ TABLE = pl.DataFrame(
     {
         "y": [i % 2 for i in range(N)],
         "s": [0.0] * (N - 1) + [0.7],
-        "g": [None] * 30 + ["x^"] * 29 + ["Zürich, où l'été est très agréable"],
+        "g": [None] * 30 + ["x^"] * 29 + ["Café für Gäste in Zürich"],
     }
 )
 CSV = TABLE.write_csv()
@@ -114,6 +114,20 @@ def test_typed_sources(scan, kind):
         lambda rows: rows.select(pl.len()),
     ):
         assert_frame_equal(query(rows).collect(), query(expected))
+
+
+def test_the_first_rows_of_many_files_are_read_without_the_rest():
+    made = []
+
+    def batches_of(names):
+        for part in TABLE.iter_slices(5):
+            made.append(part)
+            yield part
+
+    scans = [batches.numbered_scan(TABLE.schema, batches_of) for _ in range(3)]
+    stacked = pl.concat(scan.with_columns(part=i) for i, scan in enumerate(scans))
+    assert stacked.head(7).collect(engine="in-memory")[LINE].to_list() == [1, 2, 3, 4, 5, 6, 7]
+    assert len(made) <= 6
 
 
 TEXTS = {

@@ -7,9 +7,9 @@ from typing import BinaryIO
 import polars as pl
 
 from evalreport.errors import InputError
-from evalreport.read.sources.batches import batched_scan
+from evalreport.read.sources.batches import typed_batches
 from evalreport.read.sources.content import Content, opened, size
-from evalreport.read.sources.part import Part, Request, typed_part
+from evalreport.read.sources.part import Part, Request
 
 # The numbers of the fields of a `Message` and a `DictionaryBatch` in Arrow's Message.fbs.
 _HEADER_TYPE, _HEADER, _BODY_LENGTH = 1, 2, 3
@@ -27,7 +27,7 @@ def stream_part(content: Content, name: str, request: Request) -> Part:
                 f"cannot read {name}: it is damaged or cut short; copy it again", request.key
             ) from None
 
-    return typed_part(name, batched_scan(next(batches()).schema, lambda _: batches()))
+    return typed_batches(name, next(batches()).schema, lambda _: batches())
 
 
 def _streams(file: BinaryIO, length: int) -> Iterator[bytes]:

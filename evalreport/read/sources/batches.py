@@ -19,30 +19,61 @@ _FEWEST_ROWS = 256
 _ALWAYS_FITS = 1 << 22
 
 
-def batched_scan(
-    schema: Mapping[str, pl.DataType], batches: Callable[[list[str]], Iterable[pl.DataFrame]]
-) -> pl.LazyFrame:
-    """A scan of the frames that `batches` makes, given the names of the columns that are needed."""
+Batches = Callable[[list[str]], Iterable[pl.DataFrame]]
+"""Makes a source's frames, in order, given the names of the columns that are needed."""
 
+
+def batched_scan(schema: Mapping[str, pl.DataType], batches: Batches) -> pl.LazyFrame:
     def source(
         names: list[str] | None, condition: pl.Expr | None, most: int | None, _: int | None
     ) -> Iterator[pl.DataFrame]:
-        names = list(schema) if names is None else names
-        for batch in batches(names):
-            frame = batch.select(names)
+        # To count the rows, Polars may ask for no column at all.
+        needed = list(schema) if names is None else names or list(schema)[:1]
+        for batch in batches(needed):
+            frame = batch.select(needed)
             if most is not None:
                 frame, most = frame.head(most), most - frame.height
-            yield from _for_each_thread(frame if condition is None else frame.filter(condition))
+            for few in _for_each_thread(frame if condition is None else frame.filter(condition)):
+                yield pl.DataFrame(height=few.height) if names == [] else few
             if most is not None and most <= 0:
                 return
 
     return register_io_source(source, schema=schema)
 
 
+def numbered_scan(schema: Mapping[str, pl.DataType], batches: Batches) -> pl.LazyFrame:
+    """With `LINE` from 1. If Polars numbered the rows, it would read them all for a `head`."""
+
+    def numbered(names: list[str]) -> Iterator[pl.DataFrame]:
+        first = 1
+        for batch in batches([name for name in names if name != LINE] or list(schema)[:1]):
+            yield batch.with_row_index(LINE, first)
+            first += batch.height
+
+    return batched_scan({LINE: pl.UInt32(), **schema}, numbered)
+
+
 def _for_each_thread(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """Polars queues several frames for each of its threads, whatever their size."""
     rows = min(frame.height, _ROWS_FOR_ALL_THREADS) // pl.thread_pool_size()
     return frame.iter_slices(max(rows, _FEWEST_ROWS))
+
+
+def typed_batches(name: str, schema: pl.Schema, batches: Batches, unit: str = "row") -> Part:
+    """A source whose batches have the user's names for the columns."""
+    header = schema.names()
+
+    def scan(positions: Sequence[int]) -> pl.LazyFrame:
+        # A scan of nothing but `LINE` still needs a column to count.
+        own = {field(i): header[i] for i in positions or [0]}
+
+        def renamed(names: list[str]) -> Iterator[pl.DataFrame]:
+            for batch in batches([own[name] for name in names]):
+                yield pl.DataFrame({name: batch.get_column(own[name]) for name in names})
+
+        return numbered_scan({name: schema[own[name]] for name in own}, renamed)
+
+    return Part(name, header, scan, unit)
 
 
 def batched_part(
@@ -63,8 +94,7 @@ def batched_part(
         first = frame(batches[0], converters)
         if len(batches) == 1:
             return first.lazy().with_row_index(LINE, 1)
-        rows = batched_scan(first.schema, lambda names: (frame(b, names) for b in batches))
-        return rows.with_row_index(LINE, 1)
+        return numbered_scan(first.schema, lambda names: (frame(b, names) for b in batches))
 
     return Part(name, header, scan, unit)
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from evalreport.read.sources.batches import batched_scan
-from evalreport.read.sources.part import LINE, Part, Request, field, typed_part
+from evalreport.read.sources.batches import numbered_scan
+from evalreport.read.sources.part import Part, Request, field, typed_part
 
 _ALWAYS_AT_ONCE = 1 << 20
 """A file of at most so many cells is left to Polars."""
@@ -29,7 +29,7 @@ def columnar_part(name: str, frame: pl.LazyFrame, request: Request) -> Part:
             return whole
         memory = request.store.budget.for_work / _WINDOWS_IN_MEMORY
         window = max(int(memory / (cells * _BYTES_A_CELL)), 1)
-        if rows <= window:
+        if rows <= window or not positions:
             return whole
         wanted = frame.select(pl.nth(i).alias(field(i)) for i in positions)
 
@@ -37,7 +37,7 @@ def columnar_part(name: str, frame: pl.LazyFrame, request: Request) -> Part:
             for start in range(0, rows, window):
                 yield wanted.select(names).slice(start, window).collect()
 
-        return batched_scan(wanted.collect_schema(), windows).with_row_index(LINE, 1)
+        return numbered_scan(wanted.collect_schema(), windows)
 
     return replace(part, scan=scan)
 

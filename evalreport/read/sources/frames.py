@@ -5,8 +5,9 @@ from typing import Any
 
 import polars as pl
 
+from evalreport.engine import run
 from evalreport.errors import InputError
-from evalreport.read.sources.batches import batched_part, batched_scan
+from evalreport.read.sources.batches import batched_part, typed_batches
 from evalreport.read.sources.objects import ColumnType, zone_name
 from evalreport.read.sources.part import Part, Request, reading, typed_part
 
@@ -51,10 +52,7 @@ def _stream_part(name: str, stream: Any, request: Request) -> Part:
     """A stream may be readable only once, so its batches are kept."""
     scan = pl.scan_arrow_c_stream(stream)
     kept = [request.store.keep(batch) for batch in scan.collect_batches(chunk_size=_SLICE)]
-    rows = batched_scan(
-        scan.collect_schema(), lambda names: (part.scan().select(names).collect() for part in kept)
-    )
-    return typed_part(name, rows)
+    return typed_batches(name, scan.collect_schema(), lambda _: (run(p.scan()) for p in kept))
 
 
 def _pandas_part(source: str, frame: Any) -> Part:

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from evalreport.errors import InputError
-from evalreport.read.sources.batches import batched_scan, in_parallel, require_memory
+from evalreport.read.sources.batches import in_parallel, require_memory, typed_batches
 from evalreport.read.sources.content import (
     Content,
     Span,
@@ -23,7 +23,7 @@ from evalreport.read.sources.content import (
 )
 from evalreport.read.sources.header import loose
 from evalreport.read.sources.objects import ObjectTable
-from evalreport.read.sources.part import Part, Request, typed_part
+from evalreport.read.sources.part import Part, Request
 
 _BYTES_A_BYTE = 6
 """The memory that a parsed document takes."""
@@ -41,11 +41,11 @@ def json_part(content: Content, name: str, request: Request) -> Part:
     spans = spans_of_lines(content, len(BOM_UTF8) if start.startswith(BOM_UTF8) else 0)
     # Polars refuses mixed types and Python's NaN, and cannot name the line of a fault.
     with suppress(pl.exceptions.PolarsError):
-        return typed_part(name, _scan(content, spans, request), "record")
+        return _lines_part(content, spans, name, request)
     return _records_part(_blocks_of_values(content, spans, name, request), name, request)
 
 
-def _scan(content: Content, spans: list[Span], request: Request) -> pl.LazyFrame:
+def _lines_part(content: Content, spans: list[Span], name: str, request: Request) -> Part:
     """JSON Lines, in the types that fit every block. Raises now if a block cannot be read so."""
 
     def read(span: Span, schema: dict[str, pl.DataType] | None = None) -> pl.DataFrame:
@@ -60,7 +60,7 @@ def _scan(content: Content, spans: list[Span], request: Request) -> pl.LazyFrame
     def batches(names: list[str]) -> Iterator[pl.DataFrame]:
         return in_parallel(lambda span: read(span, {n: schema[n] for n in names}), spans, request)
 
-    return batched_scan(schema, batches)
+    return typed_batches(name, schema, batches, "record")
 
 
 def _blocks_of_values(
