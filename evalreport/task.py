@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from importlib import import_module
 from pkgutil import iter_modules
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from evalreport.metrics.data import DATA_METRICS
 from evalreport.metrics.declare import Metric, Total
@@ -15,8 +15,14 @@ from evalreport.metrics.declare import Metric, Total
 if TYPE_CHECKING:
     import polars as pl
 
+    from evalreport.cases import Model
+    from evalreport.engine import Rows
     from evalreport.expr.inputs import Inputs
     from evalreport.judge.statements import ModelFinder
+    from evalreport.measure.exhibits.request import Request
+    from evalreport.measure.plan import Plan
+    from evalreport.measure.subjects import Subject
+    from evalreport.measure.tables.baselines import Constant
     from evalreport.render.sections import SectionMaker
     from evalreport.starter.columns import Candidate, Pool
     from evalreport.starter.distributions import Distribution
@@ -51,8 +57,8 @@ class Task(ABC):
     """Tells a weak group from one that merely has another base rate."""
     naive: ClassVar[tuple[str, ...]]
     """Is set against the constant model."""
-    level: ClassVar[str]
-    """Compares the calibration of groups and periods."""
+    level: ClassVar[str | None] = None
+    """Compares the calibration of groups and periods. It needs the overall row of `levels`."""
     auc: ClassVar[str | None] = None
     """Is below 0.5 where the scores point the wrong way."""
     tie_breaks: ClassVar[tuple[str, ...]] = ()
@@ -85,6 +91,22 @@ class Task(ABC):
     @abstractmethod
     def expression_columns(self, inputs: Inputs, metric: Metric) -> dict[str, pl.Expr]:
         """The columns that the metric's totals name, from the arguments of its expression."""
+
+    def prepare(self, subject: Subject, model: Model, plan: Plan) -> Subject:
+        """The model with any columns that the totals name beyond those that were read."""
+        return subject
+
+    @abstractmethod
+    def constant_model(self, rows: Rows, k: int) -> Constant:
+        """What a model that knows nothing would say of these outcomes, of k classes."""
+
+    def exhibits(self, request: Request) -> Iterable[tuple[str, pl.DataFrame]]:
+        """One model's parts of the tables behind the figures, by table name."""
+        return ()
+
+    def levels(self, request: Request) -> Iterable[dict[str, Any]]:
+        """One model's rows of the `levels` table, by which its calibration is judged."""
+        return ()
 
     @abstractmethod
     def finders(self) -> Sequence[ModelFinder]:

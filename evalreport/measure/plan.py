@@ -99,7 +99,7 @@ def for_judging(plan: Plan, cases: Cases) -> Plan:
     """The plan with what the findings rest on, if `metrics` left it out."""
     task = plan.task
     kinds = set().union(*map(supplied, cases.models))
-    added = [task.by_key[key] for key in (*task.strength, task.level, *task.judged)]
+    added = [task.by_key[key] for key in (*task.strength, task.level, *task.judged) if key]
     keys = plan.keys | {metric.key for metric in added if metric.needs in kinds}
     return replace(
         plan,

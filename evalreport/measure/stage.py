@@ -16,7 +16,7 @@ from evalreport.engine.threads import parallel
 from evalreport.measure.doubts import score_doubts
 from evalreport.measure.estimates import Estimate
 from evalreport.measure.evidence import evidence_notices
-from evalreport.measure.exhibits import EXHIBITS, Request
+from evalreport.measure.exhibits.request import Request
 from evalreport.measure.frames import comparisons_frame, in_place_order, metrics_frame
 from evalreport.measure.pairing import estimate_within, measure_against
 from evalreport.measure.plan import Plan, champion_of, for_judging, make_plan, primary_of
@@ -26,7 +26,6 @@ from evalreport.measure.tables.baselines import baselines
 from evalreport.measure.tables.census import census, class_coverage, data_metrics, is_complete
 from evalreport.measure.tables.class_changes import class_comparisons
 from evalreport.measure.tables.contrasts import contrasts
-from evalreport.measure.tables.levels import levels
 from evalreport.measure.tables.shifts import shifts
 from evalreport.results import Study
 from evalreport.results.tables import TABLES, table
@@ -113,13 +112,11 @@ def measure(cases: Cases, config: Config, today: date) -> Measured:
 
     def of_model(subject: Subject) -> Parts:
         whole = metrics.filter(pl.col("by").is_null(), model=subject.name)
-        request = Request(
-            subject, cases.classes, whole, subject.name in featured, study.confidence_level
-        )
-        for name, part in EXHIBITS[cases.task](request):
-            yield name, part.with_columns(model=pl.lit(subject.name))
         keyed = {one.metric.key: one for one in estimates[subject.name] if one.classes is None}
-        for row in levels(subject, keyed, cases.classes, plan):
+        request = Request(subject, cases.classes, whole, keyed, subject.name in featured, plan)
+        for name, part in plan.task.exhibits(request):
+            yield name, part.with_columns(model=pl.lit(subject.name))
+        for row in plan.task.levels(request):
             yield "levels", row | {"model": subject.name}
         for name, part in contrasts(cases, subject, keyed, plan):
             yield name, part.with_columns(model=pl.lit(subject.name))
@@ -129,7 +126,7 @@ def measure(cases: Cases, config: Config, today: date) -> Measured:
         if subject is not champion:
             changes = class_comparisons(cases, champion, subject, plan)
             yield from zip(repeat("class_comparisons"), changes)
-        if subject is not champion and cases.paired and cases.classes:
+        if subject is not champion and cases.paired and plan.task.outcome != "amount":
             yield from zip(repeat("disagreements"), review.disagreement(champion, subject))
 
     def of_all() -> Parts:

@@ -11,7 +11,7 @@ import polars as pl
 from evalreport.cases import Model
 from evalreport.engine import Rows
 from evalreport.engine.ordering import Ordering
-from evalreport.measure.plan import Plan
+from evalreport.measure.plan import Plan, supplied
 from evalreport.measure.scale import Scale
 from evalreport.measure.thresholds import Cut, choose_cut
 from evalreport.metrics import Metric, multiclass
@@ -81,15 +81,13 @@ def side_by_side(subjects: Sequence[Subject], shared: Iterable[str | None], *own
 
 def prepare(model: Model, plan: Plan) -> Subject:
     subject = Subject(model.name, model.rows, model.reference, model.pending, model.scored)
-    if "score" in model.rows:
-        return _with_score(subject, model, plan)
-    if "p0" in model.rows:
-        return subject.mapped(lambda rows: summarised(rows, plan.k))
-    return replace(subject, lacks={"score": _NO_SCORES, "probability": _NO_PROBABILITIES})
+    if "score" not in supplied(model):
+        subject = replace(subject, lacks={"score": _NO_SCORES, "probability": _NO_PROBABILITIES})
+    return plan.task.prepare(subject, model, plan)
 
 
 def summarised(rows: Rows, k: int) -> Rows:
-    """Multiclass rows with the summaries of their probabilities."""
+    """Rows with the summaries of their k probabilities."""
     y, stored = pl.col("y"), [pl.col(f"p{j}") for j in range(k)]
     wide = [p.cast(pl.Float64) for p in stored]
     of_probabilities = {
@@ -103,7 +101,8 @@ def summarised(rows: Rows, k: int) -> Rows:
     return rows if "prediction" in rows else rows.with_columns(prediction="top")
 
 
-def _with_score(subject: Subject, model: Model, plan: Plan) -> Subject:
+def with_score(subject: Subject, model: Model, plan: Plan) -> Subject:
+    """With the probabilities that its score stands for, and the decisions at its threshold."""
     scale = Scale.of(model)
     lacks: dict[Needs, str] = {}
     if not scale.has_probability:

@@ -14,7 +14,7 @@ from evalreport.engine.totals import mean_of
 from evalreport.measure.scale import Scale
 from evalreport.measure.tally import Tally
 from evalreport.results.numbers import in_text
-from evalreport.task import TASKS
+from evalreport.task import usual_task
 
 _TIE = 1e-12
 """Objectives this close, relative to their size, are equal: they differ only by rounding."""
@@ -88,7 +88,7 @@ def _search(tally: Tally, objective: pl.Expr) -> float | None:
 
 def _objective(rule: Threshold, beta: float) -> tuple[pl.Expr, str]:
     """What the threshold should make as high as possible: null where it does not qualify."""
-    declared = TASKS["binary"].by_key
+    declared = usual_task("event").by_key
 
     def value(key: str) -> pl.Expr:
         return declared[key].expression(lambda n: pl.lit(beta) if n == "beta" else pl.col(n))

@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from evalreport.metrics import Metric, binary
+from evalreport.metrics.multiclass import uniform_rase
 from evalreport.task import Task
 
 if TYPE_CHECKING:
+    from evalreport.cases import Model
+    from evalreport.engine import Rows
     from evalreport.expr.inputs import Inputs
     from evalreport.judge.statements import ModelFinder
+    from evalreport.measure.exhibits.request import Request
+    from evalreport.measure.plan import Plan
+    from evalreport.measure.subjects import Subject
+    from evalreport.measure.tables.baselines import Constant
     from evalreport.render.sections import SectionMaker
     from evalreport.results import ModelInfo, Results
     from evalreport.starter.columns import Candidate, Pool
@@ -73,6 +80,41 @@ weights does not change it."""
         if kind.is_float():
             return {"y": y, "prediction": output >= 0.5, "p": output}
         return {"y": y, "prediction": inputs.is_event(inputs.outputs[0])}
+
+    def prepare(self, subject: Subject, model: Model, plan: Plan) -> Subject:
+        from evalreport.measure.subjects import with_score
+
+        return with_score(subject, model, plan) if subject.has("score") else subject
+
+    def constant_model(self, rows: Rows, k: int) -> Constant:
+        from evalreport.engine import in_memory
+        from evalreport.engine.totals import mean_of
+        from evalreport.measure.tables.baselines import Constant
+
+        rate = mean_of(rows, pl.col("y"))
+        said = {"p": pl.lit(rate), "prediction": pl.lit(rate > 0.5)}
+        few = in_memory(
+            pl.DataFrame({"y": [True, False], "w": [rate, 1 - rate]}).with_columns(**said)
+        )
+        known = {
+            "auc": 0.5,
+            "average_precision": rate,
+            "balanced_accuracy": 0.5,
+            "kappa": 0.0,
+            "gini": 0.0,
+        }
+        return Constant(rows.with_columns(**said), few, known, {"rase": uniform_rase(k)})
+
+    def exhibits(self, request: Request) -> Iterable[tuple[str, pl.DataFrame]]:
+        from evalreport.measure.exhibits import events
+
+        return events.exhibits(request)
+
+    def levels(self, request: Request) -> Iterable[dict[str, Any]]:
+        from evalreport.measure.tables import levels
+
+        if request.subject.has("probability"):
+            yield levels.of_rate(request.estimates["observed_expected"])
 
     def finders(self) -> Sequence[ModelFinder]:
         from evalreport.judge.findings import classes, decisions, skill

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -12,8 +12,14 @@ from evalreport.metrics import Metric, multiclass
 from evalreport.task import Task
 
 if TYPE_CHECKING:
+    from evalreport.cases import Model
+    from evalreport.engine import Rows
     from evalreport.expr.inputs import Inputs
     from evalreport.judge.statements import ModelFinder
+    from evalreport.measure.exhibits.request import Request
+    from evalreport.measure.plan import Plan
+    from evalreport.measure.subjects import Subject
+    from evalreport.measure.tables.baselines import Constant
     from evalreport.render.sections import SectionMaker
     from evalreport.starter.columns import Candidate, Pool
     from evalreport.starter.distributions import Distribution
@@ -72,6 +78,45 @@ unbalanced, so the report sets the constant model's score beside it."""
         columns = {"y": y, "prediction": top, "p_true": p_true, "hit": top == y}
         columns["stated"] = pl.max_horizontal(stored)
         return columns | multiclass.summarise(y, p_true, inputs.probabilities)
+
+    def prepare(self, subject: Subject, model: Model, plan: Plan) -> Subject:
+        from evalreport.measure.subjects import summarised
+
+        return subject.mapped(partial(summarised, k=plan.k)) if subject.has("score") else subject
+
+    def constant_model(self, rows: Rows, k: int) -> Constant:
+        from evalreport.engine import in_memory
+        from evalreport.engine.divisions import Division
+        from evalreport.engine.totals import WEIGHT, Sums, add_up
+        from evalreport.measure.tables.baselines import Constant
+
+        sizes = add_up(rows, [Division("y", k)], Sums({"weight": WEIGHT}))["weight"]
+        shares, y = sizes / sizes.sum(), pl.col("y")
+        # From the shares to certainty of each class. This spares a table of k classes by k.
+        distances = (1 - shares) ** 2 + ((shares**2).sum() - shares**2)
+        said = {
+            "prediction": pl.lit(int(shares.argmax()), rows.schema["y"]),
+            "p_true": pl.lit(pl.Series(shares)).gather(y),
+            "distance": pl.lit(pl.Series(distances)).gather(y),
+        }
+        each = pl.DataFrame({"y": pl.Series(range(k), dtype=rows.schema["y"]), "w": sizes})
+        known = {"auc_ovr_macro": 0.5, "balanced_accuracy": 1 / (sizes > 0).sum()}
+        uniform = {"rase": multiclass.uniform_rase(k)}
+        return Constant(
+            rows.with_columns(**said), in_memory(each.with_columns(**said)), known, uniform
+        )
+
+    def exhibits(self, request: Request) -> Iterable[tuple[str, pl.DataFrame]]:
+        from evalreport.measure.exhibits import classes
+
+        return classes.exhibits(request)
+
+    def levels(self, request: Request) -> Iterable[dict[str, Any]]:
+        from evalreport.measure.tables import levels
+
+        if request.subject.has("probability"):
+            yield levels.of_forecast(request.subject.rows, request.plan)
+            yield from levels.of_classes(request.subject.rows, request.classes, request.plan)
 
     def finders(self) -> Sequence[ModelFinder]:
         from evalreport.judge.findings import classes, decisions, skill

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -12,8 +12,11 @@ from evalreport.metrics import Metric, regression
 from evalreport.task import Task
 
 if TYPE_CHECKING:
+    from evalreport.engine import Rows
     from evalreport.expr.inputs import Inputs
     from evalreport.judge.statements import ModelFinder
+    from evalreport.measure.exhibits.request import Request
+    from evalreport.measure.tables.baselines import Constant
     from evalreport.render.sections import SectionMaker
     from evalreport.starter.columns import Candidate, Pool
     from evalreport.starter.distributions import Distribution
@@ -49,6 +52,23 @@ percent. The weighted median is that of the table with each row repeated by its 
     def expression_columns(self, inputs: Inputs, metric: Metric) -> dict[str, pl.Expr]:
         (y, _), (prediction, _) = inputs.target, inputs.outputs[0]
         return {"y": y.cast(pl.Float64), "prediction": prediction.cast(pl.Float64)}
+
+    def constant_model(self, rows: Rows, k: int) -> Constant:
+        from evalreport.engine.totals import mean_of
+        from evalreport.measure.tables.baselines import Constant
+
+        said = rows.with_columns(prediction=pl.lit(mean_of(rows, pl.col("y"))))
+        return Constant(said, said, {"r2": 0.0, "rse": 1.0, "bias": 0.0})
+
+    def exhibits(self, request: Request) -> Iterable[tuple[str, pl.DataFrame]]:
+        from evalreport.measure.exhibits import amounts
+
+        return amounts.exhibits(request)
+
+    def levels(self, request: Request) -> Iterable[dict[str, Any]]:
+        from evalreport.measure.tables import levels
+
+        yield levels.of_amounts(request.estimates)
 
     def finders(self) -> Sequence[ModelFinder]:
         from evalreport.judge.findings import details, skill

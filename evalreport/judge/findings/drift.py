@@ -76,7 +76,7 @@ def _named(stretches: Sequence[Sequence[str]]) -> str:
     return joined(names, len(names))
 
 
-def _runs(results: Results, model: str, key: str, tests: int) -> list[_Run]:
+def _runs(results: Results, model: str, key: str | None, tests: int) -> list[_Run]:
     """The runs that differ beyond doubt. Each was set against what the earlier ones left."""
     runs: list[_Run] = []
     small = set(results.table("groups", model=model, too_small=True)["group"])
@@ -135,6 +135,8 @@ def _models(results: Results, time: str) -> Iterator[Statement]:
             what = "it ranks worse" if metric.key == results.task.auc else "it performs worse"
             worse = list(_worse(results, time, model, metric, "strength", what))
             yield from worse or _lost_skill(results, time, model)
+        if results.task.level is None:
+            continue
         level = results.task.by_key[results.task.level]
         if level.ideal is None:
             yield from _worse(results, time, model, level, "level", "it is less well calibrated")
@@ -214,7 +216,7 @@ def _unsteady(results: Results, time: str) -> Iterator[Statement]:
             yield Statement("drift", "note", model, text, "time", text)
 
 
-def _beyond_their_rows(results: Results, time: str, model: str, key: str) -> list[Row]:
+def _beyond_their_rows(results: Results, time: str, model: str, key: str | None) -> list[Row]:
     """The periods that would differ from the others if their rows were independent."""
     rows = with_sizes(results, results.table("contrasts", model=model, by=time, metric=key))
     bar = critical(CODES["drift"].alpha, rows.height * len(results.models))

@@ -63,7 +63,9 @@ def _circular(results: Results, by: str) -> bool:
     return not {results.study.target, *results.models}.isdisjoint(columns)
 
 
-def _contrasts(results: Results, model: str, key: str, groupings: Sequence[str]) -> pl.DataFrame:
+def _contrasts(
+    results: Results, model: str, key: str | None, groupings: Sequence[str]
+) -> pl.DataFrame:
     return results.table("contrasts", model=model, metric=key).filter(pl.col("by").is_in(groupings))
 
 

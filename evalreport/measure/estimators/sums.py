@@ -78,7 +78,7 @@ class _Pass:
         self.subjects, self.names, self.plan = subjects, names, plan
         self.declared = plan.task.totals
         # Only an amount has no bound on how far one case can move a total.
-        self.skewed = plan.task.name == "regression"
+        self.skewed = plan.task.outcome == "amount"
         self.plain = not {"w", "cluster"} & set(subjects[0].rows.columns)
         self.uncertain = [
             [m for m in s.able(metrics) if m.scale and plan.intervals] for s in subjects

@@ -1,9 +1,12 @@
-"""What an exhibit is made from."""
+"""What a task's own tables are made from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import polars as pl
 
+from evalreport.measure.estimates import Estimate
+from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
 
 DIGITS = 5
@@ -17,8 +20,14 @@ class Request:
     subject: Subject
     classes: tuple[str, ...]
     metrics: pl.DataFrame
+    estimates: Mapping[str, Estimate]
     featured: bool
-    level: float | None
+    plan: Plan
+
+    @property
+    def level(self) -> float | None:
+        """The confidence level, if there are intervals."""
+        return self.plan.level if self.plan.intervals else None
 
 
 def thinned(frame: pl.DataFrame) -> pl.DataFrame:

@@ -142,7 +142,7 @@ def exact(
     applies = (expected > 0) & (noise.units >= MIN_UNITS)
     variance = totals[Extra.VARIANCE.of(ratio)] * expected**2 * noise.factor
     noise = replace(noise, variance=variance)
-    if plan.task.name == "binary":
+    if plan.task.outcome == "event":
         events = Events.of_rates(totals, noise)
     else:
         applies &= _mostly_zero(totals)
@@ -164,10 +164,10 @@ def scarce(metric: Metric, totals: Mapping[str, Floats], noise: Sampling, plan: 
             np.minimum(flagged, 1 - flagged) * totals["n"] / noise.copies < MIN_TRIALS - 1e-6
         )
     is_mean = metric.basis in ("sums", "bins") and metric.scale in ("log", "linear")
-    if plan.task.name == "multiclass" or not is_mean:
+    if "zero_targets" not in plan.task.totals or not is_mean:
         return np.zeros(len(noise.units), np.bool_)
     n, zeros = totals["n"] / noise.copies, totals["zero_targets"] / noise.copies
-    if plan.task.name == "regression":
+    if plan.task.outcome == "amount":
         return np.asarray(_mostly_zero(totals) & (n - zeros < MIN_UNITS))
     stated = n * totals["expected"] / totals["weight"]
     rare = np.maximum(np.minimum(zeros, n - zeros), np.minimum(stated, n - stated))

@@ -48,7 +48,7 @@ def kinds_of(metric: Metric, plan: Plan) -> tuple[str, ...]:
     """The signals that a metric moves with. It is given the widest of their factors."""
     if metric.key in _KINDS:
         return _KINDS[metric.key]
-    if plan.task.name == "regression":
+    if plan.task.outcome == "amount":
         return ("relative",) if metric.unit == "percent" else ("relative", "absolute")
     if metric.basis in ("ranks", "class_ranks", "class_pairs"):
         return ("rank",)

@@ -1,21 +1,29 @@
 """What a model that knows nothing would score on the same rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-import polars as pl
-
-from evalreport.engine import Rows, in_memory
-from evalreport.engine.divisions import Division
-from evalreport.engine.totals import WEIGHT, Sums, add_up, mean_of
+from evalreport.engine import Rows
 from evalreport.measure.estimates import estimate
 from evalreport.measure.inference.differences import differences
 from evalreport.measure.pairing import same_cases
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import DESIGN, Subject
-from evalreport.metrics.multiclass import uniform_rase
+
+
+class Constant(NamedTuple):
+    """A model that says the same of every case.
+
+    `rows` holds its outputs beside the outcomes, and `few` the fewest weighted rows that score the
+    same. `known` gives the values that need no measuring, by metric, and `uniform` those of
+    guessing evenly.
+    """
+
+    rows: Rows
+    few: Rows
+    known: Mapping[str, float] = {}
+    uniform: Mapping[str, float] = {}
 
 
 def baselines(subjects: Sequence[Subject], paired: bool, plan: Plan) -> Iterator[dict[str, Any]]:
@@ -34,10 +42,12 @@ def baselines(subjects: Sequence[Subject], paired: bool, plan: Plan) -> Iterator
         alike = [s for s in waiting if s is first or (paired and same_cases(first, s))]
         waiting = [s for s in waiting if all(s is not other for other in alike)]
         outcomes = first.rows.only(["y", *DESIGN])
-        rows, kinds, known = _CONSTANT_MODELS[plan.task.name](outcomes, plan.k)
-        [values] = estimate([Subject("", kinds)], replace(shown, intervals=False))
+        constant = plan.task.constant_model(outcomes, plan.k)
+        known = {(key, "constant"): value for key, value in constant.known.items()}
+        known |= {(key, "uniform"): value for key, value in constant.uniform.items()}
+        [values] = estimate([Subject("", constant.few)], replace(shown, intervals=False))
         known |= {(e.metric.key, "constant"): e.value[0] for e in values}
-        base, *found = estimate([Subject("", rows), *alike], tested)
+        base, *found = estimate([Subject("", constant.rows), *alike], tested)
         for subject, own in zip(alike, found, strict=True):
             gaps = {gap.metric.key: gap for gap in differences(own, base, True, plan.level)}
             for (key, baseline), value in known.items():
@@ -49,53 +59,3 @@ def baselines(subjects: Sequence[Subject], paired: bool, plan: Plan) -> Iterator
 
 
 _TEST = ("difference", "low", "high", "p_value")
-
-Constant = tuple[Rows, Rows, dict[tuple[str, str], float]]
-"""The constant model's rows, the fewest weighted rows that score the same, and plain baselines."""
-
-
-def _base_rate(rows: Rows, k: int) -> Constant:
-    rate = mean_of(rows, pl.col("y"))
-    known = {
-        ("auc", "constant"): 0.5,
-        ("average_precision", "constant"): rate,
-        ("balanced_accuracy", "constant"): 0.5,
-        ("kappa", "constant"): 0.0,
-        ("gini", "constant"): 0.0,
-        ("rase", "uniform"): uniform_rase(k),
-    }
-    kinds = pl.DataFrame({"y": [True, False], "w": [rate, 1 - rate]})
-    said = {"p": pl.lit(rate), "prediction": pl.lit(rate > 0.5)}
-    return rows.with_columns(**said), in_memory(kinds.with_columns(**said)), known
-
-
-def _class_frequencies(rows: Rows, k: int) -> Constant:
-    sizes = add_up(rows, [Division("y", k)], Sums({"weight": WEIGHT}))["weight"]
-    shares, y = sizes / sizes.sum(), pl.col("y")
-    # From the shares to certainty of each class. This spares a table of k classes by k.
-    distances = (1 - shares) ** 2 + ((shares**2).sum() - shares**2)
-    said = {
-        "prediction": pl.lit(int(shares.argmax()), rows.schema["y"]),
-        "p_true": pl.lit(pl.Series(shares)).gather(y),
-        "distance": pl.lit(pl.Series(distances)).gather(y),
-    }
-    kinds = pl.DataFrame({"y": pl.Series(np.arange(k), dtype=rows.schema["y"]), "w": sizes})
-    known = {
-        ("auc_ovr_macro", "constant"): 0.5,
-        ("balanced_accuracy", "constant"): 1 / np.count_nonzero(sizes),
-        ("rase", "uniform"): uniform_rase(k),
-    }
-    return rows.with_columns(**said), in_memory(kinds.with_columns(**said)), known
-
-
-def _target_mean(rows: Rows, k: int) -> Constant:
-    known = {("r2", "constant"): 0.0, ("rse", "constant"): 1.0, ("bias", "constant"): 0.0}
-    said = rows.with_columns(prediction=pl.lit(mean_of(rows, pl.col("y"))))
-    return said, said, known
-
-
-_CONSTANT_MODELS = {
-    "binary": _base_rate,
-    "multiclass": _class_frequencies,
-    "regression": _target_mean,
-}

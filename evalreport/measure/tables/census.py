@@ -16,6 +16,7 @@ from evalreport.measure.places import divisions_of, place_names
 from evalreport.metrics import Metric
 from evalreport.metrics.data import DATA_AGE, SCORED_SHARE
 from evalreport.results.tables import METRICS, MIN_ROWS, conform
+from evalreport.task import TASKS
 
 _KNOWN = pl.col("y").is_not_null()
 
@@ -42,7 +43,7 @@ def census(cases: Cases) -> pl.DataFrame:
         ]
     names = place_names(cases.groupings).with_columns(**_period_flags(cases))
     rarer = pl.min_horizontal("events", pl.col("n") - pl.col("events"))
-    few_events = rarer < MIN_TRIALS if cases.task == "binary" else pl.lit(False)
+    few_events = rarer < MIN_TRIALS if TASKS[cases.task].outcome == "event" else pl.lit(False)
     occurs = pl.col("by").is_null() | pl.any_horizontal(
         pl.col("cases", "awaiting") > 0, "immature", "overdue", "sparse"
     )
@@ -75,7 +76,7 @@ def _by_place(cases: Cases, rows: Rows, terms: Terms) -> pl.DataFrame:
 def _scored(cases: Cases, model: Model) -> pl.DataFrame:
     """The model's measured cases, `n`, their events and weight, and all that it `scored`."""
     terms = {"known": (_KNOWN, "count"), "scored_weight": (_KNOWN, "sum")}
-    if cases.task == "binary":
+    if TASKS[cases.task].outcome == "event":
         terms["events"] = (pl.col("y"), "count")
     found = _by_place(cases, model.rows, terms)
     if model.pending is not None:

@@ -23,7 +23,7 @@ def contrasts(
     defined = [key for key, found in estimates.items() if np.isfinite(found.value[0])]
     strength = [key for key in plan.task.strength if key in defined][:1]
     for grouping, division in zip(cases.groupings, plan.divisions[1:], strict=True):
-        keys = [*strength, "rse", plan.task.level]
+        keys = [key for key in (*strength, "rse", plan.task.level) if key]
         is_time = grouping.kind == "time"
         keys += ["prevalence"] if is_time else []
         keys = [key for key in keys if key in defined and estimates[key].noise]

@@ -14,27 +14,15 @@ from evalreport.measure.estimates import Estimate, estimate
 from evalreport.measure.estimators.calibration import forecast
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import DESIGN, Subject
-from evalreport.task import TASKS
+from evalreport.task import usual_task
 
-_OF_A_REGRESSION = ("bias", "observed_expected", "rmse", "rse")
 _SUSPECT_Z = 2.5
 _MOST_SUSPECTS = 5
 
 
-def levels(
-    subject: Subject, estimates: Mapping[str, Estimate], classes: Sequence[str], plan: Plan
-) -> Iterator[dict[str, Any]]:
-    """Rows of the `levels` table."""
-    if plan.task.name == "regression":
-        yield _of_amounts(estimates)
-    elif not subject.has("probability"):
-        return
-    elif plan.task.name == "binary" and "observed_expected" in estimates:
-        yield _of_rate(estimates["observed_expected"])
-    else:
-        yield _of_rate(_ratio(subject.rows, *forecast(subject.rows), plan))
-        if plan.task.name == "multiclass":
-            yield from _of_classes(subject.rows, classes, plan)
+def of_forecast(rows: Rows, plan: Plan) -> dict[str, Any]:
+    """The probability of the event or the top class, against how often that occurs."""
+    return of_rate(_ratio(rows, *forecast(rows), plan))
 
 
 def _means(ratio: Estimate) -> dict[str, float]:
@@ -45,8 +33,10 @@ def _means(ratio: Estimate) -> dict[str, float]:
     }
 
 
-def _of_amounts(estimates: Mapping[str, Estimate]) -> dict[str, Any]:
-    bias, ratio, error, rse = (estimates[key] for key in _OF_A_REGRESSION)
+def of_amounts(estimates: Mapping[str, Estimate]) -> dict[str, Any]:
+    bias, ratio, error, rse = (
+        estimates[key] for key in ("bias", "observed_expected", "rmse", "rse")
+    )
     assert rse.weight is not None
     with np.errstate(all="ignore"):
         means = _means(ratio)
@@ -61,13 +51,15 @@ def _of_amounts(estimates: Mapping[str, Estimate]) -> dict[str, Any]:
 
 
 def _ratio(rows: Rows, hit: pl.Expr, stated: pl.Expr, plan: Plan) -> Estimate:
-    """Observed over expected hits, as if they were a binary model's events."""
-    as_binary = Subject("", rows.only(DESIGN, y=hit, p=stated))
-    [[ratio]] = estimate([as_binary], replace(plan, task=TASKS["binary"]).only("observed_expected"))
+    """Observed over expected hits, as if they were events."""
+    as_events = Subject("", rows.only(DESIGN, y=hit, p=stated))
+    [[ratio]] = estimate(
+        [as_events], replace(plan, task=usual_task("event")).only("observed_expected")
+    )
     return ratio
 
 
-def _of_rate(ratio: Estimate) -> dict[str, Any]:
+def of_rate(ratio: Estimate) -> dict[str, Any]:
     means = _means(ratio)
     return means | {
         "ratio": ratio.value[0],
@@ -81,7 +73,7 @@ def _column_sums(rows: Rows, columns: pl.Expr) -> Floats:
     return np.array(rows.summary(lambda part: part.select(columns.sum()), pl.LazyFrame.sum).row(0))
 
 
-def _of_classes(rows: Rows, classes: Sequence[str], plan: Plan) -> Iterator[dict[str, Any]]:
+def of_classes(rows: Rows, classes: Sequence[str], plan: Plan) -> Iterator[dict[str, Any]]:
     """Every class's means. Only those that look off, taking the rows as independent, are tested."""
     observed = add_up(rows, [Division("y", plan.k)], Sums({"weight": WEIGHT}))["weight"]
     w, f = (pl.col(name) if name in rows else pl.lit(1.0) for name in ("w", "f"))
@@ -96,5 +88,5 @@ def _of_classes(rows: Rows, classes: Sequence[str], plan: Plan) -> Iterator[dict
             "observed": observed[j] / observed.sum(),
         }
         if j in suspects and plan.intervals:
-            means = _of_rate(_ratio(rows, pl.col("y") == j, pl.col(f"p{j}"), plan))
+            means = of_rate(_ratio(rows, pl.col("y") == j, pl.col(f"p{j}"), plan))
         yield means | {"class": name}

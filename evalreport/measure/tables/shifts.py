@@ -20,7 +20,7 @@ def shifts(
     """Rows of the `stability` table. The predictions need no outcome, so all of them count."""
     predictions = next(c for c in ("score", "top_p", "prediction") if c in subject.rows)
     watched = {"score": (predictions, _with_pending(subject))}
-    if cases.task != "binary":
+    if plan.task.outcome != "event":
         watched["target"] = "y", subject.rows
     reference = subject.reference
     for of, (column, rows) in watched.items():

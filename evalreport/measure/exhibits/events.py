@@ -1,4 +1,4 @@
-"""Curves, score distributions, bands and the parts of the Brier score of a binary model."""
+"""Curves, score distributions, bands and the parts of the Brier score, for a model of events."""
 
 from collections.abc import Iterator
 from math import inf

@@ -1,4 +1,4 @@
-"""A regression model's errors, gathered into cells and bands."""
+"""The errors in an amount, gathered into cells and bands."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,7 @@ from evalreport.measure.subjects import Subject
 from evalreport.measure.tables.bands import EXTREMES, in_bands, laid_out
 from evalreport.metrics import regression
 from evalreport.metrics.declare import bind
-from evalreport.task import TASKS
+from evalreport.task import usual_task
 
 CELLS = 48
 _SAMPLE = 100_000
@@ -56,7 +56,7 @@ def _bands(rows: Rows, level: float | None) -> pl.DataFrame:
     ordering = Ordering.of(rows, "prediction", ["y"])
     banded, bands = in_bands(rows, "prediction", ordering)
     plan = Plan(
-        TASKS["regression"], (regression.BIAS, regression.OBSERVED_EXPECTED), per_class=(),
+        usual_task("amount"), (regression.BIAS, regression.OBSERVED_EXPECTED), per_class=(),
         divisions=(bands,), named=frozenset(), k=0, beta=1.0,
         intervals=bool(level), level=level or 0.0,
     )  # fmt: skip

@@ -9,7 +9,7 @@ from evalreport.engine.divisions import Division, Floats, Ints
 from evalreport.engine.ordering import VALUE, Ordering
 from evalreport.engine.totals import WEIGHT, Sums, add_up_sparse
 from evalreport.measure.estimators.calibration import forecast
-from evalreport.measure.exhibits.binary import curve
+from evalreport.measure.exhibits.events import curve
 from evalreport.measure.exhibits.request import Request
 from evalreport.measure.subjects import DESIGN
 from evalreport.measure.tables.bands import band_table, in_bands
