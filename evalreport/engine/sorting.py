@@ -68,8 +68,8 @@ def _sort_packed(keys: NDArray[Any], room: int) -> NDArray[np.uint32]:
 
 
 def _reordered(frame: pl.DataFrame, order: NDArray[np.uint32], key: pl.Series) -> pl.DataFrame:
-    positions = pl.Series(order)
-    return pl.DataFrame([key if c.name == key.name else c.gather(positions) for c in frame])
+    """`key` is in order already."""
+    return frame.drop(key.name)[pl.Series(order)].with_columns(key)[frame.columns]
 
 
 def _as_integers(values: NDArray[Any]) -> NDArray[np.uint64]:

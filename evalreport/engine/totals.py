@@ -22,7 +22,7 @@ from evalreport.engine.divisions import (
     cell_of,
     cells_in,
 )
-from evalreport.engine.rows import Query, Rows, run
+from evalreport.engine.rows import Rows, run
 from evalreport.engine.sorting import sorted_by_code
 
 MAX_CELLS = 4096
@@ -35,6 +35,8 @@ Terms = Mapping[str, tuple[pl.Expr, str]]
 
 A sum is weighted by the column `w` and a count by `f`, if the rows have them. `plain` never is.
 """
+Stages = Sequence[Mapping[str, pl.Expr]]
+"""Columns to add, in sets of which each can use those before it."""
 WEIGHT = (pl.lit(True), "sum")
 """The term whose total is the rows' weight."""
 
@@ -45,16 +47,13 @@ class Sums:
 
     A product names two or more terms. It is summed over independent units: the clusters within a
     group if the rows have a `cluster`, and otherwise the cases. Terms can use the `derived`
-    columns, each set of which can use those before it. With `products_only`, the terms' own totals
-    are left out.
+    columns. With `products_only`, the terms' own totals are left out.
     """
 
     terms: Terms
     products: Sequence[tuple[str, ...]] = ()
-    derived: Sequence[Mapping[str, pl.Expr]] = ()
+    derived: Stages = ()
     products_only: bool = False
-    first: Query | None = None
-    """Adds columns before the `derived` ones, from any that the rows have."""
 
 
 def product_name(*factors: str) -> str:
@@ -193,7 +192,7 @@ class _Query:
         self.stages = [*sums.derived, terms]
         used = {n for stage in self.stages for e in stage.values() for n in e.meta.root_names()}
         used |= {*self.weights, "cluster"} if self.clustered else {*self.weights}
-        self.inputs = [name for name in rows.columns if name in used or sums.first]
+        self.inputs = [name for name in rows.columns if name in used]
         types = self.staged(pl.LazyFrame(schema=rows.schema)).collect_schema()
         self.flags = {name for name, field in self.fields.items() if types[field] == pl.Boolean}
         self.stages.append(self._weighted(types))
@@ -205,8 +204,6 @@ class _Query:
         self.outputs = [output.alias(str(i)) for i, output in enumerate(outputs)]
 
     def staged(self, part: pl.LazyFrame) -> pl.LazyFrame:
-        if self.sums.first:
-            part = self.sums.first(part)
         for stage in filter(None, self.stages):
             part = part.with_columns(**stage)
         return part

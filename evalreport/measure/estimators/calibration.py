@@ -7,7 +7,7 @@ import polars as pl
 
 from evalreport.engine import Rows
 from evalreport.engine.divisions import Division, cell_of
-from evalreport.engine.totals import Sums, add_up, product_name
+from evalreport.engine.totals import Stages, Sums, add_up, product_name
 from evalreport.measure.estimators.delta import Extra
 from evalreport.measure.estimators.fit import Fit, Influences, Sample
 from evalreport.measure.subjects import Subject
@@ -40,9 +40,8 @@ def estimate_bins(subject: Subject, metrics: Sequence[Metric], sample: Sample) -
     totals[Extra.GAPS.of(metric)] = np.stack([gaps / weight[:, None], noise], axis=1)
     signs, mean = np.sign(gaps) / weight[:, None], totals["gap"] / weight**2
 
-    def query(part: pl.LazyFrame, division: Division) -> pl.LazyFrame:
+    def derive(division: Division) -> Stages:
         sign = pl.lit(pl.Series(signs[division.places].ravel())).gather(cell_of([division, _BINS]))
-        influence = sign * pl.col("error") - division.at_place(mean)
-        return part.with_columns(influence.alias(metric.key))
+        return [{metric.key: sign * pl.col("error") - division.at_place(mean)}]
 
-    return Fit(totals, Influences(inputs, query, {metric.key: (metric.key, 1.0)}))
+    return Fit(totals, Influences(inputs, derive, {metric.key: (metric.key, 1.0)}))

@@ -10,7 +10,7 @@ import polars as pl
 from evalreport.engine import Rows
 from evalreport.engine.divisions import Division, Floats, cell_of, renumbered
 from evalreport.engine.ordering import Ordering
-from evalreport.engine.totals import Sums, add_up
+from evalreport.engine.totals import Stages, Sums, add_up
 from evalreport.measure.estimators.fit import Fit, Influences, Sample, effective_sides
 from evalreport.measure.estimators.ranks import Ranked, rank
 from evalreport.measure.subjects import Subject
@@ -76,9 +76,9 @@ def estimate_class_ranks(subject: Subject, metrics: Sequence[Metric], sample: Sa
     }
     prefix = "pair " if balanced else ""
 
-    def of_means(part: pl.LazyFrame, division: Division) -> pl.LazyFrame:
+    def derive(division: Division) -> Stages:
         scope = next(scope for scope in scopes if division in scope)
-        part = _of_classes(part, division, stacks[scope], numbered[scope], prefix)
+        of_classes = _of_classes(division, stacks[scope], numbered[scope], prefix)
         found = {}
         for metric, mean in means.items():
             share = shares[mean.weighted]
@@ -93,9 +93,9 @@ def estimate_class_ranks(subject: Subject, metrics: Sequence[Metric], sample: Sa
                 whole = (totals[mean.total] / sample.weight)[:, None]
                 moved = (values[mean.of] - whole) / sample.weight[:, None]
                 found[metric.key] += _of_own_class(moved, division)
-        return part.with_columns(**found)
+        return [*of_classes, found]
 
-    influences = Influences(inputs, of_means, {m.key: (m.key, 1.0) for m in means}, per_class)
+    influences = Influences(inputs, derive, {m.key: (m.key, 1.0) for m in means}, per_class)
     if balanced:
         influences = _rebalanced(influences, subject.rows, size, sample)
     return Fit(totals, influences, by_class)
@@ -149,10 +149,8 @@ def _stacked(classes: range, part: pl.LazyFrame) -> pl.LazyFrame:
     return pl.concat(each, how="vertical_relaxed", rechunk=True, parallel=False)
 
 
-def _of_classes(
-    part: pl.LazyFrame, division: Division, stacks: Sequence[_Stack], bins: str, prefix: str
-) -> pl.LazyFrame:
-    """With each row's influence on each class's metrics."""
+def _of_classes(division: Division, stacks: Sequence[_Stack], bins: str, prefix: str) -> Stages:
+    """Each row's influence on each class's metrics."""
     slots, influences = {}, {}
     for stack in stacks:
         table = stack.ranked.table
@@ -164,7 +162,7 @@ def _of_classes(
             for metric, influence in stack.ranked.influences.items():
                 name = f"{prefix}{metric.key} {j}"
                 influences[name] = table.influence(influence.formula, pl.col(slot))
-    return part.with_columns(**slots).with_columns(**influences)
+    return [slots, influences]
 
 
 def _rebalanced(plain: Influences, rows: Rows, size: Floats, sample: Sample) -> Influences:
@@ -172,13 +170,13 @@ def _rebalanced(plain: Influences, rows: Rows, size: Floats, sample: Sample) -> 
     [key] = plain.columns
 
     def sums_in(division: Division) -> Sums:
-        return Sums({key: (pl.col(key), "sum")}, first=lambda part: plain.query(part, division))
+        return Sums({key: (pl.col(key), "sum")}, derived=plain.derive(division))
 
     table = rows.only(["y", "w", *sample.groups], **plain.inputs)
     mean = add_up(table, sample.divisions, sums_in, Division("y", sample.plan.k))[key] / size
 
-    def query(part: pl.LazyFrame, division: Division) -> pl.LazyFrame:
+    def derive(division: Division) -> Stages:
         centred = pl.col(key) - _of_own_class(mean, division)
-        return plain.query(part, division).with_columns(centred / _of_own_class(size, division))
+        return [*plain.derive(division), {key: centred / _of_own_class(size, division)}]
 
-    return replace(plain, query=query)
+    return replace(plain, derive=derive)

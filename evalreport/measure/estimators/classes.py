@@ -8,7 +8,7 @@ import polars as pl
 
 from evalreport.engine import run
 from evalreport.engine.divisions import Division, Floats, Ints, cell_of, position_among
-from evalreport.engine.totals import Sums, add_up_sparse, product_name
+from evalreport.engine.totals import Stages, Sums, add_up_sparse, product_name
 from evalreport.measure.estimators import delta
 from evalreport.measure.estimators.fit import Fit, Influences, Sample
 from evalreport.measure.subjects import Subject
@@ -101,19 +101,20 @@ def _influences(
     tp, fn, fp, nothing = (pl.lit(i * len(cells), pl.UInt32) for i in range(4))
     k = of_class.size
 
-    def query(part: pl.LazyFrame, division: Division) -> pl.LazyFrame:
+    def derive(division: Division) -> Stages:
         position = position_among(cells, (division.first + division.size) * k, rows)
         own, other = (
             position(cell_of([division, Division(label, k)]) + division.first * k)
             for label in ("y", "prediction")
         )
-        return part.with_columns(
-            own=own + pl.when(_RIGHT).then(tp).otherwise(fn),
-            other=pl.when(_RIGHT).then(nothing).otherwise(other + fp),
-        ).with_columns(**{key: of.gather("own") + of.gather("other") for key, of in tables.items()})
+        slots = {
+            "own": own + pl.when(_RIGHT).then(tp).otherwise(fn),
+            "other": pl.when(_RIGHT).then(nothing).otherwise(other + fp),
+        }
+        return [slots, {key: of.gather("own") + of.gather("other") for key, of in tables.items()}]
 
     return Influences(
-        {"prediction": pl.col("prediction")}, query, {key: (key, 1.0) for key in slopes}
+        {"prediction": pl.col("prediction")}, derive, {key: (key, 1.0) for key in slopes}
     )
 
 

@@ -21,7 +21,8 @@ Products = Callable[..., Floats]
 """For some totals: the sum, over independent units, of the product of their weighted terms."""
 
 _STEP = 1e-4
-_CANCELLED = 1e-13
+CANCELLED = 1e-13
+"""A sum that is this small a share of its terms is only their rounding."""
 
 
 class Extra(StrEnum):
@@ -93,7 +94,7 @@ def _moment(gradient: Gradient, products: Products, power: int) -> Floats:
         for factor in zip(*choices, strict=True):
             terms *= slopes.take(factor, axis=0)
         total = np.sum(terms, axis=0)
-        return np.where(np.abs(total) <= _CANCELLED * np.abs(terms).sum(axis=0), 0.0, total)
+        return np.where(np.abs(total) <= CANCELLED * np.abs(terms).sum(axis=0), 0.0, total)
 
 
 def variance(gradient: Gradient, products: Products) -> Floats:

@@ -9,7 +9,7 @@ import polars as pl
 
 from evalreport.engine import Rows
 from evalreport.engine.divisions import Division, Floats
-from evalreport.engine.totals import Sums, add_up, product_name
+from evalreport.engine.totals import Stages, Sums, add_up, product_name
 from evalreport.measure.plan import Plan
 
 
@@ -17,13 +17,13 @@ from evalreport.measure.plan import Plan
 class Influences:
     """How some metrics move with each row's weight.
 
-    `inputs` are taken from the model's rows. From those, `y` and a division's column, `query` adds
-    the columns of influences. `columns` names each metric's, with a factor that scales it. A metric
-    of each class has a column for each, under its key and the class's position.
+    `inputs` are taken from the model's rows. From those, `y` and a division's column, `derive`
+    gives the columns of influences. `columns` names each metric's, with a factor that scales it. A
+    metric of each class has a column for each, under its key and the class's position.
     """
 
     inputs: Mapping[str, pl.Expr]
-    query: Callable[[pl.LazyFrame, Division], pl.LazyFrame]
+    derive: Callable[[Division], Stages]
     columns: Mapping[str, tuple[str, float]]
     per_class: Sequence[str] = ()
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from evalreport.engine.divisions import Division
 from evalreport.engine.ordering import Ordering
+from evalreport.engine.totals import Stages
 from evalreport.measure.estimators.fit import Fit, Influences, Sample
 from evalreport.measure.subjects import Subject
 from evalreport.metrics import Metric
@@ -29,9 +30,9 @@ def estimate_median(subject: Subject, metrics: Sequence[Metric], sample: Sample)
     [metric] = metrics
     sparsity = (found[:, 3] - found[:, 2]) / (2 * reach) / sample.weight
 
-    def query(part: pl.LazyFrame, division: Division) -> pl.LazyFrame:
+    def derive(division: Division) -> Stages:
         side = (pl.col("absolute_error") - division.at_place(medians)).sign()
-        return part.with_columns((side * division.at_place(sparsity / 2)).alias(metric.key))
+        return [{metric.key: side * division.at_place(sparsity / 2)}]
 
-    influences = Influences({"absolute_error": _ERROR}, query, {metric.key: (metric.key, 1.0)})
+    influences = Influences({"absolute_error": _ERROR}, derive, {metric.key: (metric.key, 1.0)})
     return Fit({"median_error": medians}, influences)

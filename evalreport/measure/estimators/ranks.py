@@ -9,7 +9,7 @@ import polars as pl
 from evalreport.engine import Rows
 from evalreport.engine.divisions import Division, Floats, cell_of
 from evalreport.engine.ordering import Ordering
-from evalreport.engine.totals import Sums, add_up
+from evalreport.engine.totals import Stages, Sums, add_up
 from evalreport.measure.estimators.delta import Extra
 from evalreport.measure.estimators.fit import Fit, Influences, Sample
 from evalreport.measure.estimators.rank_influences import InfluenceTable
@@ -79,11 +79,10 @@ def estimate_ranks(subject: Subject, metrics: Sequence[Metric], sample: Sample) 
         influence.formula: influence.formula.__name__ for influence in ranked.influences.values()
     }
 
-    def query(part: pl.LazyFrame, division: Division) -> pl.LazyFrame:
+    def derive(division: Division) -> Stages:
         slot = table.slot(division, cell_of([division]), pl.col("score_bin"), pl.col("y"))
-        return part.with_columns(slot=slot).with_columns(
-            table.influence(formula, pl.col("slot")).alias(name) for formula, name in names.items()
-        )
+        found = {name: table.influence(formula, pl.col("slot")) for formula, name in names.items()}
+        return [{"slot": slot}, found]
 
     columns = {m.key: (names[own.formula], own.factor) for m, own in ranked.influences.items()}
-    return Fit(totals, Influences({"score_bin": table.bin(pl.col("score"))}, query, columns))
+    return Fit(totals, Influences({"score_bin": table.bin(pl.col("score"))}, derive, columns))

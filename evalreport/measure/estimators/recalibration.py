@@ -11,7 +11,7 @@ import polars as pl
 
 from evalreport.engine import Rows, in_memory
 from evalreport.engine.divisions import WHOLE, Division, Floats
-from evalreport.engine.totals import Sums, add_up, add_up_sparse
+from evalreport.engine.totals import Stages, Sums, add_up, add_up_sparse
 from evalreport.measure.estimators.delta import Extra
 from evalreport.measure.estimators.fit import Fit, Influences, Sample
 from evalreport.measure.subjects import Subject
@@ -43,19 +43,22 @@ def estimate_fit(subject: Subject, metrics: Sequence[Metric], sample: Sample) ->
     trials = np.minimum(sample.sides["events"], sample.sides["others"])
     totals |= {Extra.TRIALS.of(metric): trials for metric in metrics}
 
-    def query(part: pl.LazyFrame, division: Division) -> pl.LazyFrame:
-        for i, metric in enumerate(metrics):
-            error = binary.error(_Y, 1 / (1 + (-_line(found[i], division)).exp()))
-            part = part.with_columns((error * _line(inverse[i], division)).alias(metric.key))
-        return part
+    def derive(division: Division) -> Stages:
+        errors = (binary.error(_Y, _fitted(own, division)) for own in found)
+        each = zip(metrics, errors, inverse, strict=True)
+        return [{metric.key: error * _line(row, division) for metric, error, row in each}]
 
-    return Fit(totals, Influences(inputs, query, {m.key: (m.key, 1.0) for m in metrics}))
+    return Fit(totals, Influences(inputs, derive, {m.key: (m.key, 1.0) for m in metrics}))
 
 
 def _line(coefficients: Floats, division: Division) -> pl.Expr:
     """a + b x, from the a and b of each place."""
     a, b = (division.at_place(values) for values in coefficients.T)
     return a + b * _X
+
+
+def _fitted(coefficients: Floats, division: Division) -> pl.Expr:
+    return 1 / (1 + _line(-coefficients, division).exp())
 
 
 def _rounded(rows: Rows) -> Rows:
@@ -105,7 +108,7 @@ def _logistic(
 
 
 def _derivatives(at: Floats, free: Floats, with_ends: bool, division: Division) -> Sums:
-    fitted = {f"fitted {i}": 1 / (1 + (-_line(own, division)).exp()) for i, own in enumerate(at)}
+    fitted = {f"fitted {i}": _fitted(own, division) for i, own in enumerate(at)}
     columns = {}
     terms: dict[str, tuple[pl.Expr, str]] = {}
     for i, name in enumerate(fitted):
