@@ -13,6 +13,8 @@ from synthetic import GROUPINGS, W, config, parquet
 
 LEAST_ROWS = 2000
 W_ROWS = 10_000_000
+SAME_PEAK = 1.1
+"""Peaks differ by up to this factor from one run to the next."""
 METRICS = {
     "binary": ["auc", "average_precision", "log_loss", "brier", "tp", "fp", "fn", "tn"],
     "multiclass": [
@@ -58,14 +60,18 @@ class Bench:
     def interval(self) -> Path:
         return self._job("interval", "binary", 1_000_000, target="y", score="p0", metrics=["auc"])
 
-    def files(self, count: int) -> Path:
+    def files(self, count: int, memory_limit: str | None = None) -> Path:
+        """W in files of 1M rows. Each has its own seed, since repeated scores would be ties."""
         rows = self._rows(1_000_000)
         make = partial(synthetic.binary, rows)
         paths = [
             parquet(self.folder / f"parts-{rows}" / f"{i:03}.parquet", partial(make, seed=i))
             for i in range(count)
         ]
-        return config(self.folder / f"files-{count}x{rows}.yaml", data=paths, **W)
+        name = (
+            f"files-{count}x{rows}-in-{memory_limit}" if memory_limit else f"files-{count}x{rows}"
+        )
+        return config(self.folder / f"{name}.yaml", data=paths, memory_limit=memory_limit, **W)
 
     def evidently(self, job: Path) -> Command:
         """Evidently needs an older pandas, so it has an environment of its own."""
@@ -95,7 +101,7 @@ class Contest:
     memory_share: float | None = None
     """The most that our memory over theirs may be."""
     growth: float | None = None
-    """The most that our time over theirs may be, where theirs is our own on less data."""
+    """The most that our time over theirs may be, where theirs is our own on an easier job."""
     megabytes: float | None = None
     oracle: Side | None = None
     """Supplies the values to agree with, where `theirs` works on other data."""
@@ -130,7 +136,7 @@ CONTESTS = {
         "polars-ds",
         _numbers("evalreport"),
         _numbers("polars_ds"),
-        speedup=4,
+        speedup=6,
         memory_share=0.5,
     ),
     "w-sklearn": _against_sklearn("W through `metric_table`", "binary", W_ROWS, 15),
@@ -139,10 +145,10 @@ CONTESTS = {
         "polars-ds, W's bare numbers",
         lambda bench: _build(bench.report()),
         _numbers("polars_ds"),
-        speedup=2,
+        speedup=2.5,
     ),
-    "build-10k": _against_evidently("10k", 10_000, 2.5),
-    "build-1m": _against_evidently("1M", 1_000_000, 5),
+    "build-10k": _against_evidently("10k", 10_000, 3),
+    "build-1m": _against_evidently("1M", 1_000_000, 7),
     "expr-auc": Contest(
         "`expr.auc` in `group_by().agg()`, 10M rows",
         "polars-ds `query_roc_auc`",
@@ -165,6 +171,24 @@ CONTESTS = {
         growth=12,
         megabytes=6000,
         oracle=lambda bench: script("totals_polars", bench.files(100)),
+    ),
+    "limit-100m": Contest(
+        "`build` on 100M rows with `memory_limit: 2GB`",
+        "our own time without it",
+        lambda bench: _build(bench.files(100, "2GB")),
+        lambda bench: _build(bench.files(100)),
+        growth=1.6,
+        megabytes=2000,
+    ),
+    "limit-400m": Contest(
+        "`build` on 400M rows with `memory_limit: 2GB`",
+        "our own on 100M rows, with the same limit",
+        lambda bench: _build(bench.files(400, "2GB")),
+        lambda bench: _build(bench.files(100, "2GB")),
+        memory_share=SAME_PEAK,
+        growth=4.6,
+        megabytes=2000,
+        oracle=lambda bench: script("totals_polars", bench.files(400)),
     ),
     "multiclass": _against_sklearn(
         "Multiclass, 2M rows, 10 classes, 20 groups", "multiclass", 2_000_000, 10
