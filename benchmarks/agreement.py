@@ -17,11 +17,14 @@ def disagreements(ours: list[dict], theirs: list[dict]) -> list[str]:
     lines = [] if theirs else ["the peer gave no values"]
     for entry in theirs:
         slack = {"value": 1e-12}
-        if "low" in entry:
+        if entry.get("low") is not None and entry.get("high") is not None:
             width = entry["high"] - entry["low"]
             slack |= dict.fromkeys(("low", "high"), LIMIT_TOLERANCE * width)
         for field, allowed in slack.items():
             mine, other = own.get(_key(entry), {}).get(field), entry[field]
-            if mine is None or not math.isclose(mine, other, rel_tol=TOLERANCE, abs_tol=allowed):
+            if mine is None and other is None and _key(entry) in own:
+                continue
+            is_number = mine is not None and other is not None
+            if not (is_number and math.isclose(mine, other, rel_tol=TOLERANCE, abs_tol=allowed)):
                 lines.append(f"{_key(entry)} {field}: ours {mine}, theirs {other}")
     return lines
