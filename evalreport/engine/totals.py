@@ -26,6 +26,7 @@ from evalreport.engine.rows import Rows, run
 from evalreport.engine.sorting import sorted_by_code
 
 MAX_CELLS = 4096
+_MOST_LONG_GROUPS = 1024
 _MOST_UNMERGED = 1 << 21
 _CELL, _UNIT, _N = "(cell)", "(unit)", "(n)"
 _WEIGHTS = {"sum": "w", "count": "f"}
@@ -196,12 +197,7 @@ class _Query:
         types = self.staged(pl.LazyFrame(schema=rows.schema)).collect_schema()
         self.flags = {name for name, field in self.fields.items() if types[field] == pl.Boolean}
         self.stages.append(self._weighted(types))
-        self.count = pl.col("f").sum() if "f" in rows else pl.len()
-        self.totals = {name: self._total(name) for name in sums.terms}
-        products = [self._product(factors).sum() for factors in sums.products]
-        count = pl.col(_N).sum() if self.clustered else self.count
-        outputs = [count, *(self.totals[name] for name in shown), *products]
-        self.outputs = [output.alias(str(i)) for i, output in enumerate(outputs)]
+        self.shown = list(shown)
 
     def staged(self, part: pl.LazyFrame) -> pl.LazyFrame:
         for stage in filter(None, self.stages):
@@ -223,9 +219,18 @@ class _Query:
                 found[field] = pl.col(field).cast(pl.Float64)
         return found
 
-    def _total(self, name: str) -> pl.Expr:
+    def _count(self, short: bool) -> pl.Expr:
+        return _sum(pl.col("f"), short) if "f" in self.weights else pl.len()
+
+    def _total(self, name: str, short: bool) -> pl.Expr:
         term = pl.col(self.fields[name])
-        return term.max() if self.sums.terms[name][1] == "max" else term.sum()
+        return term.max() if self.sums.terms[name][1] == "max" else _sum(term, short)
+
+    def _outputs(self, short: bool) -> list[pl.Expr]:
+        count = _sum(pl.col(_N), short) if self.clustered else self._count(short)
+        totals = [self._total(name, short) for name in self.shown]
+        products = [_sum(self._product(factors), short) for factors in self.sums.products]
+        return [output.alias(str(i)) for i, output in enumerate([count, *totals, *products])]
 
     def _product(self, factors: tuple[str, ...]) -> pl.Expr:
         flags = [pl.col(self.fields[name]) for name in factors if name in self.flags]
@@ -240,25 +245,30 @@ class _Query:
 
     def units(self, table: Rows, size: int) -> Rows:
         """The terms' totals for each cluster of each cell, in order of cell."""
-        totals = [total.alias(self.fields[name]) for name, total in self.totals.items()]
+        totals = [self._total(name, short=True) for name in self.fields]
+        count, counts = self._count(short=True).alias(_N), _sum(pl.col(_N), short=True)
 
         def of_rows(part: pl.LazyFrame) -> pl.LazyFrame:
-            return _per_unit(self.staged(_by_unit(part, size)), [*totals, self.count.alias(_N)])
+            return _per_unit(self.staged(_by_unit(part, size)), [*totals, count])
 
         units = table.map(of_rows)
         whole = units.together("cluster")
         if whole is units:
             return units
-        return whole.map(lambda part: _per_unit(_by_unit(part, size), [*totals, pl.col(_N).sum()]))
+        return whole.map(lambda part: _per_unit(_by_unit(part, size), [*totals, counts]))
 
     def fill(self, ordered: pl.LazyFrame, size: int) -> _Part:
+        outputs = self._outputs(short=size > _MOST_LONG_GROUPS)
         if size == 1:
-            values = run(ordered.select(self.outputs)).to_numpy().T.astype(np.float64)
+            values = run(ordered.select(outputs)).to_numpy().T.astype(np.float64)
             return np.flatnonzero(values[0]), values[:, values[0] > 0]
-        found = run(
-            ordered.set_sorted(_CELL).group_by(_CELL, maintain_order=True).agg(self.outputs)
-        )
+        found = run(ordered.set_sorted(_CELL).group_by(_CELL, maintain_order=True).agg(outputs))
         return found[_CELL].to_numpy(), found.drop(_CELL).to_numpy().T.astype(np.float64)
+
+
+def _sum(term: pl.Expr, short: bool) -> pl.Expr:
+    """Polars adds up many `short` groups two to five times as fast as lists."""
+    return term.implode().list.sum() if short else term.sum()
 
 
 def _by_unit(part: pl.LazyFrame, size: int) -> pl.LazyFrame:
