@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from evalreport.cases import Model, Notice
+from evalreport.engine import run
 from evalreport.measure.subjects import Subject
 
 
@@ -13,7 +14,7 @@ def score_doubts(subject: Subject, model: Model) -> Iterator[Notice]:
     given = model.rows
     if not subject.scale.is_plain_probability:
         return
-    if given.select(pl.col("score").min() < 0.5).collect()["score"].any():
+    if any(given.each(lambda part: run(part.select(pl.col("score").min() < 0.5)).item())):
         return
     if "prediction" in given and given.n_unique("prediction") == 2:
         sign, sure = "while both classes are predicted", True
