@@ -237,3 +237,11 @@ def test_formats_that_are_read_whole_have_a_limit(fault, monkeypatch, tmp_path):
     for name in ("d.npz", "d.xlsx", "d.json", "d.dta"):
         message = fault(data=name)
         assert f"{name}, as " in message and "can only be read whole" in message
+
+
+def test_very_many_scans_are_stacked_as_few_are(monkeypatch):
+    monkeypatch.setattr(batches, "_MANY_SCANS", 5)
+    monkeypatch.setattr(batches, "_SCANS_A_QUERY", 5)
+    *early, last = (part.lazy() for part in TABLE.iter_slices(5))
+    scans = [*(part.cast({"s": pl.Int8}) for part in early), last]
+    assert_frame_equal(batches.stacked(scans).collect(), TABLE)

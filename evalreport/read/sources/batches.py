@@ -16,6 +16,8 @@ Result = TypeVar("Result")
 
 _ROWS_FOR_ALL_THREADS = 1 << 18
 _FEWEST_ROWS = 256
+_MANY_SCANS = 500
+_SCANS_A_QUERY = 32
 _ALWAYS_FITS = 1 << 22
 
 
@@ -51,6 +53,24 @@ def numbered_scan(schema: Mapping[str, pl.DataType], batches: Batches) -> pl.Laz
             first += batch.height
 
     return batched_scan({LINE: pl.UInt32(), **schema}, numbered)
+
+
+def stacked(scans: Sequence[pl.LazyFrame]) -> pl.LazyFrame:
+    """One scan after another, in the types that fit them all.
+
+    A query holds a reader for each of its scans, and can take time with the square of their
+    number. So very many are read a few at a time.
+    """
+    if len(scans) <= _MANY_SCANS:
+        return pl.concat(scans, how="vertical_relaxed")
+    empty = pl.concat((s.collect_schema().to_frame() for s in scans), how="vertical_relaxed")
+
+    def batches(names: list[str]) -> Iterator[pl.DataFrame]:
+        for first in range(0, len(scans), _SCANS_A_QUERY):
+            some = [empty.lazy(), *scans[first : first + _SCANS_A_QUERY]]
+            yield from pl.concat(some, how="vertical_relaxed").select(names).collect_batches()
+
+    return batched_scan(empty.schema, batches)
 
 
 def _for_each_thread(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
