@@ -53,10 +53,13 @@ class LocalEngine:
             kept.append(Partition(part) if is_whole else self.store.keep(part))
         return self.of_partitions(kept)
 
-    def read(self, scan: pl.LazyFrame) -> Rows:
-        """All the rows of a scan, in order, in partitions of one size however they arrive."""
+    def read(self, scan: pl.LazyFrame, width: int = 0) -> Rows:
+        """All the rows of a scan, in order, in partitions of one size however they arrive.
+
+        `width` is the number of values in a row, where some of its columns hold lists.
+        """
         schema, kept, rows = scan.collect_schema(), [], 0
-        for batch in scan.collect_batches(chunk_size=self.rows_for(len(schema))):
+        for batch in scan.collect_batches(chunk_size=self.rows_for(width or len(schema))):
             kept.append(self.store.keep(batch))
             rows += batch.height
             self.progress.rows_read(rows)
@@ -150,6 +153,9 @@ class _LocalRows(Rows):
             return tables[table].scan(number - firsts[table])
 
         return _LocalRows(self.engine, firsts[-1], scan)
+
+    def among(self, numbers: range) -> Rows:
+        return replace(self, partitions=len(numbers), scan=lambda i: self.scan(numbers[i]))
 
 
 def _local(*tables: Rows) -> list[_LocalRows]:

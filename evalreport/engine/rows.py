@@ -61,6 +61,10 @@ class Rows(ABC):
     def followed_by(self, *others: "Rows") -> "Rows":
         """These partitions and then those of the others, which have the same columns."""
 
+    @abstractmethod
+    def among(self, numbers: range) -> "Rows":
+        """Just these partitions."""
+
     @property
     @abstractmethod
     def schema(self) -> pl.Schema: ...

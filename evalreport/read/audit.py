@@ -58,10 +58,11 @@ def _hash_columns(table: Table) -> str:
     """Polars' row hashes are stable within one version of it, and the report records that."""
     digest = hashlib.sha256(repr(list(table.fields)).encode())
     columns = [
-        pl.col(name).cast(pl.String) if isinstance(dtype, pl.Categorical) else pl.col(name)
-        for name, dtype in ((name, table.frame.schema[name]) for name in table.fields.values())
-        if dtype != pl.Object
+        pl.col(name).cast(pl.String)
+        if isinstance(table.space.types[name], pl.Categorical)
+        else pl.col(name)
+        for name in table.fields.values()
     ]
-    hashes = table.frame.lazy().select(pl.struct(columns).hash()).collect().to_series()
-    digest.update(hashes.to_numpy().data)
+    for hashes in table.each(pl.Series.to_numpy, pl.struct(columns).hash()):
+        digest.update(hashes.data)
     return digest.hexdigest()

@@ -10,7 +10,7 @@ from evalreport.errors import InputError, listed
 from evalreport.read.coded import Coded, smallest_unsigned
 from evalreport.read.labels import binary_key, canonical, folded, in_order
 from evalreport.read.limits import MAX_CLASSES
-from evalreport.read.table import Table, count
+from evalreport.read.table import Table
 from evalreport.read.wanted import Column
 
 _OPPOSITES = {"1": "0", "true": "false", "yes": "no", "0": "1", "false": "true", "no": "yes"}
@@ -30,7 +30,7 @@ class Labelled:
         if len(set(map(key, labels))) == len(labels) <= 2:
             return labels
         rows: Counter[str | None] = Counter()
-        for code, times in self.labels.codes.alias("code").value_counts().iter_rows():
+        for code, times in self.table.value_counts(self.labels.codes).items():
             rows[self.labels.texts[code]] += times
         return sorted(labels, key=lambda label: -rows[label])
 
@@ -43,13 +43,14 @@ class Classes:
     position: Callable[[str], int | None]
     binary: bool
 
-    def encode(self, given: Labelled) -> pl.Series:
+    def encode(self, given: Labelled) -> pl.Expr:
         """Whether each row is the event or, among several classes, its class's position."""
         texts = given.labels.texts
         found = {code: self.position(text) for code, text in texts.items() if text is not None}
         if None in found.values():
             strange = given.labels.where(lambda t: t is not None and self.position(t) is None)
-            given.table.refuse(strange, given.column, self._complaint(given, count(strange)))
+            complaint = self._complaint(given, given.table.count(strange))
+            given.table.refuse(strange, given.column, complaint)
         if self.binary:
             return given.labels.map({code: at == 0 for code, at in found.items()}, pl.Boolean)
         return given.labels.map(found, smallest_unsigned(len(self.names)))

@@ -9,11 +9,14 @@ import polars as pl
 
 from evalreport.errors import InputError
 from evalreport.read.table import Table
+from evalreport.read.view import EVERY_ROW, NO_ROW, View, count_distinct
 from evalreport.read.wanted import Column
 
 _DENSE_RANGE = 1 << 16
-_FIRST_ROWS = 50_000
 _LISTS = "a column of class probabilities belongs under `probabilities`"
+
+Conversion = Callable[[View, pl.Expr], pl.Expr]
+"""Looks at some cells of text, and gives the expression that converts them."""
 
 
 class TooManyValuesError(Exception):
@@ -22,33 +25,35 @@ class TooManyValuesError(Exception):
 
 @dataclass(frozen=True)
 class Coded:
-    """Each row's code, and the text of each code that occurs. A blank cell's text is None."""
+    """Each row's code, and the texts of the codes in order of appearance. A blank's is None."""
 
-    codes: pl.Series
+    codes: pl.Expr
     texts: Mapping[int, str | None]
 
-    def map(self, values: Mapping[int, Any], dtype: pl.DataType | type[pl.DataType]) -> pl.Series:
+    def map(self, values: Mapping[int, Any], dtype: pl.DataType | type[pl.DataType]) -> pl.Expr:
         """Each row's value, given each code's. A code that is left out gives null."""
         lookup = [values.get(code) for code in range(max(self.texts, default=0) + 1)]
         # Looking up every row is the slow way, and most columns need less.
         if dtype == pl.Boolean and None not in lookup and lookup.count(True) == 1:
             return self.codes == lookup.index(True)
-        if lookup == list(range(len(lookup))):
-            return self.codes.cast(dtype)
-        return pl.Series(lookup, dtype=dtype).gather(self.codes)
+        if dtype != pl.Boolean and lookup == list(range(len(lookup))):
+            return self.codes.cast(dtype, wrap_numerical=True)
+        return look_up(pl.Series(lookup, dtype=dtype), self.codes)
 
-    def where(self, test: Callable[[str | None], bool]) -> pl.Series:
+    def where(self, test: Callable[[str | None], bool]) -> pl.Expr:
         """The rows whose text passes the test."""
-        return self.map({code: test(text) for code, text in self.texts.items()}, pl.Boolean)
+        passes = {code: test(text) for code, text in self.texts.items()}
+        if len(set(passes.values())) == 2:
+            return self.map(passes, pl.Boolean)
+        return EVERY_ROW if all(passes.values()) else NO_ROW
 
     @property
     def values(self) -> list[str]:
         return [text for text in self.texts.values() if text is not None]
 
 
-def categorical(codes: pl.DataType | None = None) -> pl.Categorical:
-    """A type whose codes count from 0 and belong to one column."""
-    return pl.Categorical(pl.Categories.random(physical=codes or pl.UInt32))
+def look_up(values: pl.Series, positions: pl.Expr) -> pl.Expr:
+    return pl.lit(values).gather(positions, null_on_oob=True)
 
 
 def smallest_unsigned(size: int) -> type[pl.DataType]:
@@ -56,94 +61,106 @@ def smallest_unsigned(size: int) -> type[pl.DataType]:
     return pl.UInt8 if size <= 1 << 8 else pl.UInt16 if size <= 1 << 16 else pl.UInt32
 
 
-def per_value(text: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
+def is_text(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.String | pl.Categorical)
+
+
+def per_value(view: View, text: pl.Expr, convert: Conversion) -> pl.Expr:
     """Convert a column of text; in a Categorical, each distinct value once."""
-    if not isinstance(text.dtype, pl.Categorical):
-        return convert(text)
-    codes = text.to_physical()
-    present = codes.unique().drop_nulls()
-    converted = convert(text.dtype.categories.to_series().gather(present))
-    lookup = converted.clear(len(text.dtype.categories.to_series()) + 1)
-    return lookup.scatter(present, converted).gather(codes)
+    if isinstance(view.type_of(text), pl.Categorical):
+        return per_distinct(view, text, convert)
+    return convert(view, text)
 
 
-def is_text(series: pl.Series) -> bool:
-    return isinstance(series.dtype, pl.String | pl.Categorical)
+def per_distinct(view: View, text: pl.Expr, convert: Conversion) -> pl.Expr:
+    """Convert each distinct value of a column of text once, unless there are very many."""
+    if (values := view.distinct(text)) is None:
+        return convert(view, text.cast(pl.String))
+    values = values.drop_nulls()
+    cells = View.of(values.to_frame("cell"))
+    converted = cells.collect(convert(cells, pl.col("cell")))
+    return look_up(converted, _positions(view, text, values))
 
 
-def encode(series: pl.Series, most: int) -> Coded:
+def encode(view: View, column: pl.Expr, most: int) -> Coded:
     """Raises TooManyValuesError past `most` distinct values."""
-    if series.dtype.is_float():
-        series = series.fill_nan(None)
-    codes, values = _codes(series, most)
-    possible = len(values) + codes.has_nulls()
-    if codes.has_nulls():
-        codes = codes.cast(smallest_unsigned(possible)).fill_null(len(values))
-    # The first rows usually show every value, which spares a pass over the rest.
-    present = codes.head(_FIRST_ROWS).unique()
-    if len(present) < possible and len(codes) > _FIRST_ROWS:
-        present = codes.unique()
-    if len(present) > most:
+    if (found := view.distinct(column, most)) is None:
         raise TooManyValuesError
-    values = values.extend_constant(None, 1).gather(present)
+    values = (found.fill_nan(None) if found.dtype.is_float() else found).drop_nulls()
+    if values.dtype == pl.String:
+        codes, present = _positions(view, column, values), list(range(len(values)))
+    else:
+        codes, present = _codes(column, values)
     if values.dtype == pl.Float32:
         values = values.cast(pl.String).cast(pl.Float64)
     if values.dtype in (pl.Date, pl.Datetime) and not values.dt.year().is_between(1, 9999).all():
         values = values.cast(pl.String)  # Python's dates do not reach that far.
-    return Coded(codes, dict(zip(present.to_list(), map(_text, values.to_list()), strict=True)))
+    texts = dict(zip(present, map(_text, values.to_list()), strict=True))
+    if len(values) < len(found):
+        blank = max(present, default=-1) + 1
+        codes = codes.cast(smallest_unsigned(blank + 1), wrap_numerical=True).fill_null(blank)
+        texts[blank] = None
+    return Coded(codes, texts)
 
 
 def coded(table: Table, column: Column, most: int, excess: str) -> Coded:
     """A column of labels. `excess` completes the message for more than `most` of them."""
-    series = single_values(table, column)
+    cells = single_values(table, column)
     try:
-        return encode(series, most)
+        return encode(table, cells, most)
     except TooManyValuesError:
+        cells = cells.cast(pl.String) if is_text(table.type_of(cells)) else cells
         raise InputError(
-            f"`{column.name}` has {series.n_unique():,} different values, "
+            f"`{column.name}` has {count_distinct(table.rows(cell=cells)):,} different values, "
             f"over the limit of {most:,} {excess}",
             column.key,
         ) from None
 
 
-def single_values(table: Table, column: Column) -> pl.Series:
+def single_values(table: Table, column: Column) -> pl.Expr:
     """The column as written, which must not hold lists or objects."""
-    series = table.as_written(column)
-    if isinstance(series.dtype, pl.List):
+    if isinstance(table.dtype(column), pl.List):
         table.refuse(
-            series.list.len() > 1, column, f"but one value is needed, not a list; {_LISTS}"
+            table[column].list.len() > 1, column, f"but one value is needed, not a list; {_LISTS}"
         )
-    if series.dtype.is_nested() or series.dtype == pl.Object:
+    if table.dtype(column).is_nested():
         raise InputError(
             f"`{column.name}` in {table.name} holds lists or objects, where single values are "
             f"needed; {_LISTS}",
             column.key,
         )
-    return series
+    return table.as_written(column)
 
 
-def _codes(series: pl.Series, most: int) -> tuple[pl.Series, pl.Series]:
-    """Each row's position in a series of values, some of which may not occur."""
-    if series.dtype == pl.String:
-        series = series.cast(categorical())
-    if isinstance(series.dtype, pl.Categorical):
-        return series.to_physical(), series.dtype.categories.to_series()
-    if series.dtype == pl.Boolean:
-        return series.cast(pl.UInt8), pl.Series([False, True])
-    if series.dtype.is_integer() or series.dtype == pl.Date:
-        numbers = series.to_physical()
-        low, high = numbers.min(), numbers.max()
-        if isinstance(low, int) and isinstance(high, int) and high - low < _DENSE_RANGE:
-            values = pl.Series(list(range(low, high + 1)), dtype=numbers.dtype).cast(series.dtype)
-            if low < 0 and numbers.dtype in (pl.Int8, pl.Int16):
-                numbers = numbers.cast(pl.Int32)  # Or the difference would wrap around.
-            if low:
-                numbers -= pl.Series([low], dtype=numbers.dtype)  # A bare int holds 64 bits.
-            return numbers.cast(smallest_unsigned(len(values))), values
-    if series.head(2 * most).n_unique() > most:
-        raise TooManyValuesError
-    values = series.drop_nulls().unique().sort()
-    return values.search_sorted(series).set(series.is_null(), len(values)), values
+def _positions(view: View, text: pl.Expr, values: pl.Series) -> pl.Expr:
+    """Each row's position among the values, or null."""
+    known, dtype = pl.Enum(values), smallest_unsigned(len(values))
+    if view.type_of(text) == pl.String:
+        return text.cast(known, strict=False).to_physical()
+
+    def translate(cells: pl.Series) -> pl.Series:
+        """A Categorical's own codes mean something only beside its partition."""
+        assert isinstance(cells.dtype, pl.Categorical)
+        ours = cells.dtype.categories.to_series().cast(known, strict=False).to_physical()
+        return ours.cast(dtype).gather(cells.to_physical())
+
+    return text.map_batches(translate, dtype, is_elementwise=True)
+
+
+def _codes(column: pl.Expr, values: pl.Series) -> tuple[pl.Expr, list[int]]:
+    """Each row's code or null, and the code of each of the values."""
+    if len(values) and (values.dtype.is_integer() or values.dtype in (pl.Boolean, pl.Date)):
+        numbers = [int(number) for number in values.to_physical().to_list()]
+        low, size = min(numbers), max(numbers) - min(numbers) + 1
+        if size <= _DENSE_RANGE:
+            # Both wrap around alike, so their difference is right.
+            dtype, start = smallest_unsigned(size), low % (1 << 8 if size <= 1 << 8 else 1 << 16)
+            codes = column.to_physical().cast(dtype, wrap_numerical=True)
+            return codes - start if start else codes, [number - low for number in numbers]
+    is_filled = column.is_not_nan() if values.dtype.is_float() else column.is_not_null()
+    ordered = values.sort()
+    codes = pl.when(is_filled).then(pl.lit(ordered).search_sorted(column))
+    return codes, ordered.search_sorted(values).to_list()
 
 
 def _text(value: object) -> str | None:

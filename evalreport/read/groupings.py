@@ -10,11 +10,20 @@ import polars as pl
 from evalreport.cases import BINNED, CROSS, MISSING_GROUP, Grouping, Notice
 from evalreport.config import Config
 from evalreport.errors import ConfigKey, InputError, listed
-from evalreport.read.coded import Coded, TooManyValuesError, coded, encode, smallest_unsigned
+from evalreport.read.bins import quantile_edges
+from evalreport.read.coded import (
+    Coded,
+    TooManyValuesError,
+    coded,
+    encode,
+    look_up,
+    smallest_unsigned,
+)
 from evalreport.read.labels import folded, in_order
-from evalreport.read.limits import MAX_GROUPS, MAX_GROUPS_TIMES_MODELS
-from evalreport.read.numbers import MISSING_WORDS, numbers
+from evalreport.read.limits import MAX_GROUPS, MAX_GROUPS_TIMES_MODELS, MAX_MODELS
+from evalreport.read.numbers import MISSING_WORDS, Numbers, numbers
 from evalreport.read.table import Table
+from evalreport.read.view import View
 from evalreport.read.wanted import Column, Roles
 from evalreport.results.numbers import plural
 
@@ -25,7 +34,7 @@ Kind = Literal["segment", "fold", "time"]
 class Groups:
     """Each row's position in `labels`."""
 
-    codes: pl.Series
+    codes: pl.Expr
     labels: tuple[str, ...]
 
 
@@ -43,10 +52,10 @@ def group_rows(
     config: Config,
     roles: Roles,
     table: Table,
-    used: pl.Series,
+    used: View,
     time: Groups | None,
     reference: Table | None,
-) -> tuple[dict[Grouping, pl.Series], dict[str, pl.Series]]:
+) -> tuple[dict[Grouping, pl.Expr], dict[str, pl.Expr]]:
     """Every grouping, with its codes: the segments, then the fold, then time.
 
     Also the codes of the reference rows, by column, for each segment that is checked against them.
@@ -63,10 +72,10 @@ def group_rows(
     checked -= {config.split.column} if config.split else set()
     found: dict[str, tuple[Kind, Groups]] = {}
     last: dict[str, tuple[Kind, Groups]] = {}
-    twins: dict[str, pl.Series] = {}
+    twins: dict[str, pl.Expr] = {}
     if refits := [column for column in (roles.repeat, roles.fold) if column]:
         name, parts = refits[-1].name, [plain_groups(table, c, MISSING_WORDS) for c in refits]
-        last[name] = "fold", _crossed(parts, name, refits[-1].key)
+        last[name] = "fold", _crossed(table, parts, name, refits[-1].key)
     if roles.time and config.time and time:
         name = roles.time.name
         last[f"{name} ({config.time.every})" if name in last else name] = "time", time
@@ -80,21 +89,22 @@ def group_rows(
                 raise InputError(f"`{segment.column[0]}` is binned too often", columns[0].key)
             values, bins = numbers(table, columns[0], finite=False), segment.bins
             if isinstance(bins, int):
-                frequency = numbers(table, roles.frequency) if roles.frequency else None
-                edges = _quantile_edges(values, frequency, used, bins)
+                frequency = numbers(table, roles.frequency).values if roles.frequency else None
+                edges = quantile_edges(used, values, frequency, bins)
             else:
                 edges = list(bins)
-            groups = _binned(values, edges)
+            groups = _binned(table, values, edges)
         elif name != (config.fold or config.repeat):
             name += " (values)" if name in last else ""
-            groups = _crossed(list(map(of, columns)), name, columns[0].key)
+            groups = _crossed(table, list(map(of, columns)), name, columns[0].key)
         else:
             continue
         if reference is not None and reference.height and name in checked:
             if edges is None:
-                twin = _crossed([plain_groups(reference, c) for c in columns], name, columns[0].key)
+                parts = [plain_groups(reference, column) for column in columns]
+                twin = _crossed(reference, parts, name, columns[0].key)
             else:
-                twin = _binned(numbers(reference, columns[0], finite=False), edges)
+                twin = _binned(reference, numbers(reference, columns[0], finite=False), edges)
             groups, twins[name] = _in_common(groups, twin)
         found[name] = "segment", groups
     groupings = {
@@ -116,11 +126,11 @@ def refuse_too_many(groupings: Sequence[Grouping], models: int) -> None:
         )
 
 
-def _in_common(groups: Groups, twin: Groups) -> tuple[Groups, pl.Series]:
+def _in_common(groups: Groups, twin: Groups) -> tuple[Groups, pl.Expr]:
     """The groups with any further labels of the twin at the end, and the twin's codes in them."""
     positions = {label: i for i, label in enumerate(dict.fromkeys(groups.labels + twin.labels))}
     kind = smallest_unsigned(len(positions))
-    codes = pl.Series([positions[label] for label in twin.labels], dtype=kind).gather(twin.codes)
+    codes = look_up(pl.Series([positions[label] for label in twin.labels], dtype=kind), twin.codes)
     return Groups(groups.codes.cast(kind), tuple(positions)), codes
 
 
@@ -138,12 +148,20 @@ def plain_groups(table: Table, column: Column, missing: Sequence[str] = ()) -> G
     return groups
 
 
-def _crossed(parts: Sequence[Groups], name: str, key: ConfigKey) -> Groups:
+def stacked_models(table: Table, column: Column) -> Groups:
+    """The model of each row, with the models in order of first appearance."""
+    names = coded(table, column, MAX_MODELS, "models; is it an id or a segment?")
+    table.refuse(names.where(lambda name: name is None), column, "but each row needs a model")
+    order = list(names.texts.values())
+    return ranked(names, lambda present: sorted(present, key=order.index))
+
+
+def _crossed(view: View, parts: Sequence[Groups], name: str, key: ConfigKey) -> Groups:
     groups = parts[0]
     for inner in parts[1:]:
         size = len(inner.labels)
         try:
-            pairs = encode(groups.codes.cast(pl.UInt32) * size + inner.codes, MAX_GROUPS)
+            pairs = encode(view, groups.codes.cast(pl.UInt32) * size + inner.codes, MAX_GROUPS)
         except TooManyValuesError:
             raise InputError(
                 f"`{name}` makes more than the limit of {MAX_GROUPS:,} groups; "
@@ -157,47 +175,15 @@ def _crossed(parts: Sequence[Groups], name: str, key: ConfigKey) -> Groups:
     return groups
 
 
-def _binned(values: pl.Series, edges: list[float]) -> Groups:
+def _binned(view: View, found: Numbers, edges: list[float]) -> Groups:
     """A bin holds its lower edge and not its upper one. The outer bins are open."""
     shown = [f"{edge + 0:,.15g}" for edge in edges]
     labels = ["all values"]
     if edges:
         inner = (f"{low} to < {high}" for low, high in pairwise(shown))
         labels = [f"< {shown[0]}", *inner, f"≥ {shown[-1]}"]
-    positions = pl.Series(edges, dtype=values.dtype).search_sorted(values, side="right")
-    found = encode(positions.set(values.is_null(), None), MAX_GROUPS)
-    texts = {code: text and labels[int(text)] for code, text in found.texts.items()}
-    return ranked(Coded(found.codes, texts), lambda present: sorted(present, key=labels.index))
-
-
-def _quantile_edges(
-    values: pl.Series, frequency: pl.Series | None, used: pl.Series, bins: int
-) -> list[float]:
-    """Edges with few digits, each within a thousandth of a bin of its quantile among the cases."""
-    kept = used & values.is_finite()
-    values = values.filter(kept)
-    if values.is_empty():
-        return []
-    ordered, ends = values.sort(), pl.int_range(1, len(values) + 1, eager=True)
-    if frequency is not None:
-        ends = frequency.filter(kept).gather(values.arg_sort()).cast(pl.Int64).cum_sum()
-    size, edges = ends[-1], set()
-    slack = size // (bins * 1000)
-    # Where many cases tie at the least value, the first edge comes after them.
-    least = ends[ordered.search_sorted(ordered[0], side="right") - 1]
-    for i in range(1, bins):
-        at = max(-(-size * i // bins), least)
-        if at < size:
-            around = pl.Series([max(at - 1 - slack, 0), min(at + slack, size - 1)])
-            below, edge = ordered.gather(ends.search_sorted(around, side="right"))
-            edges.add(_shortest(below, edge, ordered.dtype))
-    return sorted(edges)
-
-
-def _shortest(below: float, edge: float, dtype: pl.DataType) -> float:
-    """The number with the fewest digits that is above `below` and at most `edge`."""
-    tried = [float(f"{x:.{n}g}") for n in range(1, 18) for x in (edge, (below + edge) / 2)]
-    stored = pl.Series(tried).cast(dtype).to_list()
-    return next(
-        x for x, kept in zip(tried, stored, strict=True) if below < kept <= edge or kept == edge
-    )
+    positions = pl.lit(pl.Series(edges, dtype=found.dtype)).search_sorted(found.values, "right")
+    positions = pl.when(found.values.is_not_null()).then(positions)
+    bins = encode(view, view.computed(positions.cast(smallest_unsigned(len(labels)))), MAX_GROUPS)
+    texts = {code: text and labels[int(text)] for code, text in bins.texts.items()}
+    return ranked(Coded(bins.codes, texts), lambda present: sorted(present, key=labels.index))

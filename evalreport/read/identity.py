@@ -1,68 +1,68 @@
 """Which rows are the same case, or the same cluster."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
 from evalreport.cases import Notice
-from evalreport.read.coded import is_text, per_value, single_values
+from evalreport.engine import Rows
+from evalreport.read.coded import is_text, single_values
 from evalreport.read.table import Table
+from evalreport.read.view import count_distinct
 from evalreport.read.wanted import Column, Roles
+from evalreport.read.workspace import ROW
 from evalreport.results.numbers import plural
 
+Keys = dict[str, pl.Expr]
 
-def identifiers(table: Table, columns: Sequence[Column]) -> pl.DataFrame:
+
+def identifiers(table: Table, columns: Sequence[Column], prefix: str = "key") -> Keys:
     """The columns as keys: text unpadded, blanks null, whole floats as integers."""
-    return pl.DataFrame({f"k{i}": _key(single_values(table, c)) for i, c in enumerate(columns)})
+    return {f"{prefix} {i}": _key(table, single_values(table, c)) for i, c in enumerate(columns)}
 
 
-def _key(series: pl.Series) -> pl.Series:
-    if is_text(series):
-        return per_value(series, _unpadded)
-    if series.dtype.is_float():
-        series = series.fill_nan(None)
-        whole = series.cast(pl.Int64, strict=False)
-        return whole if whole.cast(series.dtype).equals(series) else series
-    return series
+def _key(table: Table, cells: pl.Expr) -> pl.Expr:
+    if is_text(dtype := table.type_of(cells)):
+        bare = cells.cast(pl.String).str.strip_chars()
+        is_tidy = dtype == pl.String and table.all((bare == cells) & (cells != ""))
+        return cells if is_tidy else pl.when(bare != "").then(bare)
+    if dtype.is_float():
+        cells = cells.fill_nan(None)
+        whole = cells.cast(pl.Int64, strict=False)
+        return whole if table.all(whole.cast(dtype).eq_missing(cells)) else cells
+    return cells
 
 
-def _unpadded(text: pl.Series) -> pl.Series:
-    bare = pl.first().str.strip_chars()
-    return text.to_frame().lazy().select(pl.when(bare != "").then(bare)).collect().to_series()
-
-
-def row_numbers(rows: int) -> pl.Series:
-    return pl.int_range(rows, dtype=pl.UInt32, eager=True)
-
-
-def first_rows(keys: pl.DataFrame) -> pl.Series:
-    """For each row, the first row that has the same keys."""
-    numbered = keys.lazy().with_row_index("row")
-    return numbered.select(pl.col("row").min().over(keys.columns)).collect().to_series()
-
-
-def dense(first: pl.Series) -> pl.Series:
-    """From each row's first row, codes that count from 0 in order of appearance."""
-    return ((first == row_numbers(len(first))).cum_sum() - 1).gather(first)
-
-
-def cluster_codes(table: Table, columns: Sequence[Column], roles: Roles) -> pl.Series:
-    """A code that rows share when they share the columns. A case with none is its own cluster."""
+def complete_keys(table: Table, roles: Roles, columns: Sequence[Column]) -> Keys:
+    """The keys of columns that begin with the id, which no row may lack."""
     keys = identifiers(table, columns)
-    blank = keys.select(pl.any_horizontal(pl.all().is_null())).to_series()
-    if blank.any():
-        stacked = roles.model and roles.ids
-        own = first_rows(identifiers(table, roles.case)) if stacked else row_numbers(len(blank))
-        keys = keys.with_columns(own=own.set(~blank, None))
-    return dense(first_rows(keys))
+    for column, key in zip(roles.ids, keys.values(), strict=False):
+        table.refuse(key.is_null(), column, "but each row needs an id to be paired by")
+    return keys
 
 
-def cluster_columns(table: Table, roles: Roles, cases: pl.Series | None) -> Sequence[Column]:
-    """The `cluster`, or else the id if it repeats, as in repeated cross-validation.
+def clustered(rows: Rows, keys: Sequence[str], case: str, huge: pl.DataFrame) -> Rows:
+    """The rows with the `cluster` that the keys make, which is the `ROW` of one of its members.
 
-    `cases` holds each row's case where models are stacked.
+    A `case` that lacks a key is a cluster of its own. Each cluster is then in one partition, unless
+    some are `huge`: those have their code already, and their cases are spread.
     """
-    repeats = bool(roles.ids) and _ids_repeat(table, roles, cases)
+    code, lacks_key = pl.col("cluster"), pl.any_horizontal(pl.col(keys).is_null())
+    rows = rows.with_columns(cluster=pl.when(lacks_key).then(case))
+    if huge.height:
+        codes = huge.lazy().rename({ROW: "huge"})
+        rows = rows.map(lambda part: part.join(codes, keys, "left", maintain_order="left"))
+        rows = rows.with_columns(code.fill_null(pl.col("huge"))).select(pl.exclude("huge"))
+    if rows.partitions > 1:
+        target = pl.when(code.is_null()).then(pl.struct(keys).hash()).otherwise(pl.col(case).hash())
+        whole = () if huge.height else ("cluster",)
+        rows = rows.shuffled(target % rows.partitions, rows.partitions, whole)
+    return rows.with_columns(code.fill_null(pl.col(case).first().over(keys)))
+
+
+def cluster_columns(table: Table, roles: Roles) -> Sequence[Column]:
+    """The `cluster`, or else the id if it repeats, as in repeated cross-validation."""
+    repeats = bool(roles.ids) and _ids_repeat(table, roles)
     if roles.cluster:
         return [roles.cluster]
     if repeats and roles.frequency and _once_in_each_repeat(table, roles):
@@ -77,25 +77,28 @@ def _once_in_each_repeat(table: Table, roles: Roles) -> bool:
     if roles.repeat is None:
         return False
     keys = identifiers(table, [*roles.ids, roles.repeat, *filter(None, [roles.model])])
-    keys = keys.drop_nulls(keys.columns[: len(roles.ids)])
-    return keys.n_unique() == keys.height
+    rows = _with_ids(table, roles, keys)
+    return count_distinct(rows) == rows.height
 
 
-def _ids_repeat(table: Table, roles: Roles, cases: pl.Series | None) -> bool:
-    columns = roles.case
-    if cases is not None and len(columns) == len(roles.ids):
+def _ids_repeat(table: Table, roles: Roles) -> bool:
+    """Where models are stacked, whether an id is in several cases."""
+    is_whole_key = len(roles.case) == len(roles.ids)
+    if roles.model and is_whole_key:
         return False
-    if cases is not None:
-        # Cases are numbered in order of appearance, so this keeps one row of each.
-        table = table.only(columns).keep((cases > cases.cum_max().shift(1)).fill_null(True))
-    keys = identifiers(table, columns)
-    ids = keys.columns[: len(roles.ids)]
-    keys = keys.drop_nulls(ids)
-    distinct = keys.select(ids).n_unique()
-    if distinct == keys.height:
+    rows = _with_ids(table, roles, identifiers(table, roles.case))
+    ids = count_distinct(rows.select(*rows.columns[: len(roles.ids)]))
+    if ids == rows.height:
         return False
-    table.log.rows_per_id = keys.height / distinct
-    if cases is None and (again := keys.height - keys.n_unique()):
+    cases = ids if is_whole_key else count_distinct(rows)
+    table.log.rows_per_id = (cases if roles.model else rows.height) / ids
+    if not roles.model and (again := rows.height - cases):
         text = f"Duplicate ids: {plural(again, 'row')} with the id of an earlier row"
         table.log.notices.append(Notice("warning", f"{text}. All were kept."))
-    return True
+    return table.log.rows_per_id > 1
+
+
+def _with_ids(table: Table, roles: Roles, keys: Mapping[str, pl.Expr]) -> Rows:
+    """The keys of the rows that have an id."""
+    ids = list(keys)[: len(roles.ids)]
+    return table.rows(**keys).map(lambda part: part.drop_nulls(ids))

@@ -7,6 +7,7 @@ import polars as pl
 from evalreport.config import Time
 from evalreport.errors import InputError
 from evalreport.read.dates import time_of, times
+from evalreport.read.identity import Keys
 from evalreport.read.table import Table
 from evalreport.read.wanted import Column
 
@@ -19,41 +20,41 @@ _ISO_TIME = (
 def comparable(
     tables: tuple[Table, Table],
     columns: Sequence[Column],
-    keys: tuple[pl.DataFrame, pl.DataFrame],
+    keys: tuple[Keys, Keys],
     time: Time | None,
-) -> tuple[pl.DataFrame, pl.DataFrame]:
+) -> tuple[Keys, Keys]:
     """A CSV has `7`, `7.0` or `2025-10-06 12:00` where a Parquet file has an integer or a time."""
-    pairs = []
-    for column, ours, theirs in zip(columns, *keys, strict=True):
-        if ours.dtype == theirs.dtype and (ours.dtype != pl.String or ours.equals(theirs)):
-            pair = ours, theirs
-        elif _is_time(ours) or _is_time(theirs):
+    ours, theirs = {}, {}
+    for column, name in zip(columns, keys[0], strict=True):
+        sides = [(table, own[name]) for table, own in zip(tables, keys, strict=True)]
+        types = [table.type_of(key) for table, key in sides]
+        if types[0] == types[1] != pl.String:
+            pair = [key for _, key in sides]
+        elif any(map(_is_time, types)):
             pair = _instants(tables, column, time_of(column, time))
-        elif _is_iso(ours) and _is_iso(theirs):
+        elif all(_is_iso(*side) for side in sides):
             pair = _instants(tables, column, time_of(column, None))
         else:
-            typed = ours.dtype.is_integer() or theirs.dtype.is_integer()
-            pair = _key_text(ours, typed), _key_text(theirs, typed)
-        pairs.append([series.alias(ours.name) for series in pair])
-    return pl.DataFrame([a for a, _ in pairs]), pl.DataFrame([b for _, b in pairs])
+            typed = any(dtype.is_integer() for dtype in types)
+            pair = [_key_text(*side, typed) for side in sides]
+        ours[name], theirs[name] = pair
+    return ours, theirs
 
 
-def _is_time(series: pl.Series) -> bool:
-    return isinstance(series.dtype, pl.Date | pl.Datetime)
+def _is_time(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.Date | pl.Datetime)
 
 
-def _is_iso(series: pl.Series) -> bool:
-    return series.dtype == pl.String and all(
-        part.str.contains(_ISO_TIME).all() for part in (series.head(100), series)
-    )
+def _is_iso(table: Table, key: pl.Expr) -> bool:
+    is_iso = key.str.contains(_ISO_TIME)
+    return table.type_of(key) == pl.String and table.head(is_iso, 100).all() and table.all(is_iso)
 
 
-def _instants(
-    tables: tuple[Table, Table], column: Column, time: Time
-) -> tuple[pl.Series, pl.Series]:
+def _instants(tables: tuple[Table, Table], column: Column, time: Time) -> list[pl.Expr]:
     """Microseconds since 1970. A date stands for its midnight."""
-    stamps = [t[column] if _is_time(t[column]) else times(t, column, time) for t in tables]
-    zoned = [bool(getattr(series.dtype, "time_zone", None)) for series in stamps]
+    stamps = [t[column] if _is_time(t.dtype(column)) else times(t, column, time) for t in tables]
+    types = map(Table.type_of, tables, stamps)
+    zoned = [bool(getattr(dtype, "time_zone", None)) for dtype in types]
     if zoned[0] != zoned[1]:
         with_zone, without = tables if zoned[0] else tables[::-1]
         raise InputError(
@@ -61,15 +62,15 @@ def _instants(
             "it is open which times are the same; give both a zone or an offset, or neither",
             tables[1].key,
         )
-    return stamps[0].dt.epoch("us"), stamps[1].dt.epoch("us")
+    return [stamp.dt.epoch("us") for stamp in stamps]
 
 
-def _key_text(series: pl.Series, against_integers: bool) -> pl.Series:
-    text = series.cast(pl.String)
-    if text.head(1000).str.contains(r"^\d+\.0$").all():
+def _key_text(table: Table, key: pl.Expr, against_integers: bool) -> pl.Expr:
+    text = key.cast(pl.String)
+    if table.head(text, 1000).str.contains(r"^\d+\.0$").all():
         text = text.str.strip_suffix(".0")
-    padded = against_integers and text.str.starts_with("0").any()
-    return pl.select(without_zeros(pl.lit(text))).to_series() if padded else text
+    is_padded = against_integers and table.any(text.str.starts_with("0"))
+    return without_zeros(text) if is_padded else text
 
 
 def without_zeros(text: pl.Expr) -> pl.Expr:

@@ -2,6 +2,7 @@
 
 import ast
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -9,10 +10,12 @@ import polars as pl
 from evalreport.errors import InputError
 from evalreport.read.coded import is_text, per_value
 from evalreport.read.limits import MAX_CLASSES
-from evalreport.read.numbers import missing_cells
+from evalreport.read.numbers import MISSING_WORDS, missing_cells, missing_in
 from evalreport.read.table import Table
+from evalreport.read.view import View
 from evalreport.read.wanted import Column
 
+_SINGLE = ("number", "label", "outcome")
 _NUMBER = r"[^\s,;\[\](){}]+"
 # As Spark prints a sparse vector: (3,[0,2],[0.4,0.6]).
 _SPARSE = r"^\s*\((?<size>\d+), *\[(?<indices>[^\]]*)\], *\[(?<values>[^\]]*)\]\)\s*$"
@@ -25,86 +28,110 @@ _ONE_ITEM = rf"^\s*\[+ *(?:np\.\w+\()?({_QUOTED}|{_BARE})?\)? *\]+\s*$"
 
 def unwrapped(table: Table) -> Table:
     """The table with `["A"]` as `A` and `[]` as empty, where no list holds more than one item."""
-    single = {column for column in table.columns if column.use != "free" and column in table}
-    wrapped = {
-        table.fields[c.name]: table[c]
-        for c in single
-        if _is_wrapped(table[c]) or _is_printed(table[c])
-    }
-    if not wrapped:
+    single = {c.name: c for c in table.columns if c.use in _SINGLE and c in table}
+    items = {}
+    for name, column in single.items():
+        if _is_wrapped(table.dtype(column)):
+            items[name] = table.computed(_only_items(table, table[column]))
+        elif _is_printed(table, column):
+            items[name] = table.computed(per_value(table, table[column], _printed_items))
+    if not items:
         return table
-    items = {
-        field: _printed_items(series) if is_text(series) else _only_items(series)
-        for field, series in wrapped.items()
-    }
-    return replace(table, frame=table.frame.with_columns(**items))
+    fields = {name: cells.meta.output_name() for name, cells in items.items()}
+    return replace(table, fields={**table.fields, **fields})
 
 
-def _is_wrapped(series: pl.Series) -> bool:
-    return isinstance(series.dtype, pl.List | pl.Array | pl.BaseExtension)
+def _is_wrapped(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.List | pl.Array | pl.BaseExtension)
 
 
-def _is_printed(series: pl.Series) -> bool:
+def _is_printed(table: Table, column: Column) -> bool:
     """Whether every filled cell is text such as `['A']`, as pandas writes a list into a CSV."""
-    if not is_text(series):
+    if not is_text(table.dtype(column)):
         return False
-    for part in (series.head(100).cast(pl.String), series):
-        filled = part.filter(~missing_cells(part))
-        if not filled.cast(pl.String).str.starts_with("[").all():
+    for cell in table.first_cells(column).head(100).to_list():
+        if cell and not cell.startswith("[") and cell.strip().lower() not in MISSING_WORDS:
             return False
-    return len(filled) > 0 and per_value(filled, lambda text: text.str.contains(_ONE_ITEM)).all()
+    filled, text = table.where(~missing_in(table, table[column])), table[column].cast(pl.String)
+    return filled.height > 0 and filled.all(
+        text.str.starts_with("[") & text.str.contains(_ONE_ITEM)
+    )
 
 
-def _printed_items(series: pl.Series) -> pl.Series:
+def _printed_items(view: View, text: pl.Expr) -> pl.Expr:
     """Numbers become numbers here, since their decimal mark is Python's and not the file's."""
-    items = per_value(series, lambda text: text.str.extract(_ONE_ITEM))
-    items = items.set(missing_cells(items), None)
+    item = view.computed(text.str.extract(_ONE_ITEM))
+    items = pl.when(~missing_cells(item)).then(item)
     for dtype in (pl.Int128, pl.Float64):
-        if (values := items.cast(dtype, strict=False)).count() == items.count():
+        values = items.cast(dtype, strict=False)
+        if view.all(values.is_not_null() | items.is_null()):
             return values
+    return view.computed(items, _unquoted)
+
+
+def _unquoted(items: pl.Series) -> pl.Series:
     quoted = items.filter(items.str.contains("^['\"]")).unique()
     texts = {text: ast.literal_eval(text) for text in quoted}
     return items.replace(texts | {"True": "true", "False": "false"})
 
 
-def _only_items(series: pl.Series) -> pl.Series:
-    while _is_wrapped(series):
-        if isinstance(series.dtype, pl.BaseExtension):
-            series = series.ext.storage()
+def _only_items(table: Table, cells: pl.Expr) -> pl.Expr:
+    while _is_wrapped(dtype := table.type_of(cells)):
+        if isinstance(dtype, pl.BaseExtension):
+            cells = cells.ext.storage()
             continue
-        series = _as_list(series)
-        if (series.list.len() > 1).any():
-            return series
-        series = series.list.first()
+        cells = _as_list(table, cells)
+        if table.any(cells.list.len() > 1):
+            return cells
+        cells = cells.list.first()
     # As for any other column, and a Decimal is exact as text.
-    if isinstance(series.dtype, pl.Categorical | pl.Enum | pl.Decimal | pl.Null):
-        return series.cast(pl.String)
-    return series.cast(pl.Float32) if series.dtype == pl.Float16 else series
+    if isinstance(dtype, pl.Categorical | pl.Enum | pl.Decimal | pl.Null):
+        return cells.cast(pl.String)
+    return cells.cast(pl.Float32) if dtype == pl.Float16 else cells
 
 
-def _as_list(series: pl.Series) -> pl.Series:
-    return series.arr.to_list() if isinstance(series.dtype, pl.Array) else series
+def _as_list(table: Table, cells: pl.Expr) -> pl.Expr:
+    return cells.arr.to_list() if isinstance(table.type_of(cells), pl.Array) else cells
 
 
-def vectors(series: pl.Series, table: Table, column: Column) -> pl.Series:
+def items_a_cell(head: pl.Series) -> int:
+    """About how many columns the vectors in these first rows will make."""
+    dtype = head.dtype
+    if isinstance(dtype, pl.Array):
+        return dtype.size
+    if isinstance(dtype, pl.List):
+        sizes = head.list.len()
+    elif dtype == pl.String:
+        stated = head.str.extract(_SPARSE).cast(pl.Int64, strict=False)
+        sizes = stated.fill_null(head.str.count_matches(_NUMBER))
+    elif isinstance(dtype, pl.Struct):
+        fields = head.struct.unnest()
+        stated = fields.get_column("size", default=pl.Series([0]))
+        sizes = pl.Series([fields.width, *map(items_a_cell, fields)])
+        sizes = sizes.append(stated.cast(pl.Int64, strict=False))
+    else:
+        return 1
+    return int(sizes.clip(1, MAX_CLASSES).drop_nulls().to_numpy().max(initial=1))
+
+
+def vectors(cells: pl.Expr, table: Table, column: Column) -> pl.Expr:
     """Lists of floats, from lists, arrays, Spark's vectors, or text such as `[0.2, 0.8]`."""
-    if is_text(series):
-        series = _from_text(series.cast(pl.String))
-    if not isinstance(series.dtype, pl.Struct):
-        return _floats(series, table, column)
-    parts = series.struct.unnest()
-    values = _floats(parts["values"], table, column)
-    if {"size", "indices"} <= set(parts.columns) and parts["indices"].count():
-        indices = _floats(parts["indices"], table, column)
-        sizes = parts["size"].cast(pl.Int64, strict=False)
-        return _dense(sizes, indices, values, table, column)
+    if is_text(table.type_of(cells)):
+        text = pl.when(~missing_cells(cells)).then(cells.cast(pl.String))
+        if table.any(text.str.contains(_SPARSE)):
+            cells = table.computed(text, _sparse_parts)
+        else:
+            cells = table.computed(text.str.extract_all(_NUMBER))
+    if not isinstance(dtype := table.type_of(cells), pl.Struct):
+        return _floats(cells, table, column)
+    values, indices = _floats(cells.struct["values"], table, column), cells.struct["indices"]
+    if {"size", "indices"} <= set(dtype.to_schema()) and table.any(indices.is_not_null()):
+        sizes = cells.struct["size"].cast(pl.Int64, strict=False)
+        return _dense(sizes, _floats(indices, table, column), values, table, column)
     return values
 
 
-def _from_text(text: pl.Series) -> pl.Series:
-    text = text.set(missing_cells(text), None)
-    if not text.str.contains(_SPARSE).any():
-        return text.str.extract_all(_NUMBER)
+def _sparse_parts(text: pl.Series) -> pl.Series:
     parts = text.str.extract_groups(_SPARSE).struct.unnest()
     return parts.with_columns(
         pl.col("indices").str.extract_all(_NUMBER),
@@ -112,40 +139,49 @@ def _from_text(text: pl.Series) -> pl.Series:
     ).to_struct()
 
 
-def _floats(series: pl.Series, table: Table, column: Column) -> pl.Series:
-    series = _as_list(series)
-    inner = series.dtype.inner if isinstance(series.dtype, pl.List) else None
+def _floats(cells: pl.Expr, table: Table, column: Column) -> pl.Expr:
+    cells = _as_list(table, cells)
+    inner = dtype.inner if isinstance(dtype := table.type_of(cells), pl.List) else None
     if inner is None or not (inner.is_numeric() or inner in (pl.String, pl.Boolean, pl.Null)):
         raise InputError(
             f"`{column.name}` does not hold a list of probabilities in each row; give a column "
             "for each class under `probabilities`, or the event's alone as `score`",
             column.key,
         )
-    if inner == pl.Float32:
-        return series
-    lists = series.cast(pl.List(pl.Float64), strict=False)
-    lost = lists.list.drop_nulls().list.len() < series.list.drop_nulls().list.len()
+    if inner in (pl.Float32, pl.Float64):
+        return cells
+    lists = table.computed(cells.cast(pl.List(pl.Float64), strict=False))
+    lost = lists.list.drop_nulls().list.len() < cells.list.drop_nulls().list.len()
     table.refuse(lost, column, "which is not a list of numbers")
     return lists
 
 
 def _dense(
-    sizes: pl.Series, indices: pl.Series, values: pl.Series, table: Table, column: Column
-) -> pl.Series:
+    sizes: pl.Expr, indices: pl.Expr, values: pl.Expr, table: Table, column: Column
+) -> pl.Expr:
     """Spark's vectors with their zeros written out. A row without `indices` is dense already."""
-    is_sparse = indices.is_not_null()
+    sparse = table.where(indices.is_not_null())
     sound = (
         (indices.list.drop_nulls().list.n_unique() == values.list.len())
         & (indices.list.len() == values.list.len())
         & (indices.list.min().fill_null(0) >= 0)
         & (indices.list.max().fill_null(0) < sizes)
     )
-    table.refuse(is_sparse & ~sound.fill_null(False), column, "which is not a valid sparse vector")
-    size = sizes.filter(is_sparse).mode().sort()[0]
-    too_long = is_sparse & (sizes > MAX_CLASSES)
-    table.refuse(too_long, column, f"whose size is over the limit of {MAX_CLASSES:,} classes")
-    table.refuse(is_sparse & (sizes != size), column, f"but other vectors have the size {size}")
-    entries = pl.DataFrame({"at": indices, "value": values}).filter(is_sparse).with_row_index("row")
+    sparse.refuse(~sound.fill_null(False), column, "which is not a valid sparse vector")
+    complaint = f"whose size is over the limit of {MAX_CLASSES:,} classes"
+    sparse.refuse(sizes > MAX_CLASSES, column, complaint)
+    times = sparse.value_counts(sizes)
+    size = min(times, key=lambda size: (-times[size], size))
+    sparse.refuse(sizes != size, column, f"but other vectors have the size {size}")
+    return table.computed(pl.struct(at=indices, value=values), partial(_written_out, size=size))
+
+
+def _written_out(vectors: pl.Series, size: int) -> pl.Series:
+    parts = vectors.struct.unnest()
+    values, is_sparse = parts["value"], parts["at"].is_not_null()
+    if not is_sparse.any():
+        return values
+    entries = parts.filter(is_sparse).with_row_index("row")
     matrix = np.zeros((entries.height, size))
     entries = entries.filter(pl.col("at").list.len() > 0).explode("at", "value")
     matrix[entries["row"], entries["at"].cast(pl.UInt32)] = entries["value"]

@@ -1,23 +1,29 @@
 """Read the wanted columns of a source's parts into one table, in one streaming pass."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import polars as pl
 from polars.datatypes import DataTypeClass
 
+from evalreport.engine import LocalEngine, Rows
 from evalreport.errors import InputError
-from evalreport.read.coded import categorical
+from evalreport.read.lists import items_a_cell
 from evalreport.read.numbers import are_plain, unreadable
 from evalreport.read.sources.header import locate
 from evalreport.read.sources.part import LINE, Part, Request, field, reading
 from evalreport.read.table import PART, Table
+from evalreport.read.view import View
 from evalreport.read.wanted import Use
+from evalreport.read.workspace import Workspace
 
 # A table with no more rows than this is read as it is.
 _SAMPLE = 2000
 
 
-def load(parts: Sequence[Part], request: Request, sample: int | None = None) -> Table:
+def load(
+    parts: Sequence[Part], request: Request, engine: LocalEngine, sample: int | None = None
+) -> Table:
     """Read the request's columns, or about `sample` rows of them from all over the source."""
     name = parts[0].name if len(parts) == 1 else f"{parts[0].name} and the files with it"
     found = [locate(part.header, request.columns, part.name) for part in parts]
@@ -38,13 +44,24 @@ def load(parts: Sequence[Part], request: Request, sample: int | None = None) -> 
         scan = _stacked(scans) if sample is None else _sampled(_stacked(scans), sample)
         # Parsing on the way may need a second read, and a LazyFrame need not repeat its order.
         parse = request.source.decimal != "," and all(part.file for part in parts)
-        frame, parsed = _collect(scan, uses, parse)
-    if frame.is_empty():
-        raise InputError(f"{name} has no rows of data", request.key)
-    decimal, log = request.source.decimal, request.log
-    return Table(
-        name, request.key, frame, fields, request.columns, parsed, scan, parts, decimal, log
+        rows, numbers = _read(engine, scan.select(list(uses)), uses, parse)
+    parsed = {column: field for column, field in fields.items() if field in numbers}
+    table = Table(
+        Workspace(rows),
+        name=name,
+        key=request.key,
+        fields=fields,
+        columns=request.columns,
+        parsed=parsed,
+        scan=scan,
+        parts=parts,
+        decimal=request.source.decimal,
+        log=request.log,
+        engine=engine,
     )
+    if not table.height:
+        raise InputError(f"{name} has no rows of data", request.key)
+    return table
 
 
 def _scan(part: Part, index: int, positions: dict[str, int]) -> pl.LazyFrame:
@@ -62,6 +79,8 @@ def _usual(column: pl.Expr, dtype: pl.DataType | DataTypeClass) -> pl.Expr:
         return _usual(column.ext.storage(), dtype.ext_storage())
     if isinstance(dtype, pl.Categorical | pl.Enum | pl.Decimal | pl.Binary | pl.Null | pl.Time):
         return column.cast(pl.String)
+    if dtype == pl.Object:  # It cannot be stored, and will be refused as any other record is.
+        return pl.when(column.is_not_null()).then(pl.struct(values=pl.lit(True)))
     if dtype == pl.Duration:
         return column.dt.to_string("polars")
     return column.cast(pl.Float32) if dtype == pl.Float16 else column
@@ -85,54 +104,75 @@ def _sampled(scan: pl.LazyFrame, rows: int) -> pl.LazyFrame:
     return scan.filter(pl.col(LINE).hash() % step == 0) if step > 1 else scan
 
 
-def _collect(
-    scan: pl.LazyFrame, uses: dict[str, set[Use]], parse: bool
-) -> tuple[pl.DataFrame, frozenset[str]]:
-    """The frame, and the fields whose text was parsed as numbers on the way."""
-    wanted = scan.select(list(uses))
-    head = wanted.head(_SAMPLE + 1).collect(engine="in-memory")
+def _read(
+    engine: LocalEngine, scan: pl.LazyFrame, uses: dict[str, set[Use]], parse: bool
+) -> tuple[Rows, list[str]]:
+    """The rows, and the fields whose text was parsed as numbers on the way."""
+    head = scan.head(_SAMPLE + 1).collect(engine="in-memory")
     if head.height <= _SAMPLE:
-        return head, frozenset()
+        return engine.of_frame(head), []
     few = {name for name in uses if _has_few_values(head[name])}
-    texts = [name for name, dtype in head.schema.items() if dtype == pl.String]
     numeric = [
         name
-        for name in texts
-        if uses[name] == {"number"} or (uses[name] <= {"number", "outcome"} and name not in few)
+        for name, dtype in head.schema.items()
+        if dtype == pl.String
+        and (uses[name] == {"number"} or (uses[name] <= {"number", "outcome"} and name not in few))
     ]
     numbers = are_plain(head.select(numeric)) if numeric and parse else []
-    labels = [n for n in set(texts).difference(numbers) if n in few or "label" in uses[n]]
-    compact: dict[str, pl.DataType] = {name: categorical() for name in labels}
-    # `name` becomes the sign that a cell was more than a plain number.
-    wanted = wanted.with_columns(
-        pl.col(name).cast(pl.Float64, strict=False).alias(f"{name}n") for name in numbers
-    ).with_columns(unreadable(pl.col(name), pl.col(f"{name}n")).alias(name) for name in numbers)
+    width = sum(items_a_cell(head[name]) if "vector" in uses[name] else 1 for name in uses)
+    while True:
+        types = _compact_types(head.drop(numbers), uses, few)
+        rows = _read_as(engine, _with_numbers(scan, numbers), types, width)
+        strays = View(Workspace(rows)).counts([pl.col(f"{name}?") for name in numbers])
+        if not any(strays):
+            return rows, numbers
+        numbers = [name for name, count in zip(numbers, strays, strict=True) if not count]
+        del rows
+
+
+def _with_numbers(scan: pl.LazyFrame, names: Sequence[str]) -> pl.LazyFrame:
+    """Each of these columns as numbers, and `name?` where a cell was more than a plain number."""
+    cast = scan.with_columns(
+        pl.col(name).cast(pl.Float64, strict=False).alias(f"{name}?") for name in names
+    )
+    return cast.with_columns(
+        *(pl.col(f"{name}?").alias(name) for name in names),
+        *(unreadable(pl.col(name), pl.col(f"{name}?")).alias(f"{name}?") for name in names),
+    )
+
+
+def _compact_types(
+    head: pl.DataFrame, uses: dict[str, set[Use]], few: set[str]
+) -> list[dict[str, pl.DataType]]:
+    """The types that the first rows suggest, and then safer ones for when later rows differ."""
+    texts = [name for name, dtype in head.schema.items() if dtype == pl.String]
+    labels = [n for n in texts if "label" in uses[n] or (n in few and "outcome" in uses[n])]
+    repeated = [name for name in texts if name in few and "key" not in uses[name]]
     tiny = {
         name: dtype
-        for name in few
+        for name in few.intersection(head.columns)
         if uses[name] <= {"label", "outcome"} and (dtype := _one_byte(head[name]))
     }
-    try:
-        frame = _collected_as(wanted, compact | tiny)
-    except (pl.exceptions.ComputeError, pl.exceptions.InvalidOperationError):
-        if not tiny:
-            raise
-        frame = _collected_as(wanted, compact)  # Later rows had more values than the first.
-    failed = [name for name in numbers if frame[name].any()]
-    frame = frame.drop(numbers).rename({f"{name}n": name for name in numbers})
-    if failed:
-        frame = frame.with_columns(scan.select(failed).collect())
-    return frame, frozenset(numbers).difference(failed)
+    return [
+        {name: _categorical(pl.UInt16()) for name in (*labels, *repeated)} | tiny,
+        {name: _categorical(pl.UInt16()) for name in labels},
+    ]
 
 
-def _collected_as(frame: pl.LazyFrame, types: dict[str, pl.DataType]) -> pl.DataFrame:
-    """Each column ends up in one piece, and its chunks are let go of before the next is copied."""
-    read = frame.with_columns(pl.col(name).cast(dtype) for name, dtype in types.items()).collect()
-    columns = read.get_columns()
-    del read
-    for i, column in enumerate(columns):
-        columns[i] = column.rechunk()
-    return pl.DataFrame(columns)
+def _read_as(
+    engine: LocalEngine, scan: pl.LazyFrame, choices: list[dict[str, pl.DataType]], width: int
+) -> Rows:
+    """In the first of the sets of types that all the values fit, or else as they are."""
+    for types in filter(None, choices):
+        compact = scan.with_columns(pl.col(name).cast(dtype) for name, dtype in types.items())
+        with suppress(pl.exceptions.ComputeError, pl.exceptions.InvalidOperationError):
+            return engine.read(compact, width)
+    return engine.read(scan, width)
+
+
+def _categorical(codes: pl.DataType) -> pl.Categorical:
+    """A type of one column's own. Its small codes bound the memory that its values take."""
+    return pl.Categorical(pl.Categories.random(physical=codes))
 
 
 def _has_few_values(head: pl.Series) -> bool:
@@ -142,5 +182,5 @@ def _has_few_values(head: pl.Series) -> bool:
 def _one_byte(head: pl.Series) -> pl.DataType | None:
     """A type of one byte a row, if the first rows fit it with room to spare."""
     if head.dtype == pl.String:
-        return categorical(pl.UInt8()) if head.n_unique() < 100 else None
+        return _categorical(pl.UInt8()) if head.n_unique() < 100 else None
     return pl.Int8() if head.cast(pl.Float64).is_between(-1, 100).all() else None

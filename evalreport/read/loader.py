@@ -29,6 +29,6 @@ class Loader:
         request = Request(source, key, columns, self.log, self.engine.store)
         parts = open_source(request, self.base)
         self.audit.begin(parts)
-        table = load(parts, request)
+        table = load(parts, request, self.engine)
         self.audit.note(table)
         return unwrapped(table)

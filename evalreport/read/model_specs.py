@@ -90,7 +90,7 @@ def _spec(name: str, key: ConfigKey, given: Config | ModelColumns, config: Confi
         prediction=optional_column(given.prediction, (*key, "prediction"), "outcome"),
         confidence=optional_column(given.confidence, (*key, "confidence"), "number"),
         short=optional_column(own.column if own else None, key, "outcome"),
-        vector=optional_column(listing if isinstance(listing, str) else None, at, "free"),
+        vector=optional_column(listing if isinstance(listing, str) else None, at, "vector"),
         probabilities=columns,
         stacked_by=Roles.of(config).model,
     )

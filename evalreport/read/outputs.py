@@ -1,6 +1,5 @@
 """The target and each model's columns, in the types that the task needs."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -11,25 +10,29 @@ from evalreport.errors import InputError, listed
 from evalreport.read.classes import Classes, Labelled, binary_classes, multiclass_classes
 from evalreport.read.labels import binary_key, in_order, outcomes
 from evalreport.read.model_specs import ModelSpec
-from evalreport.read.numbers import numbers
+from evalreport.read.numbers import Numbers, numbers
 from evalreport.read.placeholders import warn_of_placeholders
 from evalreport.read.probabilities import probabilities, probability
 from evalreport.read.scores import checked_score
 from evalreport.read.table import Table
 from evalreport.read.task import Sourced, scores
+from evalreport.read.totals import refuse_totals
 from evalreport.read.wanted import Column
 
 _SCORE_SETTINGS = {"threshold": "cuts", "score_type": "describes", "score_direction": "describes"}
 
 
+ModelColumns = dict[str, pl.Expr]
+
+
 @dataclass(frozen=True)
 class Outputs:
-    """`models` holds a frame for each model, row for row with its table, null where unscored."""
+    """`models` holds each model's columns, which are null where it scored nothing."""
 
     classes: tuple[str, ...]
-    y: pl.Series
-    models: list[pl.DataFrame]
-    read_target: Callable[[Table], pl.Series]
+    y: pl.Expr
+    models: list[ModelColumns]
+    read_target: Callable[[Table], pl.Expr]
 
 
 def declared_labels(config: Config, specs: Sequence[ModelSpec]) -> list[str]:
@@ -39,27 +42,22 @@ def declared_labels(config: Config, specs: Sequence[ModelSpec]) -> list[str]:
 
 
 def read_outputs(
-    config: Config,
-    task: str,
-    table: Table,
-    target: Column,
-    models: Sequence[Sourced],
-    known: pl.Series,
+    config: Config, task: str, table: Table, target: Column, models: Sequence[Sourced]
 ) -> Outputs:
-    """`table` holds the rows of the models' tables whose target is `known`."""
+    """`table` holds the rows of the models' tables whose target is known."""
     if task == "regression":
         frames = [
-            numbers(own, column).cast(pl.Float64).to_frame("prediction")
+            {"prediction": numbers(own, column).values.cast(pl.Float64)}
             for own, spec in models
             if (column := spec.prediction or spec.short)
         ]
 
-        def quantity(source: Table) -> pl.Series:
-            return numbers(source, target).cast(pl.Float64)
+        def quantity(source: Table) -> pl.Expr:
+            return numbers(source, target).values.cast(pl.Float64)
 
         y = quantity(table)
         table.refuse(y.is_null(), target, "which is not a number; correct it, or leave it empty")
-        _refuse_totals(table, target, y, frames[0]["prediction"])
+        refuse_totals(table, target, y, models[0][0], frames[0]["prediction"])
         return Outputs((), y, frames, quantity)
 
     named = declared_labels(config, [spec for _, spec in models])
@@ -84,7 +82,7 @@ def read_outputs(
     if task == "multiclass":
         classes = multiclass_classes(truth, predictions, declared)
         if not declared:
-            warn_of_placeholders(truth, predictions, known, classes, named)
+            warn_of_placeholders(truth, predictions, classes, named)
     elif len(declared) > 2:
         raise InputError(
             f"`probabilities` names {len(declared)} classes, but `event`, `threshold` and "
@@ -94,31 +92,14 @@ def read_outputs(
     else:
         classes = binary_classes(truth, predictions, declared, config.event)
     y = classes.encode(truth)
-    table.refuse(y.is_null(), target, "which is not a class; correct it, or leave it empty")
+    blank = truth.labels.where(lambda text: text is None)
+    table.refuse(blank, target, "which is not a class; correct it, or leave it empty")
     frames = [
-        pl.DataFrame(_columns(own, spec, classes, given, columns))
+        _columns(own, spec, classes, given, columns)
         for (own, spec), given, columns in zip(models, decided, chances, strict=True)
     ]
     _refuse_idle_settings(config, models, frames)
     return Outputs(classes.names, y, frames, lambda own: classes.encode(labelled(own, target)))
-
-
-def _refuse_totals(table: Table, target: Column, y: pl.Series, prediction: pl.Series) -> None:
-    """A spreadsheet's row of totals would pass for one huge case."""
-
-    def ends_with_sum(values: pl.Series) -> bool:
-        return bool(values[-1]) and math.isclose(values[-1], values[:-1].sum(), rel_tol=1e-5)
-
-    if len(y) < 5 or not ends_with_sum(y):
-        return
-    # In a handful of counts, one can be the sum of the others by chance.
-    towers = len(y) > 10 and (y[:-1].abs() < abs(y[-1]) / 3).all()
-    if towers or (ends_with_sum(prediction) and not prediction.equals(y)):
-        raise InputError(
-            f"{table.place(len(y) - 1)}: `{target.name}` is the sum of the rows above, so this "
-            "looks like a row of totals; remove it or, if it is a case, move it up",
-            target.key,
-        )
 
 
 def _decisions(table: Table, spec: ModelSpec, task: str) -> Column | None:
@@ -133,11 +114,11 @@ def _columns(
     spec: ModelSpec,
     classes: Classes,
     decided: Labelled | None,
-    chances: dict[str, pl.Series],
-) -> dict[str, pl.Series]:
+    chances: dict[str, pl.Expr],
+) -> ModelColumns:
     columns = {"prediction": classes.encode(decided)} if decided else {}
     if chances:
-        by_position = {classes.position(name): series for name, series in chances.items()}
+        by_position = {classes.position(name): values for name, values in chances.items()}
         if None in by_position or not len(chances) == len(by_position) == len(classes.names):
             raise InputError(
                 f"the model `{spec.name}` has probabilities for {listed(chances)}, "
@@ -150,40 +131,41 @@ def _columns(
     if spec.score:
         columns["score"] = checked_score(table, spec.score, numbers(table, spec.score), spec)
     elif spec.confidence:
-        sure = probability(table, spec.confidence)
-        columns["score"] = sure.zip_with(columns["prediction"].fill_null(True), _complement(sure))
+        sure, is_event = probability(table, spec.confidence), columns["prediction"].fill_null(True)
+        columns["score"] = pl.when(is_event).then(sure.values).otherwise(_complement(sure))
     elif spec.short and not decided:
-        values = numbers(table, spec.short)
-        if spec.is_plain and (events := _coded_events(values, classes)) is not None:
+        found = numbers(table, spec.short)
+        if spec.is_plain and (events := _coded_events(table, found, classes)) is not None:
             return {"prediction": events, "score": events.cast(pl.Float64)}
-        columns["score"] = checked_score(table, spec.short, values, spec)
+        columns["score"] = checked_score(table, spec.short, found, spec)
     return columns
 
 
-def _complement(values: pl.Series) -> pl.Series:
+def _complement(chances: Numbers) -> pl.Expr:
     """1 - p, rounded so that 1 - 0.7 ties with 0.3."""
-    digits = 7 if values.dtype == pl.Float32 else 15
-    return (1 - values.cast(pl.Float64)).round(digits).cast(values.dtype)
+    digits = 7 if chances.dtype == pl.Float32 else 15
+    return (1 - chances.values.cast(pl.Float64)).round(digits).cast(chances.dtype)
 
 
-def _coded_events(values: pl.Series, classes: Classes) -> pl.Series | None:
+def _coded_events(table: Table, found: Numbers, classes: Classes) -> pl.Expr | None:
     """Numbers that are all the two classes' codes are decisions, and the crudest of scores."""
     keys = [binary_key(name) for name in classes.names]
     if all(key.removeprefix("-").isdecimal() for key in keys):
         codes = [float(key) for key in keys]
-        if all(part.cast(pl.Float64).is_in(codes).all() for part in (values.head(100), values)):
-            return values == codes[0]
+        are_codes = found.values.cast(pl.Float64).is_in(codes)
+        if {found.low, found.high} <= {*codes, None} and table.all(are_codes):
+            return found.values == codes[0]
     return None
 
 
 def _refuse_idle_settings(
-    config: Config, models: Sequence[Sourced], frames: Sequence[pl.DataFrame]
+    config: Config, models: Sequence[Sourced], frames: Sequence[ModelColumns]
 ) -> None:
     """A setting of scores needs a score: the model's own or, if it is set overall, any model's."""
     unscored = [
         spec
         for (_, spec), frame in zip(models, frames, strict=True)
-        if "score" not in frame.columns and not spec.has_probabilities
+        if "score" not in frame and not spec.has_probabilities
     ]
     for spec in unscored:
         for setting, verb in _SCORE_SETTINGS.items():

@@ -1,145 +1,88 @@
-"""Match the rows of models that are stacked or have their own files."""
+"""Match the rows of stacked models, and say where the rows of one case do not fit."""
 
 from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from evalreport.cases import Notice
-from evalreport.config import Time
+from evalreport.engine import Rows, run
+from evalreport.engine.sorting import sorted_by_code
 from evalreport.errors import InputError
-from evalreport.read.identity import dense, first_rows, identifiers, row_numbers
-from evalreport.read.join_keys import comparable, without_zeros
+from evalreport.read.limits import MAX_MODELS
+from evalreport.read.matching import FIRST, with_first
 from evalreport.read.table import Table
 from evalreport.read.wanted import Column, Roles
-from evalreport.results.numbers import plural
+from evalreport.read.workspace import ROW
+
+CASE, MODEL, USED = "case", "model", "used"
 
 
-def stacked_cases(
-    table: Table, roles: Roles, stack: pl.Series, facts: Mapping[str, pl.Series]
-) -> pl.Series:
-    """Each row's case, counted in order of appearance. A case's rows must agree on the facts."""
-    columns = roles.case
-    first = first_rows(_complete_keys(table, roles, columns))
-    pairs = stack.cast(pl.UInt64) * len(first) + first
-    if not (pairs[1:] > pairs[:-1]).all():
-        _refuse_duplicates(table, columns, pairs.to_frame())
-    for what, values in facts.items():
-        row = disagreement(values, values.gather(first))
-        if row is not None:
-            raise _disagreeing(what, roles, table, row, table.place(first[row]))
-    return dense(first)
+def by_case(rows: Rows, keys: Sequence[str]) -> Rows:
+    """The rows of each case next to each other, in their order, with the first `ROW` as `CASE`."""
+
+    def in_order(part: pl.LazyFrame) -> pl.LazyFrame:
+        frame = run(with_first(part, keys).drop(keys))
+        frame = frame.with_columns(frame[ROW].gather(frame[FIRST]).alias(CASE))
+        return sorted_by_code(frame, FIRST, frame.height).drop(FIRST).lazy()
+
+    return rows.together(*keys).map(in_order)
 
 
-def require_ids(table: Table, roles: Roles) -> None:
-    _complete_keys(table, roles, roles.ids)
+def begins_case() -> pl.Expr:
+    return pl.col(CASE).ne_missing(pl.col(CASE).shift())
 
 
-def joined(
-    table: Table, whole: Table, own: Table, roles: Roles, time: Time | None, model: str | None
-) -> Table:
-    """A model's own table, or else that of the outcomes, row for row with the main one.
+def check_cases(rows: Rows, table: Table, roles: Roles, facts: Mapping[str, str]) -> None:
+    """Stop where a model has a case twice, or the `USED` rows of a case differ in a fact.
 
-    It is null where it lacks a case. `whole` is the main table before any row was set aside.
+    The rows are `by_case`. `facts` has their columns, by the names that the user knows.
     """
-    columns = [column for column in roles.case if column in own]
-    keys = identifiers(whole, columns), _complete_keys(own, roles, columns)
-    every, theirs = comparable((whole, own), columns, keys, time)
-    ours = every if table.positions is None else every[table.positions]
-    if model is not None:
-        _refuse_duplicates(table, columns, ours)
-    _refuse_duplicates(own, columns, theirs)
-    if ours.equals(theirs):
-        return own
-    on, numbered = ours.columns, theirs.with_row_index("row")
-    rows = ours.join(numbered, on, how="left", nulls_equal=True, maintain_order="left")["row"]
-    extra = theirs.join(every, on, how="anti", nulls_equal=True)
-    if extra.height and rows.has_nulls():
-        _refuse_lost_zeros(table, own, columns, ours.filter(rows.is_null()), extra)
-    if not rows.count():
-        raise InputError(
-            f"no id in {own.name} is among the evaluated rows of {table.name}: one begins with "
-            f"{_name_case(own, 0, columns)}, the other with {_name_case(table, 0, columns)}",
-            own.key,
-        )
-    if extra.height:
-        text = f"{own.name} has {plural(extra.height, 'row')} whose id is not in {table.name}"
-        table.log.notices.append(Notice("note", f"{text}; such rows were ignored.", model))
-    return own.only(c for c in own.columns if c in own and c not in roles.ids).take(rows)
-
-
-def _refuse_lost_zeros(
-    table: Table, own: Table, columns: Sequence[Column], ours: pl.DataFrame, theirs: pl.DataFrame
-) -> None:
-    """Stop where keys that found no partner would find one but for their leading zeros."""
-    bare = [without_zeros(pl.col(name).cast(pl.String)).alias(f"{name}:") for name in ours.columns]
-    on = [f"{name}:" for name in ours.columns]
-    twins = ours.with_columns(bare).join(
-        theirs.with_columns(bare), on, suffix="'", nulls_equal=True, maintain_order="left"
+    index = pl.int_range(pl.len(), dtype=pl.UInt32)
+    first, row = pl.col(FIRST), pl.col(ROW)
+    cases = rows.filter(USED).with_columns(
+        pl.when(begins_case()).then(index).forward_fill().alias(FIRST)
     )
-    if twins.is_empty():
-        return
-    twin = twins.row(0, named=True)
-    key, column = next(
-        (key, column)
-        for key, column in zip(ours.columns, columns, strict=True)
-        if twin[key] != twin[f"{key}'"]
-    )
-    here, there = twin[key], twin[f"{key}'"]
-    raise InputError(
-        f"`{column.name}` is `{here}` in {table.name} and `{there}` in {own.name}, and "
-        f"{plural(twins.height, 'row')} would be lost that way: one table has lost its leading "
-        "zeros, as happens in a spreadsheet; write the ids the same way in both",
-        own.key,
-    )
+    entry = first.cast(pl.Int64) * MAX_MODELS + pl.col(MODEL)
+    faults = [~entry.is_first_distinct()]
+    faults += [differs(pl.col(c), pl.col(c).gather(first), rows.schema[c]) for c in facts.values()]
+    found = cases.select(*(row.filter(bad).min().alias(str(i)) for i, bad in enumerate(faults)))
+    again, *differing = found.collect().min().row(0)
+    if again is not None:
+        raise duplicate(table, roles.case, again, earlier_row(cases, again, CASE, MODEL))
+    for what, at in zip(facts, differing, strict=True):
+        if at is not None:
+            raise disagreeing(what, roles, table, at, table.place(earlier_row(cases, at, CASE)))
 
 
-def check_agreement(
-    what: str, roles: Roles, tables: tuple[Table, Table], values: tuple[pl.Series, pl.Series]
-) -> None:
-    """Stop where a joined table repeats a column of the main one, with another value."""
-    if (row := disagreement(*values)) is not None:
-        raise _disagreeing(what, roles, tables[0], row, tables[1].place(row))
+def earlier_row(rows: Rows, row: int, *keys: str, position: str = ROW) -> int:
+    """The position of the first row in its partition that has the keys of this one."""
+    firsts = rows.select(pl.col(position).first().over(keys).filter(pl.col(position) == row))
+    return int(firsts.collect().item())
 
 
-def disagreement(ours: pl.Series, theirs: pl.Series) -> int | None:
-    """The first row where both have a value and the values differ."""
-    differs = ours != theirs
-    if ours.dtype.is_float() and differs.any():
-        # One file may have kept fewer digits.
-        differs = (ours - theirs).abs() > 1e-6 * ours.abs()
-    return differs.arg_true()[0] if differs.any() else None
+def differs(ours: pl.Expr, theirs: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """Where both have a value and the values differ. One file may have kept fewer digits."""
+    if dtype.is_float():
+        return (ours != theirs) & ((ours - theirs).abs() > 1e-6 * ours.abs())
+    return ours != theirs
 
 
-def _disagreeing(what: str, roles: Roles, table: Table, row: int, other: str) -> InputError:
+def disagreeing(what: str, roles: Roles, table: Table, row: int, other: str) -> InputError:
     return InputError(
-        f"the case with {_name_case(table, row, roles.ids)} has one `{what}` at {other} and "
+        f"the case with {name_case(table, row, roles.ids)} has one `{what}` at {other} and "
         f"another at {table.place(row)}; the models must agree on it. If these are different "
         "cases, add the column that tells them apart to `id`",
         ("id",),
     )
 
 
-def _name_case(table: Table, row: int, columns: Sequence[Column]) -> str:
-    return ", ".join(f"{column.name} `{table.cell(column, row)}`" for column in columns)
-
-
-def _complete_keys(table: Table, roles: Roles, columns: Sequence[Column]) -> pl.DataFrame:
-    """The keys of columns that begin with the id, which no row may lack."""
-    keys = identifiers(table, columns)
-    for column, key in zip(roles.ids, keys, strict=False):
-        table.refuse(key.is_null(), column, "but each row needs an id to be paired by")
-    return keys
-
-
-def _refuse_duplicates(table: Table, columns: Sequence[Column], keys: pl.DataFrame) -> None:
-    """Stop at the first row whose keys an earlier row has. The columns name its case."""
-    if keys.n_unique() == keys.height:
-        return
-    first = first_rows(keys)
-    row = (first != row_numbers(len(first))).arg_true()[0]
-    raise InputError(
-        f"{table.place(row)}: the case with {_name_case(table, row, columns)} is also at "
-        f"{table.place(first[row])}, so its rows cannot be paired; remove one, or add the column "
+def duplicate(table: Table, columns: Sequence[Column], row: int, earlier: int) -> InputError:
+    return InputError(
+        f"{table.place(row)}: the case with {name_case(table, row, columns)} is also at "
+        f"{table.place(earlier)}, so its rows cannot be paired; remove one, or add the column "
         "that tells them apart to `id`",
         ("id",),
     )
+
+
+def name_case(table: Table, row: int, columns: Sequence[Column]) -> str:
+    return ", ".join(f"{column.name} `{table.cell(column, row)}`" for column in columns)

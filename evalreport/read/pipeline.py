@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import date
 from pathlib import Path
 
 import polars as pl
@@ -12,22 +13,26 @@ from evalreport.config.source import InMemory
 from evalreport.engine import LocalEngine
 from evalreport.errors import InputError
 from evalreport.read import selection
-from evalreport.read.assemble import Divided, Rows, build_models, population, stacked_models
+from evalreport.read.assemble import EVALUATED, PENDING, REFERENCE, SET_ASIDE, Validated, assemble
 from evalreport.read.audit import Audit
-from evalreport.read.groupings import group_rows, refuse_too_many
-from evalreport.read.identity import row_numbers
+from evalreport.read.divide import build_models, population
+from evalreport.read.groupings import Groups, group_rows, refuse_too_many, stacked_models
+from evalreport.read.identity import complete_keys
+from evalreport.read.joins import check_agreement, joined
 from evalreport.read.loader import Loader
 from evalreport.read.log import Log
 from evalreport.read.model_specs import ModelSpec, model_specs
 from evalreport.read.numbers import numbers
-from evalreport.read.outputs import Outputs, read_outputs
-from evalreport.read.pairing import check_agreement, joined, require_ids
-from evalreport.read.periods import Periods, find_periods, read_days
+from evalreport.read.outputs import ModelColumns, Outputs, read_outputs
+from evalreport.read.pairing import USED
+from evalreport.read.periods import Periods, distinct_days, find_periods, read_days
 from evalreport.read.selected import select_rows
-from evalreport.read.table import Table, count
+from evalreport.read.table import Table
 from evalreport.read.task import Sourced, settle_task
+from evalreport.read.view import EVERY_ROW, NO_ROW
 from evalreport.read.wanted import Roles
 from evalreport.read.weights import doubt_weights, weighted
+from evalreport.read.where import Condition
 
 
 def read_cases(
@@ -54,49 +59,63 @@ class _Reader:
     def __init__(self, config: Config, loader: Loader) -> None:
         self.config, self.loader, self.log = config, loader, loader.log
         self.roles, self.specs = Roles.of(config), model_specs(config)
-        self.reference_rows = 0
 
     def read(self, data: Source) -> Cases:
         config, roles, log = self.config, self.roles, self.log
-        selected, known = select_rows(data, config, self.specs, self.loader)
-        whole, table = selected.whole, selected.table
-        models = [(self._table_of(spec, table, whole), spec) for spec in self.specs]
-        labelled = selected.truth.keep(known)
+        selected = select_rows(data, config, self.specs, self.loader)
+        table, labelled, known = selected.table, selected.labelled, selected.known
+        models = [(self._table_of(spec, table), spec) for spec in self.specs]
         if config.exposure:
             config = config.model_copy(update={"task": "regression"})
         task = settle_task(config, labelled, roles.target, models)
-        outputs = read_outputs(config, task, labelled, roles.target, models, known)
-        rows, reference = self._split(self._rows(table, known, models, outputs))
+        outputs = read_outputs(config, task, labelled, roles.target, models)
+        shared = self._shared(table, known, models, outputs)
+        stack = stacked_models(table, roles.model) if roles.model else None
 
-        periods = self._periods(rows, whole)
-        used, set_aside, awaited = self._judged(rows, periods)
-        groupings, twins = group_rows(
-            config,
+        gappy = _gappy(table, outputs.models)
+        predicted = _predicted(table, outputs.models, gappy)
+        log.exclude(selection.NO_PREDICTION, table.count(known & ~predicted))
+        is_evaluated, reference = self._split(table, known & predicted)
+        evaluated = table.where(is_evaluated)
+        periods = self._periods(evaluated, shared, selected.whole)
+        is_used, set_aside = self._judged(evaluated, known & predicted, periods)
+        used = evaluated.where(is_used)
+        selection.require_rows(table, used.height)
+        time = periods.groups if periods else None
+        groupings, twins = group_rows(config, roles, evaluated, used, time, reference)
+        refuse_too_many(list(groupings), len(stack.labels if stack else models))
+
+        read, dropped = selected.whole.height, table.height - labelled.height
+        awaited = evaluated.count(set_aside & ~known)
+        reference_rows = _most_of_one_model(table, known & ~is_evaluated, stack)
+        too_new = _too_new(evaluated, set_aside, stack)
+        states = {
+            EVALUATED: is_evaluated,
+            USED: is_evaluated & is_used,
+            PENDING: is_evaluated & predicted & ~is_used,
+            SET_ASIDE: set_aside,
+            REFERENCE: ~is_evaluated & known & predicted,
+        }
+        twins_if_any = twins if reference else None
+        assembled = assemble(
+            Validated(table, shared, outputs.models, gappy, stack, states, groupings, twins_if_any),
             roles,
-            rows.table,
-            used,
-            periods.groups if periods else None,
-            reference.table if reference else None,
         )
-        refuse_too_many(list(groupings), len(rows.stack.labels if rows.stack else models))
-        rows = rows.with_columns({grouping.column: codes for grouping, codes in groupings.items()})
-        reference = reference and reference.with_columns(twins)
-        divided = Divided(rows, used, rows.predicted() & ~used, set_aside, reference)
-        built = build_models(divided, roles, self.specs, list(groupings))
-        selection.notice_exclusions(log, whole.height, awaited)
-        doubt_weights(roles, [model.rows.collect() for model in built], log)
+        built = build_models(assembled, self.specs, too_new, log)
+        selection.notice_exclusions(log, read, awaited)
+        doubt_weights(roles, [model.rows for model in built], log)
         return Cases(
             task=task,
             target=config.target,
             classes=outputs.classes,
             models=built,
             groupings=tuple(groupings),
-            population=self.loader.engine.of_frame(population(divided, roles, built)),
-            read=whole.height,
-            used=count(used),
+            population=population(assembled, built),
+            read=read,
+            used=assembled.heights[USED],
             paired=not roles.model or bool(roles.ids) or len(built) == 1,
-            reference_rows=self.reference_rows,
-            dropped_unlabelled=log.excluded.get(selection.NO_TARGET, 0) - count(~known),
+            reference_rows=reference_rows,
+            dropped_unlabelled=log.excluded.get(selection.NO_TARGET, 0) - dropped,
             rows_per_id=log.rows_per_id,
             excluded=log.excluded,
             timeline=periods.timeline if periods else None,
@@ -105,78 +124,107 @@ class _Reader:
             inputs=self.loader.audit.inputs(),
         )
 
-    def _evaluated(self, table: Table) -> pl.Series | None:
-        """The rows to report on, where the table also holds reference rows."""
-        if self.roles.split and self.config.split and self.config.split.reference:
-            return selection.in_split(table, self.roles.split, self.config.split.evaluate)
-        return None
-
-    def _table_of(self, spec: ModelSpec, table: Table, whole: Table) -> Table:
+    def _table_of(self, spec: ModelSpec, table: Table) -> Table:
         """The table that holds a model's columns, row for row with the main one."""
         if not spec.data:
             return table
         columns = [*spec.columns, *self.roles.of_own_table()]
         own = self.loader.table(spec.data, (*spec.key, "data"), columns)
-        require_ids(table, self.roles)
-        return joined(table, whole, own, self.roles, self.config.time, spec.name)
+        complete_keys(table, self.roles, self.roles.ids)
+        return joined(table, own, self.roles, self.config.time, spec.name)
 
-    def _rows(
-        self, table: Table, known: pl.Series, models: Sequence[Sourced], outputs: Outputs
-    ) -> Rows:
-        roles, y = self.roles, outputs.y
-        if len(y) < len(known):
-            y = y.gather((known.cum_sum() - 1).set(~known, None))
+    def _shared(
+        self, table: Table, known: pl.Expr, models: Sequence[Sourced], outputs: Outputs
+    ) -> dict[str, pl.Expr]:
+        """The columns that describe a case, on which the models' own tables must agree."""
+        roles = self.roles
+        y = outputs.y if known is EVERY_ROW else pl.when(known).then(outputs.y)
         for own, spec in (model for model in models if model[0] is not table):
             # A submission often names its predictions after the target.
             if roles.target in own and all(c.name != roles.target.name for c in spec.columns):
                 targets = y, outputs.read_target(own)
                 check_agreement(roles.target.name, roles, (table, own), targets)
             if roles.weight and roles.weight in own:
-                weights = numbers(table, roles.weight), numbers(own, roles.weight)
+                weights = numbers(table, roles.weight).values, numbers(own, roles.weight).values
                 check_agreement(roles.weight.name, roles, (table, own), weights)
         shared = weighted(table, roles, y)
         if roles.time and self.config.time:
             shared["day"] = read_days(table, roles.time, self.config.time).to_physical()
-        stack = stacked_models(table, roles.model) if roles.model else None
-        return Rows(table.only(roles.of_main_table()), pl.DataFrame(shared), outputs.models, stack)
+        return shared
 
-    def _split(self, rows: Rows) -> tuple[Rows, Rows | None]:
-        """The evaluated rows, and the reference rows that can be measured."""
-        known, predicted = rows.shared["y"].is_not_null(), rows.predicted()
-        self.log.exclude(selection.NO_PREDICTION, count(known & ~predicted))
-        if (evaluated := self._evaluated(rows.table)) is None:
-            return rows, None
-        reference = rows.keep(known & predicted & ~evaluated)
-        self.reference_rows = rows.most_of_one_model(known & ~evaluated)
-        self.log.exclude(selection.REFERENCE, reference.table.height)
-        return rows.keep(evaluated), reference
+    def _split(self, table: Table, complete: pl.Expr) -> tuple[pl.Expr, Table | None]:
+        """The rows to report on, and the reference rows that can be measured."""
+        column, split = self.roles.split, self.config.split
+        if not (column and split and split.reference):
+            return EVERY_ROW, None
+        evaluated = table.computed(selection.in_split(table, column, split.evaluate))
+        reference = table.keep(complete & ~evaluated)
+        self.log.exclude(selection.REFERENCE, reference.height)
+        return evaluated, reference
 
-    def _periods(self, rows: Rows, whole: Table) -> Periods | None:
+    def _periods(self, table: Table, shared: dict[str, pl.Expr], whole: Table) -> Periods | None:
         column, time = self.roles.time, self.config.time
         if column is None or time is None:
             return None
+        where = self.config.where
+        by_choice = self.roles.split or (where and Condition(where).names(column))
 
-        def left_out() -> pl.Series:
+        def left_out() -> list[date]:
             # A row that the config sets aside need not have a date that can be read.
             with suppress(InputError):
-                if column in whole and rows.table.positions is not None:
-                    evaluated = row_numbers(whole.height).is_in(rows.table.positions.implode())
-                    return read_days(whole.keep(~evaluated), column, time)
-            return pl.Series([], dtype=pl.Date)
+                if by_choice and table.mask is not None:
+                    return distinct_days(whole.keep(~table.mask.fill_null(False)), column, time)
+            return []
 
-        return find_periods(rows.shared, column, time, left_out)
+        return find_periods(table, shared, column, time, left_out)
 
-    def _judged(self, rows: Rows, periods: Periods | None) -> tuple[pl.Series, pl.Series, int]:
-        """The rows to measure, those of periods that await outcomes, and how many of them have
-        none yet. The outcomes that come first are not typical, so they are not measured."""
-        known = rows.shared["y"].is_not_null()
-        used, set_aside = known & rows.predicted(), pl.repeat(False, len(known), eager=True)
-        if periods:
-            timeline = periods.timeline
-            waiting = {selection.IMMATURE: timeline.immature, selection.OVERDUE: timeline.overdue}
-            for reason, labels in waiting.items():
-                within = periods.rows_in(labels)
-                self.log.exclude(reason, count(used & within))
-                used, set_aside = used & ~within, set_aside | within
-        selection.require_rows(rows.table, count(used))
-        return used, set_aside, count(set_aside & ~known)
+    def _judged(
+        self, table: Table, complete: pl.Expr, periods: Periods | None
+    ) -> tuple[pl.Expr, pl.Expr]:
+        """The rows to measure, and those of periods that await outcomes.
+
+        The outcomes that come first are not typical, so they are not measured.
+        """
+        if not periods:
+            return complete, NO_ROW
+        immature, overdue = periods.timeline.immature, periods.timeline.overdue
+        for reason, labels in ((selection.IMMATURE, immature), (selection.OVERDUE, overdue)):
+            self.log.exclude(
+                reason, table.count(complete & periods.rows_in(labels)) if labels else 0
+            )
+        set_aside = periods.rows_in(immature + overdue)
+        return complete & ~set_aside, set_aside
+
+
+def _gappy(table: Table, outputs: Sequence[ModelColumns]) -> list[list[str]]:
+    """The names of each model's columns that have nulls."""
+    columns = [values for own in outputs for values in own.values()]
+    has_nulls = map(any, zip(*table.each_of(pl.Series.has_nulls, columns), strict=True))
+    return [[name for name in own if next(has_nulls)] for own in outputs]
+
+
+def _predicted(
+    table: Table, outputs: Sequence[ModelColumns], gappy: Sequence[list[str]]
+) -> pl.Expr:
+    """The rows in which any model has every one of its columns."""
+    if not all(gappy):
+        return EVERY_ROW
+    scored = (
+        pl.all_horizontal(own[name].is_not_null() for name in names)
+        for own, names in zip(outputs, gappy, strict=True)
+    )
+    return table.computed(pl.any_horizontal(scored))
+
+
+def _most_of_one_model(table: Table, mask: pl.Expr, stack: Groups | None) -> int:
+    """How many of these rows there are or, if stacked, the most that one model has."""
+    rows = table.count(mask)
+    return max(table.where(mask).value_counts(stack.codes).values()) if stack and rows else rows
+
+
+def _too_new(table: Table, set_aside: pl.Expr, stack: Groups | None) -> set[str]:
+    """The stacked models that have rows, but only in periods that await their outcomes."""
+    if stack is None or set_aside is NO_ROW:
+        return set()
+    waiting, due = (table.where(rows).value_counts(stack.codes) for rows in (set_aside, ~set_aside))
+    return {stack.labels[code] for code in waiting.keys() - due.keys()}

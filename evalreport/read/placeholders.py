@@ -5,12 +5,9 @@ from collections.abc import Collection, Sequence
 from functools import reduce
 from operator import or_
 
-import polars as pl
-
 from evalreport.cases import Notice
 from evalreport.read.classes import Classes, Labelled
 from evalreport.read.labels import folded, is_number
-from evalreport.read.table import count
 from evalreport.results.numbers import plural
 
 # A whole label, with any punctuation around it and Weka's class number before it.
@@ -27,14 +24,12 @@ _COMMON_ROWS = 30
 def warn_of_placeholders(
     target: Labelled,
     predictions: Sequence[Labelled],
-    known: pl.Series,
     classes: Classes,
     declared: Collection[str],
 ) -> None:
     """Warn of a class that no model predicts, if it is written like a placeholder or is common.
 
-    A rare class that the models miss is neither. Nor is one that the config names. The target
-    has those of the predictions' rows that are `known`.
+    A rare class that the models miss is neither. Nor is one that the config names.
     """
     predicted = {classes.position(label) for given in predictions for label in given.labels.values}
     vouched = predicted | {classes.position(label) for label in declared}
@@ -42,16 +37,16 @@ def warn_of_placeholders(
     if not unpredicted:
         return
     scored = reduce(or_, (given.labels.where(lambda t: t is not None) for given in predictions))
-    scored, y = scored.filter(known), classes.encode(target)
-    sizes = dict(y.filter(scored).alias("class").value_counts().iter_rows())
-    common = max(_COMMON_ROWS, _COMMON_SHARE * count(scored))
+    table, y = target.table.where(scored), classes.encode(target)
+    sizes = table.value_counts(y)
+    common = max(_COMMON_ROWS, _COMMON_SHARE * sum(sizes.values()))
     doubtful = placeholders(classes.names)
     for at in unpredicted:
         name, rows = classes.names[at], sizes.get(at, 0)
         # A model that always says the same misses common classes too.
         is_common = rows >= common and len(predicted) > 1
         if rows and (is_common or name in doubtful):
-            first = target.table.place(((y == at) & scored).arg_true()[0])
+            first = table.place(table.first(y == at))
             text = (
                 f"No model ever predicts `{name}`, which `{target.column.name}` holds in "
                 f"{plural(rows, 'row')}, first at {first}. It counts as a class, so each of "

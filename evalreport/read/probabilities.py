@@ -11,7 +11,7 @@ from evalreport.read.labels import binary_key
 from evalreport.read.limits import MAX_CLASSES
 from evalreport.read.lists import vectors
 from evalreport.read.model_specs import ModelSpec
-from evalreport.read.numbers import numbers
+from evalreport.read.numbers import Numbers, numbers, summarised
 from evalreport.read.placeholders import placeholders
 from evalreport.read.table import Table
 from evalreport.read.wanted import Column
@@ -22,7 +22,7 @@ _SLACK = 1e-3
 
 def probabilities(
     table: Table, spec: ModelSpec, classes: Sequence[str], observed: Sequence[str]
-) -> dict[str, pl.Series]:
+) -> dict[str, pl.Expr]:
     """Each class's column, checked. `classes` is the config's, `observed` the target's."""
     are_logits = spec.score_type == "logit"
     if spec.vector:
@@ -34,11 +34,11 @@ def probabilities(
             name: numbers(table, column, finite=not are_logits)
             for name, column in zip(names, sources, strict=True)
         }
-    for values, column in zip(columns.values(), sources, strict=True):
-        if are_logits:
-            table.refuse(values == inf, column, "but a logit must be finite, or else -inf")
-        else:
-            _check_range(table, column, values, "; for logits, set `score_type: logit`")
+    for found, column in zip(columns.values(), sources, strict=True):
+        if not are_logits:
+            _check_range(table, column, found, "; for logits, set `score_type: logit`")
+        elif found.high == inf:
+            table.refuse(found.values == inf, column, "but a logit must be finite, or else -inf")
     key = (*spec.key, "probabilities")
     if len(columns) < 2:
         raise InputError(
@@ -46,53 +46,53 @@ def probabilities(
         )
     if len(columns) > MAX_CLASSES:
         raise InputError(f"{len(columns):,} classes are over the limit of {MAX_CLASSES:,}", key)
-    frame = pl.DataFrame({f"p{i}": series for i, series in enumerate(columns.values())})
+    values = [found.values.alias(f"p{i}") for i, found in enumerate(columns.values())]
     if are_logits:
-        return dict(zip(columns, _softmax(frame, table, sources[0]), strict=True))
-    total = frame.select(pl.sum_horizontal(pl.all(), ignore_nulls=False)).to_series()
+        return dict(zip(columns, _softmax(values, table, sources[0]), strict=True))
+    total = pl.sum_horizontal(values, ignore_nulls=False)
     gap = (total - 1).abs()
-    if (gap > _SLACK).any() and (wrong := gap > _SLACK + _rounding(frame)).any():
-        row = wrong.arg_true()[0]
+    if table.any(gap > _SLACK) and table.any(wrong := gap > _SLACK + _rounding(table, values)):
+        row = table.first(wrong)
         raise InputError(
-            f"{table.place(row)}: the probabilities of {listed(columns)} sum to {total[row]:.6g}, "
-            "not 1; check that `probabilities` names the column of every class, and no other",
+            f"{table.place(row)}: the probabilities of {listed(columns)} sum to "
+            f"{table.at(row, total).item():.6g}, not 1; check that `probabilities` names the "
+            "column of every class, and no other",
             key,
         )
-    return columns
+    return dict(zip(columns, values, strict=True))
 
 
-def probability(table: Table, column: Column) -> pl.Series:
-    values = numbers(table, column)
-    _check_range(table, column, values)
-    return values
+def probability(table: Table, column: Column) -> Numbers:
+    found = numbers(table, column)
+    _check_range(table, column, found)
+    return found
 
 
-def _check_range(table: Table, column: Column, values: pl.Series, advice: str = "") -> None:
-    if leaves_unit_range(values):
+def _check_range(table: Table, column: Column, found: Numbers, advice: str = "") -> None:
+    if found.leaves_unit_range:
         complaint = f"but a probability must lie between 0 and 1{advice}"
-        table.refuse(~values.is_between(0, 1), column, complaint)
+        table.refuse(~found.values.is_between(0, 1), column, complaint)
 
 
-def _softmax(logits: pl.DataFrame, table: Table, column: Column) -> pl.DataFrame:
+def _softmax(logits: Sequence[pl.Expr], table: Table, column: Column) -> list[pl.Expr]:
     """A row that lacks one logit lacks every probability."""
-    largest = logits.max_horizontal().cast(pl.Float64)
-    table.refuse(largest == -inf, column, "but one of a row's logits must be finite")
-    odds = logits.select((pl.all().cast(pl.Float64) - largest).exp())
-    return odds.select(pl.all() / odds.sum_horizontal(ignore_nulls=False))
+    table.refuse(
+        pl.max_horizontal(logits) == -inf, column, "but one of a row's logits must be finite"
+    )
+
+    def softmax(rows: pl.Series) -> pl.DataFrame:
+        frame = rows.struct.unnest().cast(pl.Float64)
+        odds = frame.select((pl.all() - frame.max_horizontal()).exp())
+        return odds.select(pl.all() / odds.sum_horizontal(ignore_nulls=False))
+
+    return table.computed_columns(pl.struct(logits), softmax)
 
 
-def leaves_unit_range(values: pl.Series) -> bool:
-    low, high = values.min(), values.max()
-    return isinstance(low, float) and isinstance(high, float) and (low < 0 or high > 1)
-
-
-def _rounding(frame: pl.DataFrame) -> float:
+def _rounding(table: Table, values: Sequence[pl.Expr]) -> float:
     """How far a row's sum can be from 1 at the precision that the values show."""
-    largest = frame.max_horizontal().cast(pl.Float64)
-    for digits in range(1, 8):
-        if ((largest - largest.round(digits)).abs() < 1e-7).all():
-            return frame.width * 0.5 * 10.0**-digits
-    return 0
+    largest = table.computed(pl.max_horizontal(values).cast(pl.Float64))
+    finer = table.counts([(largest - largest.round(n)).abs() >= 1e-7 for n in range(1, 8)])
+    return len(values) * 0.5 * 10.0 ** -(finer.index(0) + 1) if 0 in finer else 0
 
 
 def _class_names(spec: ModelSpec, observed: Sequence[str]) -> list[str]:
@@ -134,21 +134,26 @@ def _positions(column: Column, size: int, observed: Sequence[str]) -> list[str]:
 
 def _from_lists(
     table: Table, column: Column, classes: Sequence[str], observed: Sequence[str]
-) -> dict[str, pl.Series]:
-    lists = table[column]
-    if isinstance(lists.dtype, pl.Struct) and "values" not in lists.struct.fields:
-        classes = lists.struct.fields
-        lists = pl.select(pl.concat_list(*map(pl.lit, lists.struct.unnest()))).to_series()
-    lists = vectors(lists, table, column)
-    sizes = lists.list.len()
-    if not sizes.count():
+) -> dict[str, Numbers]:
+    cells, dtype = table[column], table.dtype(column)
+    if isinstance(dtype, pl.Struct) and "values" not in dtype.to_schema():
+        classes = list(dtype.to_schema())
+        cells = pl.concat_list(cells.struct[i] for i in range(len(classes)))
+    lists = vectors(cells, table, column)
+    sizes = table.where(lists.is_not_null()).value_counts(lists.list.len())
+    if not sizes:
         raise InputError(f"`{column.name}` is empty in every row", column.key)
-    size = len(classes) or sizes.drop_nulls().mode().max()
-    assert isinstance(size, int)
-    table.refuse(sizes != size, column, f"but each row needs {size} probabilities, one per class")
+    size = len(classes) or max(sizes, key=lambda size: (sizes[size], size))
+    if sizes.keys() != {size}:
+        complaint = f"but each row needs {size} probabilities, one per class"
+        table.refuse(lists.list.len() != size, column, complaint)
     if not classes:
         classes = _positions(column, size, observed)
     if len(set(classes)) < size:
         raise InputError("`classes` names one class twice", ("classes",))
-    flat = lists.list.to_array(size).arr.to_struct().struct.unnest().fill_nan(None)
-    return dict(zip(classes, flat, strict=True))
+    if not size:
+        return {}
+    items = table.computed_columns(
+        lists, lambda part: part.list.to_array(size).arr.to_struct().struct.unnest()
+    )
+    return dict(zip(classes, summarised(table, items), strict=True))

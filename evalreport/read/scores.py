@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import polars as pl
 
 from evalreport.cases import Notice
-from evalreport.read.assemble import stacked_models
+from evalreport.read.groupings import stacked_models
 from evalreport.read.model_specs import ModelSpec
-from evalreport.read.probabilities import leaves_unit_range
-from evalreport.read.table import Table, count
+from evalreport.read.numbers import Numbers
+from evalreport.read.table import Table
 from evalreport.read.wanted import Column
 from evalreport.results.numbers import plural
 
@@ -18,38 +18,41 @@ _FEW_ROWS = 0.01
 _NINES = re.compile(r"-?9+\.9+")
 
 
-def checked_score(table: Table, column: Column, values: pl.Series, spec: ModelSpec) -> pl.Series:
+def checked_score(table: Table, column: Column, found: Numbers, spec: ModelSpec) -> pl.Expr:
     """The column's values, turned so that higher means the event."""
-    if spec.score_type in (None, "probability") and leaves_unit_range(values):
+    values = found.values
+    if spec.score_type in (None, "probability") and found.leaves_unit_range:
         if spec.score_type:
             complaint = "but with `score_type: probability` it must lie between 0 and 1"
             table.refuse(~values.is_between(0, 1), column, complaint)
-        for model, scores in _by_model(table, values, spec):
-            if leaves_unit_range(scores):
-                _tell_of_strays(table, column, scores, model)
+        for model, rows in _by_model(table, spec):
+            _tell_of_strays(rows, column, values, model)
     # Subtracted from 0, a 0 does not become -0.
     return 0 - values if spec.score_direction == "lower" else values
 
 
-def _by_model(table: Table, values: pl.Series, spec: ModelSpec) -> Iterator[tuple[str, pl.Series]]:
-    """Each model's name and scores. Of stacked models, the others' rows are null."""
+def _by_model(table: Table, spec: ModelSpec) -> Iterator[tuple[str, Table]]:
+    """Each model's name and rows."""
     if spec.stacked_by is None:
-        yield spec.name, values
+        yield spec.name, table
         return
     stack = stacked_models(table, spec.stacked_by)
     for code, name in enumerate(stack.labels):
-        yield name, values.set(stack.codes != code, None)
+        yield name, table.where(stack.codes == code)
 
 
-def _tell_of_strays(table: Table, column: Column, values: pl.Series, model: str) -> None:
+def _tell_of_strays(table: Table, column: Column, values: pl.Expr, model: str) -> None:
     """A few values must not turn a model's probabilities into a ranking score unseen."""
     outside = ~values.is_between(0, 1)
-    strays = values.filter(outside)
-    are_few = len(strays) <= _FEW_ROWS * values.count()
-    if codes := _codes(strays):
-        fractions = values.filter(values.is_between(0, 1, closed="none")).n_unique()
+    strays, scored = table.counts([outside, values.is_not_null()])
+    if not strays:
+        return
+    are_few = strays <= _FEW_ROWS * scored
+    if codes := _codes(table.where(outside).distinct(values, _MOST_CODES)):
+        inside = table.where(values.is_between(0, 1, closed="none"))
+        fractions = inside.distinct(values, 2 * codes)
         # Points in halves or quarters also leave 0 to 1 in whole numbers, but are as coarse inside.
-        if fractions > 2 * codes or (fractions and are_few):
+        if fractions is None or (len(fractions) and are_few):
             table.refuse(
                 outside,
                 column,
@@ -57,21 +60,20 @@ def _tell_of_strays(table: Table, column: Column, values: pl.Series, model: str)
                 "cells empty or, if it is a real score, set `score_type: ranking`",
             )
     if are_few:
+        first = table.first(outside)
         text = (
-            f"`{column.name}` lies within 0 to 1 in all but {plural(count(outside), 'row')}, "
-            f"starting with {strays[0]} at {table.place(outside.arg_true()[0])}. That makes it a "
+            f"`{column.name}` lies within 0 to 1 in all but {plural(strays, 'row')}, starting "
+            f"with {table.at(first, values).item()} at {table.place(first)}. That makes it a "
             "ranking score, without probability metrics. Correct the values, or confirm it with "
             "`score_type: ranking`."
         )
         table.log.notices.append(Notice("note", text, model))
 
 
-def _codes(strays: pl.Series) -> int:
-    """The number of distinct values, if they are few and all like -1, 999 or 99.9; else 0."""
-    if strays.head(1000).n_unique() > _MOST_CODES:
-        return 0
-    distinct = strays.unique().cast(pl.String).to_list()
-    return len(distinct) if len(distinct) <= _MOST_CODES and all(map(_is_code, distinct)) else 0
+def _codes(distinct: pl.Series | None) -> int:
+    """The number of values, if they are all like -1, 999 or 99.9; else 0."""
+    texts = [] if distinct is None else distinct.cast(pl.String).to_list()
+    return len(texts) if all(map(_is_code, texts)) else 0
 
 
 def _is_code(text: str) -> bool:

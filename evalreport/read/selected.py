@@ -1,17 +1,19 @@
 """The rows that the config asks for, each with its target."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from evalreport.config import Config, Source
 from evalreport.read import selection
+from evalreport.read.identity import complete_keys
+from evalreport.read.joins import joined
 from evalreport.read.loader import Loader
 from evalreport.read.model_specs import ModelSpec
 from evalreport.read.outputs import declared_labels
-from evalreport.read.pairing import joined, require_ids
-from evalreport.read.table import Table, count
+from evalreport.read.table import Table
+from evalreport.read.view import EVERY_ROW
 from evalreport.read.wanted import Column, Roles
 from evalreport.read.weights import rows_that_count
 from evalreport.read.where import Condition
@@ -19,57 +21,50 @@ from evalreport.read.where import Condition
 
 @dataclass(frozen=True)
 class Selected:
-    """`whole` has every row of the main table, but only the columns that joins and periods need.
+    """`whole` has every row of the main table, and `table` those that are kept.
 
-    `table` has the rows that are kept, and `truth` their targets, row for row. Without `outcomes`,
-    the two are one table.
+    `labelled` has those of them whose target is `known`, in the table that holds the target.
     """
 
     whole: Table
     table: Table
-    truth: Table
-
-    def keep(self, mask: pl.Series, reason: str) -> "Selected":
-        table = selection.keep(self.table, mask, reason)
-        truth = table if self.truth is self.table else self.truth.keep(mask)
-        return Selected(self.whole, table, truth)
+    labelled: Table
+    known: pl.Expr
 
 
 def select_rows(
     data: Source, config: Config, specs: Sequence[ModelSpec], loader: Loader
-) -> tuple[Selected, pl.Series]:
-    """The rows that are left, and which of them have a target."""
+) -> Selected:
     roles, declared = Roles.of(config), declared_labels(config, specs)
     where = Condition(config.where, config.time) if config.where else None
-    table = loader.table(data, ("data",), _main_columns(config, roles, specs, where))
-    whole = table.only(_columns_of_every_row(config, roles, specs, where))
-    truth = table
+    whole = table = loader.table(data, ("data",), _main_columns(config, roles, specs, where))
+    outcomes = None
     if config.outcomes:
         outcomes = loader.table(config.outcomes, ("outcomes",), [*roles.ids, roles.target])
-        truth = joined(table, whole, outcomes, roles, config.time, None)
-    rows = Selected(whole, table, truth)
+        outcomes = joined(table, outcomes, roles, config.time, None)
 
-    if where and config.outcomes and where.names(roles.target):
-        arrived = selection.has_target(truth, roles.target, declared)
-        mask = where.mask_with_outcomes(table, truth, roles.target, arrived)
-        rows = rows.keep(mask, selection.OUTSIDE)
+    if where and outcomes and where.names(roles.target):
+        arrived = selection.has_target(outcomes, roles.target, declared)
+        mask = where.mask_with_outcomes(table, outcomes, roles.target, arrived)
+        table = selection.keep(table, mask, selection.OUTSIDE)
     elif where:
-        rows = rows.keep(where.mask(table), selection.OUTSIDE)
+        table = selection.keep(table, where.mask(table), selection.OUTSIDE)
     if roles.split and config.split:
-        mask = selection.within_splits(rows.table, roles.split, config.split)
-        rows = rows.keep(mask, selection.OTHER_SPLIT)
-    if config.outcomes:
-        require_ids(rows.table, roles)
+        mask = selection.within_splits(table, roles.split, config.split)
+        table = selection.keep(table, mask, selection.OTHER_SPLIT)
+    if outcomes:
+        complete_keys(table, roles, roles.ids)
 
-    known = selection.has_target(rows.truth, roles.target, declared)
+    def truth(rows: Table) -> Table:
+        return replace(outcomes, mask=rows.mask) if outcomes else rows
+
+    known = selection.has_target(truth(table), roles.target, declared)
     for key, column in roles.factors.items():
-        mask = rows_that_count(rows.table, key, column, known)
-        rows, known = rows.keep(mask, f"{key} 0"), known.filter(mask)
-    if not _uses_unlabelled_rows(config):
-        return rows.keep(known, selection.NO_TARGET), known.filter(known)
-    loader.log.exclude(selection.NO_TARGET, count(~known))
-    selection.require_rows(rows.table, count(known))
-    return rows, known
+        table = selection.keep(table, rows_that_count(table, key, column, known), f"{key} 0")
+    labelled = selection.keep(table, known, selection.NO_TARGET)
+    if labelled is table or not _uses_unlabelled_rows(config):
+        table, known = labelled, EVERY_ROW
+    return Selected(whole, table, truth(labelled), known)
 
 
 def _main_columns(
@@ -81,16 +76,6 @@ def _main_columns(
         return [roles.target, *roles.of_main_table(), *tested, *scored]
     tested = [column for column in tested if column.name != roles.target.name]
     return [*roles.of_main_table(), *tested, *scored]
-
-
-def _columns_of_every_row(
-    config: Config, roles: Roles, specs: Sequence[ModelSpec], where: Condition | None
-) -> list[Column]:
-    """A join looks at the ids of rows that are set aside, and a gap in time at their dates."""
-    columns = roles.case if config.outcomes or any(spec.data for spec in specs) else []
-    if roles.time and (roles.split or (where and where.names(roles.time))):
-        return [*columns, roles.time]
-    return columns
 
 
 def _uses_unlabelled_rows(config: Config) -> bool:

@@ -10,7 +10,7 @@ from evalreport.read.coded import TooManyValuesError, coded, encode, is_text
 from evalreport.read.labels import binary_key, in_order, missing_labels
 from evalreport.read.limits import MAX_CLASSES, MAX_GROUPS
 from evalreport.read.log import Log
-from evalreport.read.numbers import missing_cells
+from evalreport.read.numbers import missing_in
 from evalreport.read.table import Table
 from evalreport.read.wanted import Column
 from evalreport.results.numbers import plural
@@ -24,7 +24,7 @@ REFERENCE = "reference split"
 OTHER_SPLIT = "other split"
 
 
-def keep(table: Table, mask: pl.Series, reason: str) -> Table:
+def keep(table: Table, mask: pl.Expr, reason: str) -> Table:
     """The rows where the mask is true. The others are counted under the reason."""
     kept = table.keep(mask)
     table.log.exclude(reason, table.height - kept.height)
@@ -32,13 +32,13 @@ def keep(table: Table, mask: pl.Series, reason: str) -> Table:
     return kept
 
 
-def in_split(table: Table, column: Column, values: Collection[str]) -> pl.Series:
+def in_split(table: Table, column: Column, values: Collection[str]) -> pl.Expr:
     keys = set(map(binary_key, values))
     parts = coded(table, column, MAX_GROUPS, "splits; is it an id?")
     return parts.where(lambda text: text is not None and binary_key(text) in keys)
 
 
-def within_splits(table: Table, column: Column, split: Split) -> pl.Series:
+def within_splits(table: Table, column: Column, split: Split) -> pl.Expr:
     """The evaluated and the reference rows. Each value that the config names must occur."""
     present = coded(table, column, MAX_GROUPS, "splits; is it an id?").values
     keys = set(map(binary_key, present))
@@ -52,19 +52,17 @@ def within_splits(table: Table, column: Column, split: Split) -> pl.Series:
     return in_split(table, column, split.evaluate + split.reference)
 
 
-def has_target(table: Table, target: Column, declared: Collection[str]) -> pl.Series:
+def has_target(table: Table, target: Column, declared: Collection[str]) -> pl.Expr:
     """The rows whose outcome is known, whatever the task turns out to be."""
-    series = table[target]
-    if not is_text(series):
-        return (
-            series.is_not_nan().fill_null(False)
-            if series.dtype.is_float()
-            else series.is_not_null()
-        )
+    cells, dtype = table[target], table.dtype(target)
+    if dtype.is_float():
+        return cells.is_not_nan().fill_null(False)
+    if not is_text(dtype):
+        return cells.is_not_null()
     try:
-        labels = encode(series, MAX_CLASSES)
+        labels = encode(table, cells, MAX_CLASSES)
     except TooManyValuesError:
-        return ~missing_cells(series)
+        return table.computed(~missing_in(table, cells))
     if missing := missing_labels(labels.values, declared):
         table.log.say(f"In `{target.name}`, {listed(sorted(missing))} was read as missing.")
     return labels.where(lambda text: text is not None and text not in missing)

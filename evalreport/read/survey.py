@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from evalreport.config import Source
+from evalreport.engine import LocalEngine
 from evalreport.errors import InputError
 from evalreport.read.load import load
 from evalreport.read.log import Log
@@ -32,4 +33,4 @@ def survey(source: Source, base: Path) -> Table:
         )
     columns = [Column(name, use="outcome") for name in names]
     rows = min(max(_CELLS // len(names), _FEWEST_ROWS), _MOST_ROWS)
-    return load(parts, replace(request, columns=columns), rows)
+    return load(parts, replace(request, columns=columns), LocalEngine(), rows)

@@ -1,87 +1,127 @@
-"""The wanted columns of a source in memory, and the way back from a row to its line."""
+"""The wanted columns of a source, and the way back from a row to its line."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
 
 import polars as pl
 
+from evalreport.engine import LocalEngine
 from evalreport.errors import ConfigKey, InputError
 from evalreport.read.log import Log
+from evalreport.read.matching import attached
 from evalreport.read.sources.part import LINE, Part, reading
+from evalreport.read.view import MOST_DISTINCT, Result, View
 from evalreport.read.wanted import Column
+from evalreport.read.workspace import ROW, Workspace
 
 PART = "part"
+_FIRST_ROWS = 1000
 
 
-@dataclass(frozen=True)
-class Table:
+@dataclass(frozen=True, eq=False)
+class Table(View):
     """Some rows of a source.
 
-    `frame` holds the columns under the names in `fields`. Text is held as compactly as its use
-    allows: as a Categorical, or, for the fields in `parsed`, as the plain numbers that it spelt.
-    `scan` reads all rows again as they were, and `positions` are the places of ours among them.
+    The workspace holds the columns under the names in `fields`, and each row's place in `scan`
+    under `position`. A joined table shares the workspace of the main one. Text is held as compactly
+    as its use allows: as a Categorical, or, for the columns in `parsed`, as the plain numbers that
+    it spelt. `scan` reads all rows again as they were, and `parsed` has those columns' names there.
     """
 
     name: str
     key: ConfigKey
-    frame: pl.DataFrame
     fields: Mapping[str, str]
     columns: Sequence[Column]
-    parsed: frozenset[str]
+    parsed: Mapping[str, str]
     scan: pl.LazyFrame
     parts: Sequence[Part]
     decimal: str | None
     log: Log
-    positions: pl.Series | None = None
-
-    @property
-    def height(self) -> int:
-        return self.frame.height if self.positions is None else len(self.positions)
+    engine: LocalEngine
+    position: str = ROW
+    _known: dict[object, Any] = field(default_factory=dict, init=False)
 
     def __contains__(self, column: Column) -> bool:
         return column.name in self.fields
 
-    def __getitem__(self, column: Column) -> pl.Series:
-        return self.frame.get_column(self.fields[column.name])
+    def __getitem__(self, column: Column) -> pl.Expr:
+        return pl.col(self.fields[column.name])
 
-    def as_written(self, column: Column) -> pl.Series:
+    def dtype(self, column: Column) -> pl.DataType:
+        return self.space.types[self.fields[column.name]]
+
+    def once(self, question: Callable[[Self], Result]) -> Result:
+        """The answer to a question about all the columns, which spares a pass for each."""
+        if question not in self._known:
+            self._known[question] = question(self)
+        answer: Result = self._known[question]
+        return answer
+
+    def first_cells(self, column: Column) -> pl.Series:
+        """The column in the first thousand rows."""
+        return self._first_rows.get_column(self.fields[column.name])
+
+    @cached_property
+    def _first_rows(self) -> pl.DataFrame:
+        return self.heads(_FIRST_ROWS, **{name: pl.col(name) for name in self.fields.values()})
+
+    def distinct(self, column: pl.Expr, most: int = MOST_DISTINCT) -> pl.Series | None:
+        name = column.meta.output_name()
+        if not column.meta.is_column() or name not in self._labelled:
+            return super().distinct(column, most)
+        values = self._labels[name]
+        return None if values is None or len(values) > most else values
+
+    @cached_property
+    def _labelled(self) -> set[str]:
+        """The fields that are likely to hold labels."""
+        return {
+            self.fields[column.name]
+            for column in self.columns
+            if column in self and _holds_labels(column, self.dtype(column))
+        }
+
+    @cached_property
+    def _labels(self) -> dict[str, pl.Series | None]:
+        values = self.distinct_of([pl.col(name) for name in self._labelled], MOST_DISTINCT)
+        return dict(zip(self._labelled, values, strict=True))
+
+    def as_written(self, column: Column) -> pl.Expr:
         """The column, with text still text."""
-        field = self.fields[column.name]
-        if field not in self.parsed:
+        if column.name not in self.parsed:
             return self[column]
         with reading(self.name, self.key, self.parts):
-            text = self.scan.select(field).collect().to_series()
-        return text if self.positions is None else text.gather(self.positions)
+            text = self.engine.read(self.scan.select(cell=self.parsed[column.name]))
+        theirs = View(Workspace(text)).rows(key=pl.col(ROW), cell=pl.col("cell"))
+        return pl.col(attached(self.space, {"key": pl.col(self.position)}, theirs)["cell"])
 
-    def keep(self, mask: pl.Series) -> "Table":
-        """The rows where the mask is true."""
-        if mask.all(ignore_nulls=False):
-            return self
-        positions = mask.arg_true() if self.positions is None else self.positions.filter(mask)
-        return replace(self, frame=self.frame.filter(mask), positions=positions)
+    def first_as_written(self, column: Column, rows: int) -> pl.Series:
+        if column.name not in self.parsed:
+            return self.head(self[column], rows)
+        with reading(self.name, self.key, self.parts):
+            return self.scan.select(self.parsed[column.name]).head(rows).collect().to_series()
 
-    def take(self, rows: pl.Series) -> "Table":
-        """The rows at these places, and an empty row for each null."""
-        positions = rows if self.positions is None else self.positions.gather(rows)
-        return replace(self, frame=self.frame.select(pl.all().gather(rows)), positions=positions)
+    def to_frame(self) -> pl.DataFrame:
+        """All of a small table, by the names in `fields`."""
+        return self.rows(**{name: pl.col(name) for name in self.fields.values()}).collect()
 
-    def only(self, columns: Iterable[Column]) -> "Table":
-        """The same rows without the other columns, which need then not be kept or filtered."""
-        fields = {column.name: self.fields[column.name] for column in columns}
-        kept = {field: self.frame.get_column(field) for field in fields.values()}
-        frame = pl.DataFrame(kept or None, height=self.height)
-        return replace(self, frame=frame, fields=fields)
+    def take(self, rows: pl.Series) -> Self:
+        """The rows at these places in a small table."""
+        frame = self.to_frame().select(pl.all().gather(rows), position=rows)
+        return replace(self, space=View.of(frame).space, mask=None, position="position")
 
     def place(self, row: int) -> str:
-        """Where a row is, such as `scores.csv, line 4`."""
-        position = row if self.positions is None else self.positions[row]
-        with reading(self.name, self.key, self.parts):
-            index, line = self.scan.select(PART, LINE).slice(position, 1).collect().row(0)
+        """Where a `ROW` is, such as `scores.csv, line 4`."""
+        index, line = self._read_again(row, PART, LINE).row(0)
         return f"{self.parts[index].name}, {self.parts[index].unit} {line}"
 
     def cell(self, column: Column, row: int) -> object:
         """A value as written, for a message."""
-        cell = self.as_written(column).slice(row, 1)
+        if column.name in self.parsed:
+            return self._read_again(row, self.parsed[column.name]).item()
+        cell = self.at(row, self[column])
         if isinstance(cell.dtype, pl.Date | pl.Datetime):
             # Python's dates end with the year 9999, and Polars' calendar some way after it.
             year = cell.dt.year().item()
@@ -91,19 +131,26 @@ class Table:
                 return cell.cast(pl.String).item()
         return cell.to_list()[0]
 
-    def refuse(self, bad: pl.Series, column: Column, complaint: str) -> None:
+    def refuse(self, bad: pl.Expr, column: Column, complaint: str) -> None:
         """Raise for the first row where `bad` is true. The complaint follows the cell's value."""
-        if not bad.any():
+        if not (rows := self.count(bad)):
             return
-        rows = bad.arg_true()
-        value = self.cell(column, rows[0])
+        row = self.first(bad)
+        value = self.cell(column, row)
         shown = "is empty" if value in (None, "") else f"holds `{str(value).strip()[:80]}`"
-        others = f" ({len(rows):,} rows are like this)" if len(rows) > 1 else ""
+        others = f" ({rows:,} rows are like this)" if rows > 1 else ""
         raise InputError(
-            f"{self.place(rows[0])}: `{column.name}` {shown}, {complaint}{others}", column.key
+            f"{self.place(row)}: `{column.name}` {shown}, {complaint}{others}", column.key
         )
 
+    def _read_again(self, row: int, *names: str) -> pl.DataFrame:
+        position = self.at(row, pl.col(self.position)).item()
+        with reading(self.name, self.key, self.parts):
+            return self.scan.select(names).slice(position, 1).collect()
 
-def count(mask: pl.Series) -> int:
-    """The number of true values."""
-    return int(mask.sum())
+
+def _holds_labels(column: Column, dtype: pl.DataType) -> bool:
+    if dtype == pl.String:
+        return column.use == "label"
+    is_code = dtype.is_integer() or dtype == pl.Boolean
+    return isinstance(dtype, pl.Categorical) or (is_code and column.use in ("label", "outcome"))

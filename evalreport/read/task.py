@@ -13,13 +13,12 @@ from evalreport.read.labels import binary_key, in_order, missing_labels
 from evalreport.read.limits import MAX_CLASSES
 from evalreport.read.model_specs import ModelSpec
 from evalreport.read.numbers import try_numbers
-from evalreport.read.table import Table, count
+from evalreport.read.table import Table
 from evalreport.read.wanted import Column
 
 Sourced = tuple[Table, ModelSpec]
 
 _MANY_INTEGERS = 100
-_FIRST_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -32,47 +31,49 @@ class Profile:
 
 
 def profile(table: Table, column: Column) -> Profile:
-    if _is_continuous(table[column].head(_FIRST_ROWS)):
+    if _is_continuous(table.first_cells(column)):
         return Profile(None, numeric=True, whole=False)
-    series = table[column] if table[column].dtype.is_float() else single_values(table, column)
+    dtype = table.dtype(column)
+    cells = table[column] if dtype.is_float() else single_values(table, column)
     try:
-        labels = encode(series, MAX_CLASSES).values
+        labels = encode(table, cells, MAX_CLASSES).values
         keys = frozenset(map(binary_key, set(labels) - missing_labels(labels, ())))
     except TooManyValuesError:
         labels, keys = [], None
-    if series.dtype == pl.Boolean or series.dtype.is_temporal():
+    if dtype == pl.Boolean or dtype.is_temporal():
         return Profile(keys, numeric=False, whole=False)
-    whole = series.dtype.is_integer() or (
+    whole = dtype.is_integer() or (
         keys is not None and all(key.removeprefix("-").isdecimal() for key in keys)
     )
-    if not is_text(series):
+    if not is_text(dtype):
         return Profile(keys, numeric=True, whole=whole)
     values = try_numbers(table, column)
+    read, fractions = table.counts([values.is_not_null(), values != values.round()])
     if keys is None:
-        return Profile(keys, values.count() > len(values) / 2, whole=False)
-    if values.count() == 0 or any(key[0] == "0" and key[1:2].isdecimal() for key in keys):
+        return Profile(keys, read > table.height / 2, whole=False)
+    if read == 0 or any(key[0] == "0" and key[1:2].isdecimal() for key in keys):
         return Profile(keys, numeric=False, whole=False)
     # Words among a few whole numbers are classes. Among measurements they are stray cells.
-    unread = encode(series.filter(values.is_null()), MAX_CLASSES).values
-    words = len(keys.intersection(map(binary_key, unread)))
-    measured = (values != values.round()).any() or len(keys) > _MANY_INTEGERS
+    unread = encode(table.where(values.is_null()), cells, MAX_CLASSES)
+    words = len(keys.intersection(map(binary_key, unread.values)))
+    measured = fractions > 0 or len(keys) > _MANY_INTEGERS
     return Profile(keys, not words or (measured and words < len(keys) / 2), whole)
 
 
 def scores(table: Table, column: Column) -> bool:
     """Whether a binary model's only column holds numbers, and so can be a score."""
-    return table[column].dtype.is_numeric() or profile(table, column).numeric
+    return table.dtype(column).is_numeric() or profile(table, column).numeric
 
 
 def _is_continuous(head: pl.Series) -> bool:
     """Whether the first rows show many different fractions, which settles it."""
     if head.dtype.is_float():
         fractions = head != head.round()
-    elif is_text(head):
+    elif is_text(head.dtype):
         fractions = head.cast(pl.String).str.contains(r"^\W*[\d.,]*[.,]\d*[1-9]\d*(\W*|[eE]-\d+)$")
     else:
         return False
-    return count(fractions) > len(head) / 2 and head.n_unique() > _MANY_INTEGERS
+    return fractions.sum() > len(head) / 2 and head.n_unique() > _MANY_INTEGERS
 
 
 def settle_task(config: Config, table: Table, target: Column, models: Sequence[Sourced]) -> str:
@@ -163,4 +164,4 @@ def _measures(truth: Profile, said: Sequence[Profile]) -> bool:
 
 
 def _like_probabilities(table: Table, column: Column) -> bool:
-    return try_numbers(table, column).is_between(0, 1).all()
+    return table.all(try_numbers(table, column).is_between(0, 1))

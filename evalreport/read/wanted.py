@@ -8,7 +8,7 @@ from evalreport.config import Config
 from evalreport.errors import ConfigKey
 
 # How a column of text is best held in memory. It affects speed, never a value.
-Use = Literal["number", "label", "outcome", "free"]
+Use = Literal["number", "label", "outcome", "key", "vector", "free"]
 
 
 @dataclass(frozen=True)
@@ -42,12 +42,12 @@ class Roles:
     def of(cls, config: Config) -> "Roles":
         return cls(
             target=Column(config.target, ("target",), "outcome"),
-            ids=tuple(Column(name, ("id", i)) for i, name in enumerate(config.id)),
+            ids=tuple(Column(name, ("id", i), "key") for i, name in enumerate(config.id)),
             weight=optional_column(config.weight, ("weight",), "number"),
             frequency=optional_column(config.frequency, ("frequency",), "number"),
             exposure=optional_column(config.exposure, ("exposure",), "number"),
             repeat=optional_column(config.repeat, ("repeat",), "label"),
-            cluster=optional_column(config.cluster, ("cluster",), "free"),
+            cluster=optional_column(config.cluster, ("cluster",), "key"),
             fold=optional_column(config.fold, ("fold",), "label"),
             time=optional_column(config.time.column if config.time else None, ("time",), "free"),
             split=optional_column(

@@ -77,7 +77,7 @@ class Candidate:
 
     @cached_property
     def _nested(self) -> bool:
-        if not is_text(self.series):
+        if not is_text(self.series.dtype):
             return self.series.dtype.is_nested() or self.series.dtype == pl.Object
         return bool(LIST.fullmatch(next(filter(None, self.series.to_list()), "")))
 
@@ -91,12 +91,12 @@ class Candidate:
             return None if single is None else single[:, 0]
         if series.dtype.is_temporal():
             return None
-        if is_text(series):
+        if is_text(series.dtype):
             series = series.cast(pl.String)
         values = series.cast(pl.Float64, strict=False)
         if values.null_count() > series.null_count():
             with suppress(InputError):
-                values = try_numbers(self.table, self.column).cast(pl.Float64)
+                values = self.table.collect(try_numbers(self.table, self.column)).cast(pl.Float64)
             unread = series.filter(values.is_null()).drop_nulls().to_list()
             missing = missing_labels(set(unread), ())
             words = [text for text in unread if text not in missing]
@@ -205,8 +205,9 @@ class Pool:
         self.left_out: dict[Candidate, str] = {}
         # Unused columns that a model may have made.
         self.suspects: list[Candidate] = []
+        frame = table.to_frame()
         self.columns = [
-            Candidate(table, column, table[column], position)
+            Candidate(table, column, frame[table.fields[column.name]], position)
             for position, column in enumerate(table.columns)
         ]
         self._free = dict.fromkeys(self.columns)

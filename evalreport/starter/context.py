@@ -95,7 +95,10 @@ def take_time(pool: Pool) -> tuple[Candidate | None, list[Entry]]:
                 refused = column, [entry]
             continue
         pool.claim([column])
-        time: dict[str, Value] = {"column": column.name, "every": _period(days)}
+        time: dict[str, Value] = {
+            "column": column.name,
+            "every": _period(column.table.collect(days)),
+        }
         return column, [Entry("time", time, "day, week, month, quarter or year", not dated)]
     return refused
 

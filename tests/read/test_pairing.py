@@ -9,7 +9,7 @@ MAIN = "id,y,s\n1,0,0.1\n2,1,0.2\n3,1,0.3\n"
 def test_side_by_side_coverage(read, values):
     cases = read("y,a,b\n0,0.1,\n1,,\n1,0.3,0.4\n", models=["a", "b"])
     assert values(cases, 0) == {"y": [False, True], "score": [0.1, 0.3]}
-    assert values(cases, 1) == {"case": [1], "y": [True], "score": [0.4]}
+    assert values(cases, 1) == {"scored": [False, True], "y": [True], "score": [0.4]}
     assert [n.model for n in cases.notices if "Uneven coverage" in n.text] == ["b"]
 
 
@@ -18,7 +18,7 @@ def test_stacked_models_are_paired_by_id(read, values):
     cases = read(text, **STACKED)
     assert [model.name for model in cases.models] == ["z", "a", "q"]
     assert values(cases, 1) == {"y": [False, True], "score": [0.4, 0.3]}
-    assert values(cases, 2) == {"y": [True], "case": [1], "score": [0.5]}
+    assert values(cases, 2) == {"y": [True], "scored": [False, True], "score": [0.5]}
     assert (cases.paired, cases.used) == (True, 5)
     assert not read(text, model_column="m").paired
 
@@ -26,7 +26,7 @@ def test_stacked_models_are_paired_by_id(read, values):
 def test_stacked_reference_rows(read):
     text = "m,id,y,s,p\na,1,0,.1,train\na,1,1,.2,test\nb,1,1,.3,test\nb,1,0,.4,train\n"
     cases = read(text, **STACKED, split={"column": "p", "evaluate": "test", "reference": "train"})
-    assert [m.reference.rows() for m in cases.models] == [[(False, 0.1)], [(False, 0.4)]]
+    assert [m.reference.collect().rows() for m in cases.models] == [[(False, 0.1)], [(False, 0.4)]]
 
 
 @pytest.mark.parametrize(
@@ -62,14 +62,18 @@ def test_duplicates_that_pair_nothing_are_kept(read, values):
 
 def test_a_missing_cluster_is_its_own(read, values):
     cases = read("c,y,s\nx,1,.5\n,1,.5\nx,0,.5\n,0,.5\n", cluster="c")
-    assert values(cases)["cluster"] == [0, 1, 0, 2]
+    assert values(cases)["cluster"] == [0, 1, 0, 3]
 
 
 @pytest.mark.parametrize("ids", [["3", "9", "1"], ["3.0", "9.0", "1.0"], ["003", "009", "001"]])
 def test_own_file_is_joined_by_id(read, values, tmp_path, ids):
     (tmp_path / "b.csv").write_text("id,s\n{},0.7\n{},0.8\n{},0.9\n".format(*ids))
     cases = read(pl.read_csv(MAIN.encode()), **OWN_FILE)
-    assert values(cases, 1) == {"case": [0, 2], "y": [False, True], "score": [0.9, 0.7]}
+    assert values(cases, 1) == {
+        "scored": [True, False, True],
+        "y": [False, True],
+        "score": [0.9, 0.7],
+    }
     assert "1 row whose id is not in" in cases.notices[0].text
     assert {entry.name for entry in cases.inputs} == {"b.csv", "the data frame"}
 

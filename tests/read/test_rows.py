@@ -21,7 +21,7 @@ def test_every_excluded_row_is_counted(read, values):
     reasons = ["outside `where`", "other split", "weight 0", "no target", "no prediction"]
     assert cases.excluded == dict.fromkeys([*reasons, "reference split"], 1)
     assert values(cases) == {"y": [True], "w": [2], "score": [0.9]}
-    assert cases.models[0].reference.rows() == [(False, 3, 0.4)]
+    assert cases.models[0].reference.collect().rows() == [(False, 3, 0.4)]
     assert [notice.severity for notice in cases.notices] == ["warning", "warning"]
 
 

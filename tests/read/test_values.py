@@ -73,7 +73,7 @@ def test_stored_types(read):
     narrow = pl.DataFrame({"y": [1], "s": pl.Series([0.7], dtype=pl.Float32)})
     assert read(narrow).models[0].rows.collect()["score"].dtype == pl.Float32
     exact = pl.DataFrame({"y": [Decimal("1.00")], "s": [Decimal("0.05")]})
-    assert read(exact).models[0].rows.row(0) == (True, 0.05)
+    assert read(exact).models[0].rows.collect().row(0) == (True, 0.05)
 
 
 def test_one_binary_label_in_many_spellings(read, values):

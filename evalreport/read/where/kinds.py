@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Literal
 
+import numpy as np
 import polars as pl
 
 from evalreport.config import Time
@@ -12,8 +13,9 @@ from evalreport.errors import InputError
 from evalreport.read.coded import is_text, per_value
 from evalreport.read.dates import CLOCK, looks_dated, times, times_of_day
 from evalreport.read.labels import binary_key
-from evalreport.read.numbers import missing_cells, number_cells, numbers
+from evalreport.read.numbers import missing_cells, missing_in, number_cells, numbers, refuse_unread
 from evalreport.read.table import Table
+from evalreport.read.view import View
 from evalreport.read.wanted import Column
 from evalreport.read.where import tree
 from evalreport.read.where.syntax import KEY
@@ -23,6 +25,7 @@ from evalreport.read.where.tree import Node
 Kind = Literal["text", "number", "truth", "time", "time of day", "presence", "other"]
 # An `amount` is a number or a time, and what is `ordered` may also be text. The cells decide.
 Need = Kind | Literal["amount", "ordered"]
+Source = tuple[Table, Column]
 
 ISO_DATE = r"\d{4}-\d\d?-\d\d?(?:[T ].*)?"
 NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
@@ -104,15 +107,15 @@ class Uses:
             elif reads_text(side) and not ordered:
                 self._add(sides, "text")
 
-    def kinds(self, written: dict[str, pl.Series]) -> dict[str, Kind | None]:
+    def kinds(self, written: dict[str, Source]) -> dict[str, Kind | None]:
         """Each column's type, or None where nothing asks for one and its cells are only text."""
-        own = {name: self._demanded(name, series) for name, series in written.items()}
+        own = {name: self._demanded(name, *source) for name, source in written.items()}
         kinds = dict(own)
         for name in (name for name, kind in own.items() if kind is None):
             peers = sorted(self._peers[name] | {name})
             shown = {own[peer] for peer in peers} - {None}
             if not shown:
-                shown = {_shown(written[p], "ordered" in self._needs[p]) for p in peers}
+                shown = {_shown(*written[p], "ordered" in self._needs[p]) for p in peers}
                 if "ordered" in self._needs[name]:
                     shown -= {None}
             if shown == {"truth", "number"}:
@@ -122,17 +125,17 @@ class Uses:
                 kinds[name] = "presence"
         return kinds
 
-    def _demanded(self, name: str, series: pl.Series) -> Kind | None:
-        needs, stored = self._needs[name], kind_of(series.dtype)
+    def _demanded(self, name: str, table: Table, column: Column) -> Kind | None:
+        needs, stored = self._needs[name], kind_of(table.dtype(column))
         if stored != "text":
             convertible = {"number": ("truth", "time"), "truth": ("number",)}.get(stored, ())
             return next((kind for kind in _FIRM if kind in needs and kind in convertible), stored)
         if constants := self._with_year[name]:
-            needs = needs | {"time" if _dated_otherwise(series, constants) else "text"}
+            needs = needs | {"time" if _dated_otherwise(table, column, constants) else "text"}
         firm = [kind for kind in _FIRM if kind in needs]
         if "amount" in needs and not {"number", "time"} & needs:
-            firm.append("time" if looks_dated(series) else "number")
-        if firm == ["text"] and "ordered" in needs and looks_dated(series):
+            firm.append("time" if looks_dated(table, column) else "number")
+        if firm == ["text"] and "ordered" in needs and looks_dated(table, column):
             firm.append("time")
         if len(firm) > 1:
             raise InputError(
@@ -170,7 +173,7 @@ def _need(values: pl.Series, *, ordered: bool) -> Need | None:
     return "time of day" if re.fullmatch(CLOCK, texts[0].lower()) else "ordered"
 
 
-def _dated_otherwise(series: pl.Series, constants: list[str]) -> bool:
+def _dated_otherwise(table: Table, column: Column, constants: list[str]) -> bool:
     """Whether the cells are dates, and a constant is in a form that none of them has.
 
     As text, '2025-10' picks from a column of months, but equals nothing in a column of days.
@@ -180,70 +183,96 @@ def _dated_otherwise(series: pl.Series, constants: list[str]) -> bool:
         text = text.cast(pl.String).str.strip_chars().str.replace_all(r"\d+", "0")
         return set(text.str.replace_all(r"\p{L}{3,}", "month").unique())
 
-    return looks_dated(series) and not forms(pl.Series(constants)) <= forms(series.unique())
+    if not looks_dated(table, column):
+        return False
+    wanted = forms(pl.Series(constants))
+    found = table.each(lambda cells: wanted & forms(cells.unique()), table[column])
+    return wanted != set().union(*found)
 
 
-def _shown(series: pl.Series, ordered: bool) -> Kind | None:
+def _shown(table: Table, column: Column, ordered: bool) -> Kind | None:
     """The type that a column's cells show. In an ordering, a stray cell must not make it text."""
-    cells = series.filter(~missing_cells(series)).unique().cast(pl.String).str.strip_chars()
-    enough = pl.Series.any if ordered else pl.Series.all
-    if cells.is_empty():
+
+    def count_kinds(cells: pl.Series) -> list[int]:
+        cells = cells.unique().cast(pl.String)
+        cells = cells.filter(~missing_cells(cells)).str.strip_chars()
+        clocks = cells.str.to_lowercase().str.contains(f"^{CLOCK}$")
+        kinds = cells.str.contains(_TRUTH), clocks, number_cells(cells)
+        return [len(cells), *(int(kind.sum()) for kind in kinds)]
+
+    filled, truths, clocks, amounts = np.sum(list(table.each(count_kinds, table[column])), axis=0)
+    enough = 1 if ordered else filled
+    if not filled:
         return None
-    if looks_dated(series):
+    if looks_dated(table, column):
         return "time"
-    if cells.str.contains(_TRUTH).all():
+    if truths == filled:
         return "truth"
-    if enough(cells.str.to_lowercase().str.contains(f"^{CLOCK}$")):
+    if clocks >= enough:
         return "time of day"
-    return "number" if enough(number_cells(cells)) else None
+    return "number" if amounts >= enough else None
 
 
-def typed(table: Table, column: Column, kind: Kind | None, time: Time) -> pl.Series:
+def typed(table: Table, column: Column, kind: Kind | None, time: Time) -> pl.Expr:
     """The column in that type. A cell that does not fit it is an error that names its line."""
-    series = table[column]
+    cells = table[column]
     if kind == "time":
-        return series if series.dtype.is_temporal() else times(table, column, time)
+        return cells if table.dtype(column).is_temporal() else times(table, column, time)
     if kind == "time of day":
         return times_of_day(table, column)
     if kind == "presence":
-        return pl.select(pl.when(~missing_cells(series)).then(True)).to_series()
+        return pl.when(~missing_in(table, cells)).then(True)
     if kind == "truth":
         return _truth(table, column)
     if kind == "number":
         return _number(table, column)
-    return as_text(table.as_written(column)) if kind in (None, "text") else series
+    return as_text(table, column) if kind in (None, "text") else cells
 
 
-def as_text(series: pl.Series) -> pl.Series:
+def as_text(table: Table, column: Column) -> pl.Expr:
     """Without padding, and with null for a blank, as in a group's label."""
-    if not is_text(series):
-        return (series.fill_nan(None) if series.dtype.is_float() else series).cast(pl.String)
-    return per_value(series, lambda t: t.str.strip_chars().str.normalize("NFC").replace("", None))
+    cells, dtype = table[column], table.dtype(column)
+    if not is_text(dtype):
+        return (cells.fill_nan(None) if dtype.is_float() else cells).cast(pl.String)
+    return per_value(table, cells, _tidied)
 
 
-def _truth(table: Table, column: Column) -> pl.Series:
-    if table[column].dtype == pl.Boolean:
+def _tidied(_: View, text: pl.Expr) -> pl.Expr:
+    return text.str.strip_chars().str.normalize("NFC").replace("", None)
+
+
+def _truth(table: Table, column: Column) -> pl.Expr:
+    if table.dtype(column) == pl.Boolean:
         return table[column]
-    text = as_text(table.as_written(column))
-    keys = {cell: binary_key(cell) for cell in text.drop_nulls().unique().head(1000)}
-    truths = {cell: key == "1" for cell, key in keys.items() if key in ("0", "1")}
-    values = text.replace_strict(truths, default=None, return_dtype=pl.Boolean)
-    table.refuse(values.is_null() & ~missing_cells(text), column, "which is not true or false")
+
+    def read(text: pl.Series) -> pl.Series:
+        keys = {cell: binary_key(cell) for cell in text.drop_nulls().unique().head(1000)}
+        truths = {cell: key == "1" for cell, key in keys.items() if key in ("0", "1")}
+        return text.replace_strict(truths, default=None, return_dtype=pl.Boolean)
+
+    text = as_text(table, column)
+    values = table.computed(text, read)
+    refuse_unread(table, column, text, values, "which is not true or false")
     return values
 
 
-def _number(table: Table, column: Column) -> pl.Series:
-    series = table[column]
-    if is_text(series) and as_text(series.drop_nulls().head(100)).str.contains(_TRUTH).any():
-        series = _truth(table, column)
-    elif is_text(series):
-        # Long ids would lose their last digits as floats.
-        whole = per_value(series, lambda text: text.str.strip_chars().cast(pl.Int128, strict=False))
-        rest = series.filter(whole.is_null())
-        if missing_cells(rest.head(100)).all() and missing_cells(rest).all():
-            series = whole
-    if series.dtype.is_integer() or series.dtype == pl.Boolean:
-        return series.cast(pl.Int128)  # Small and unsigned types wrap around in arithmetic.
-    values = numbers(table, column, finite=False)
+def _number(table: Table, column: Column) -> pl.Expr:
+    cells, dtype = table[column], table.dtype(column)
+    # Small and unsigned types wrap around in arithmetic, and long ids lose digits as floats.
+    if dtype.is_integer() or dtype == pl.Boolean:
+        return cells.cast(pl.Int128)
+    if is_text(dtype):
+        first = table.where(cells.is_not_null()).head(cells, 100).cast(pl.String)
+        if first.str.strip_chars().str.contains(_TRUTH).any():
+            return _truth(table, column).cast(pl.Int128)
+        whole = per_value(table, cells, _whole)
+        if table.where(whole.is_null()).all(missing_cells(cells)):
+            return whole
+    found = numbers(table, column, finite=False)
     # Widened directly, a Float32 0.7 would fall below 0.7.
-    return values.cast(pl.String).cast(pl.Float64) if values.dtype == pl.Float32 else values
+    is_narrow = found.dtype == pl.Float32
+    return found.values.cast(pl.String).cast(pl.Float64) if is_narrow else found.values
+
+
+def _whole(_: View, text: pl.Expr) -> pl.Expr:
+    return text.str.strip_chars().cast(pl.Int128, strict=False)
