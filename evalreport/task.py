@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from evalreport.cases import Model
+    from evalreport.config import Config
     from evalreport.engine import Rows
     from evalreport.expr.inputs import Inputs
     from evalreport.judge.statements import ModelFinder
@@ -23,6 +24,10 @@ if TYPE_CHECKING:
     from evalreport.measure.plan import Plan
     from evalreport.measure.subjects import Subject
     from evalreport.measure.tables.baselines import Constant
+    from evalreport.read.outputs import Outputs
+    from evalreport.read.table import Table
+    from evalreport.read.task import Sourced
+    from evalreport.read.wanted import Column
     from evalreport.render.sections import SectionMaker
     from evalreport.starter.columns import Candidate, Pool
     from evalreport.starter.distributions import Distribution
@@ -91,6 +96,12 @@ class Task(ABC):
     @abstractmethod
     def expression_columns(self, inputs: Inputs, metric: Metric) -> dict[str, pl.Expr]:
         """The columns that the metric's totals name, from the arguments of its expression."""
+
+    @abstractmethod
+    def read(
+        self, config: Config, table: Table, target: Column, models: Sequence[Sourced]
+    ) -> Outputs:
+        """The target and each model's columns. `table` holds the rows whose target is known."""
 
     def prepare(self, subject: Subject, model: Model, plan: Plan) -> Subject:
         """The model with any columns that the totals name beyond those that were read."""

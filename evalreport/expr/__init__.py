@@ -7,6 +7,7 @@ calibration slope and intercept have none, because they come from an iterative f
 """
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Protocol
 
 import polars as pl
@@ -40,6 +41,7 @@ are left out, and an undefined result is null. The result is named after the met
 """
 
 
+@cache
 def _function(name: str, metric: Metric) -> MetricFunction:
     def function(
         target: Column,
@@ -66,22 +68,23 @@ def _function(name: str, metric: Metric) -> MetricFunction:
     return function
 
 
-_DECLARED = {
-    metric.key: metric
-    for task in reversed(list(TASKS.values()))
-    for metric in task.metrics
-    if metric.basis != "fit" and metric.key != "threshold"
-}
-_FUNCTIONS = {
-    name: _function(name, _DECLARED[ALIASES.get(name, name)]) for name in (*_DECLARED, *ALIASES)
-}
+def _declared() -> dict[str, Metric]:
+    """The metric behind each function's name, as the first task that has it declares it."""
+    declared = {
+        metric.key: metric
+        for task in reversed(list(TASKS.values()))
+        for metric in task.metrics
+        if metric.basis != "fit" and metric.key != "threshold"
+    }
+    return declared | {alias: declared[key] for alias, key in ALIASES.items()}
 
 
 def __getattr__(name: str) -> MetricFunction:
-    if name not in _FUNCTIONS:
-        raise AttributeError(unknown("metric expression", name, _FUNCTIONS))
-    return _FUNCTIONS[name]
+    declared = _declared()
+    if name not in declared:
+        raise AttributeError(unknown("metric expression", name, declared))
+    return _function(name, declared[name])
 
 
 def __dir__() -> list[str]:
-    return sorted(_FUNCTIONS)
+    return sorted(_declared())

@@ -165,7 +165,7 @@ def _with_interval(
     p_ideal = None
     if metric.ideal is not None:
         p_ideal = ideal_test(metric, value, noise)
-    if p_ideal is not None and metric.basis == "sums":
+    if p_ideal is not None and metric.compares_totals:
         applies, exact = counts.exact(metric, columns, noise, rows, plan)
         low, high, p_ideal = np.where(applies, exact, [low, high, p_ideal])
         low, high = np.minimum(low, value), np.maximum(high, value)

@@ -120,6 +120,11 @@ class Metric:
         """Every name that the value, its reasons and its remarks need."""
         return tuple(dict.fromkeys(n for formula in self._formulas() for n in parameters(formula)))
 
+    @property
+    def compares_totals(self) -> bool:
+        """Whether it sets the predicted total against the observed one, as a ratio or a gap."""
+        return self.ideal is not None and not {"expected", "error"}.isdisjoint(self.totals)
+
     def _formulas(self) -> Iterator[Formula]:
         yield self.value
         for note in self.undefined + self.remarks:

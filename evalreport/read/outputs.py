@@ -41,25 +41,26 @@ def declared_labels(config: Config, specs: Sequence[ModelSpec]) -> list[str]:
     return [*named, *config.classes, *filter(None, [config.event])]
 
 
-def read_outputs(
-    config: Config, task: str, table: Table, target: Column, models: Sequence[Sourced]
+def read_amounts(table: Table, target: Column, models: Sequence[Sourced]) -> Outputs:
+    frames = [
+        {"prediction": numbers(own, column).values.cast(pl.Float64)}
+        for own, spec in models
+        if (column := spec.prediction or spec.short)
+    ]
+
+    def quantity(source: Table) -> pl.Expr:
+        return numbers(source, target).values.cast(pl.Float64)
+
+    y = quantity(table)
+    table.refuse(y.is_null(), target, "which is not a number; correct it, or leave it empty")
+    refuse_totals(table, target, y, models[0][0], frames[0]["prediction"])
+    return Outputs((), y, frames, quantity)
+
+
+def read_labels(
+    config: Config, table: Table, target: Column, models: Sequence[Sourced], *, has_event: bool
 ) -> Outputs:
-    """`table` holds the rows of the models' tables whose target is known."""
-    if task == "regression":
-        frames = [
-            {"prediction": numbers(own, column).values.cast(pl.Float64)}
-            for own, spec in models
-            if (column := spec.prediction or spec.short)
-        ]
-
-        def quantity(source: Table) -> pl.Expr:
-            return numbers(source, target).values.cast(pl.Float64)
-
-        y = quantity(table)
-        table.refuse(y.is_null(), target, "which is not a number; correct it, or leave it empty")
-        refuse_totals(table, target, y, models[0][0], frames[0]["prediction"])
-        return Outputs((), y, frames, quantity)
-
+    """With `has_event` there are two classes, and a model may give a score for the first."""
     named = declared_labels(config, [spec for _, spec in models])
 
     def labelled(source: Table, column: Column) -> Labelled:
@@ -74,12 +75,12 @@ def read_outputs(
         for own, spec in models
     ]
     decided = [
-        labelled(own, column) if (column := _decisions(own, spec, task)) else None
+        labelled(own, column) if (column := _decisions(own, spec, has_event)) else None
         for own, spec in models
     ]
     predictions = [given for given in decided if given]
     declared = list(next(filter(None, chances), ()))
-    if task == "multiclass":
+    if not has_event:
         classes = multiclass_classes(truth, predictions, declared)
         if not declared:
             warn_of_placeholders(truth, predictions, classes, named)
@@ -102,9 +103,9 @@ def read_outputs(
     return Outputs(classes.names, y, frames, lambda own: classes.encode(labelled(own, target)))
 
 
-def _decisions(table: Table, spec: ModelSpec, task: str) -> Column | None:
+def _decisions(table: Table, spec: ModelSpec, has_event: bool) -> Column | None:
     """The model's column of labels. A model's only column is one unless it can be a score."""
-    if not spec.short or task == "multiclass":
+    if not (spec.short and has_event):
         return spec.prediction or spec.short
     return None if scores(table, spec.short) else spec.short
 

@@ -23,7 +23,7 @@ from evalreport.read.loader import Loader
 from evalreport.read.log import Log
 from evalreport.read.model_specs import ModelSpec, model_specs
 from evalreport.read.numbers import numbers
-from evalreport.read.outputs import ModelColumns, Outputs, read_outputs
+from evalreport.read.outputs import ModelColumns, Outputs
 from evalreport.read.pairing import USED
 from evalreport.read.periods import Periods, distinct_days, find_periods, read_days
 from evalreport.read.selected import select_rows
@@ -65,10 +65,8 @@ class _Reader:
         selected = select_rows(data, config, self.specs, self.loader)
         table, labelled, known = selected.table, selected.labelled, selected.known
         models = [(self._table_of(spec, table), spec) for spec in self.specs]
-        if config.exposure:
-            config = config.model_copy(update={"task": "regression"})
         task = settle_task(config, labelled, roles.target, models)
-        outputs = read_outputs(config, task, labelled, roles.target, models)
+        outputs = task.read(config, labelled, roles.target, models)
         shared = self._shared(table, known, models, outputs)
         stack = stacked_models(table, roles.model) if roles.model else None
 
@@ -105,7 +103,7 @@ class _Reader:
         selection.notice_exclusions(log, read, awaited)
         doubt_weights(roles, [model.rows for model in built], log)
         return Cases(
-            task=task,
+            task=task.name,
             target=config.target,
             classes=outputs.classes,
             models=built,

@@ -15,6 +15,7 @@ from evalreport.read.model_specs import ModelSpec
 from evalreport.read.numbers import try_numbers
 from evalreport.read.table import Table
 from evalreport.read.wanted import Column
+from evalreport.task import TASKS, Outcome, Task, usual_task
 
 Sourced = tuple[Table, ModelSpec]
 
@@ -76,30 +77,31 @@ def _is_continuous(head: pl.Series) -> bool:
     return fractions.sum() > len(head) / 2 and head.n_unique() > _MANY_INTEGERS
 
 
-def settle_task(config: Config, table: Table, target: Column, models: Sequence[Sourced]) -> str:
+def settle_task(config: Config, table: Table, target: Column, models: Sequence[Sourced]) -> Task:
     specs = [spec for _, spec in models]
-    binary_keys = [c.key for spec in specs for c in (spec.score, spec.confidence) if c]
-    binary_keys += [(*spec.key, "threshold") for spec in specs if spec.threshold]
-    binary_keys += [("event",)] if config.event is not None else []
-    binary_keys += _score_keys(config, specs)
+    event_keys = [c.key for spec in specs for c in (spec.score, spec.confidence) if c]
+    event_keys += [(*spec.key, "threshold") for spec in specs if spec.threshold]
+    event_keys += [("event",)] if config.event is not None else []
+    event_keys += _score_keys(config, specs)
     with_probabilities = [spec for spec in specs if spec.has_probabilities]
-    if config.task in ("multiclass", "regression") and binary_keys:
-        name = binary_keys[0][-1]
+    task = TASKS[config.task] if config.task else None
+    if config.exposure and not task:
+        task = usual_task("amount")
+    if task and task.outcome != "event" and event_keys:
+        name = event_keys[0][-1]
         advice = "; name the model's column with `prediction`" if name == "score" else ""
         raise InputError(
-            f"`{name}` is for a binary task, and this one is {config.task}{advice}",
-            ("threshold",) if name == "threshold" and config.threshold else binary_keys[0],
+            f"`{name}` is for a binary task, and this one is {task.name}{advice}",
+            ("threshold",) if name == "threshold" and config.threshold else event_keys[0],
         )
-    if config.task == "regression" and with_probabilities:
+    if task and task.outcome == "amount" and with_probabilities:
         key = (*with_probabilities[0].key, "probabilities")
         raise InputError("a regression has no `probabilities`; use `prediction`", key)
-    if config.task:
-        return config.task
-    if binary_keys:
-        return "binary"
-    if with_probabilities:
-        return "multiclass"
-    return _by_values(table, target, models)
+    if task:
+        return task
+    if event_keys:
+        return usual_task("event")
+    return usual_task("class" if with_probabilities else _by_values(table, target, models))
 
 
 def _score_keys(config: Config, specs: Sequence[ModelSpec]) -> list[ConfigKey]:
@@ -119,28 +121,28 @@ def _score_keys(config: Config, specs: Sequence[ModelSpec]) -> list[ConfigKey]:
     ]
 
 
-def _by_values(table: Table, target: Column, models: Sequence[Sourced]) -> str:
+def _by_values(table: Table, target: Column, models: Sequence[Sourced]) -> Outcome:
     truth = profile(table, target)
     if truth.keys is None:
-        return "regression" if truth.numeric else "multiclass"
+        return "amount" if truth.numeric else "class"
     # 0 and 1 with one more value, such as 0.5 for a draw, may well be a binary outcome.
     nearly_binary = len(truth.keys) == 3 and truth.keys >= {"0", "1"}
     if truth.numeric and not truth.whole and not nearly_binary:
-        return "regression"
+        return "amount"
     columns = [(own, c, c is s.short) for own, s in models if (c := s.prediction or s.short)]
     if len(truth.keys) <= 2:
         labelled = [profile(own, c) for own, c, short in columns if not (short and scores(own, c))]
         if all(g.keys is not None and len(truth.keys | g.keys) <= 2 for g in labelled):
-            return "binary"
+            return "event"
         if not truth.numeric:
             misplaced = any(guess.numeric for guess in labelled)
-            return "binary" if misplaced or truth.keys <= {"0", "1"} else "multiclass"
+            return "event" if misplaced or truth.keys <= {"0", "1"} else "class"
     elif not truth.numeric:
-        return "multiclass"
+        return "class"
     elif _measures(truth, [profile(own, column) for own, column, _ in columns]) and not (
         nearly_binary and any(_like_probabilities(own, column) for own, column, _ in columns)
     ):
-        return "regression"
+        return "amount"
     choices = "`task: multiclass` if they are classes"
     if len(truth.keys) <= 2 or nearly_binary:
         choices += "; a model that scores an event is given as `score`"

@@ -14,6 +14,7 @@ from evalreport.task import Task
 
 if TYPE_CHECKING:
     from evalreport.cases import Model
+    from evalreport.config import Config
     from evalreport.engine import Rows
     from evalreport.expr.inputs import Inputs
     from evalreport.judge.statements import ModelFinder
@@ -21,6 +22,10 @@ if TYPE_CHECKING:
     from evalreport.measure.plan import Plan
     from evalreport.measure.subjects import Subject
     from evalreport.measure.tables.baselines import Constant
+    from evalreport.read.outputs import Outputs
+    from evalreport.read.table import Table
+    from evalreport.read.task import Sourced
+    from evalreport.read.wanted import Column
     from evalreport.render.sections import SectionMaker
     from evalreport.results import ModelInfo, Results
     from evalreport.starter.columns import Candidate, Pool
@@ -80,6 +85,13 @@ weights does not change it."""
         if kind.is_float():
             return {"y": y, "prediction": output >= 0.5, "p": output}
         return {"y": y, "prediction": inputs.is_event(inputs.outputs[0])}
+
+    def read(
+        self, config: Config, table: Table, target: Column, models: Sequence[Sourced]
+    ) -> Outputs:
+        from evalreport.read.outputs import read_labels
+
+        return read_labels(config, table, target, models, has_event=True)
 
     def prepare(self, subject: Subject, model: Model, plan: Plan) -> Subject:
         from evalreport.measure.subjects import with_score

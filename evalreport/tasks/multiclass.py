@@ -13,6 +13,7 @@ from evalreport.task import Task
 
 if TYPE_CHECKING:
     from evalreport.cases import Model
+    from evalreport.config import Config
     from evalreport.engine import Rows
     from evalreport.expr.inputs import Inputs
     from evalreport.judge.statements import ModelFinder
@@ -20,6 +21,10 @@ if TYPE_CHECKING:
     from evalreport.measure.plan import Plan
     from evalreport.measure.subjects import Subject
     from evalreport.measure.tables.baselines import Constant
+    from evalreport.read.outputs import Outputs
+    from evalreport.read.table import Table
+    from evalreport.read.task import Sourced
+    from evalreport.read.wanted import Column
     from evalreport.render.sections import SectionMaker
     from evalreport.starter.columns import Candidate, Pool
     from evalreport.starter.distributions import Distribution
@@ -78,6 +83,13 @@ unbalanced, so the report sets the constant model's score beside it."""
         columns = {"y": y, "prediction": top, "p_true": p_true, "hit": top == y}
         columns["stated"] = pl.max_horizontal(stored)
         return columns | multiclass.summarise(y, p_true, inputs.probabilities)
+
+    def read(
+        self, config: Config, table: Table, target: Column, models: Sequence[Sourced]
+    ) -> Outputs:
+        from evalreport.read.outputs import read_labels
+
+        return read_labels(config, table, target, models, has_event=False)
 
     def prepare(self, subject: Subject, model: Model, plan: Plan) -> Subject:
         from evalreport.measure.subjects import summarised

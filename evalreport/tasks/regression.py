@@ -12,11 +12,16 @@ from evalreport.metrics import Metric, regression
 from evalreport.task import Task
 
 if TYPE_CHECKING:
+    from evalreport.config import Config
     from evalreport.engine import Rows
     from evalreport.expr.inputs import Inputs
     from evalreport.judge.statements import ModelFinder
     from evalreport.measure.exhibits.request import Request
     from evalreport.measure.tables.baselines import Constant
+    from evalreport.read.outputs import Outputs
+    from evalreport.read.table import Table
+    from evalreport.read.task import Sourced
+    from evalreport.read.wanted import Column
     from evalreport.render.sections import SectionMaker
     from evalreport.starter.columns import Candidate, Pool
     from evalreport.starter.distributions import Distribution
@@ -52,6 +57,13 @@ percent. The weighted median is that of the table with each row repeated by its 
     def expression_columns(self, inputs: Inputs, metric: Metric) -> dict[str, pl.Expr]:
         (y, _), (prediction, _) = inputs.target, inputs.outputs[0]
         return {"y": y.cast(pl.Float64), "prediction": prediction.cast(pl.Float64)}
+
+    def read(
+        self, config: Config, table: Table, target: Column, models: Sequence[Sourced]
+    ) -> Outputs:
+        from evalreport.read.outputs import read_amounts
+
+        return read_amounts(table, target, models)
 
     def constant_model(self, rows: Rows, k: int) -> Constant:
         from evalreport.engine.totals import mean_of

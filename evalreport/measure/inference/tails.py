@@ -32,6 +32,8 @@ def leans(
         return np.array([_towards(skew, _LOSS).sum(axis=0)] * 2)
     if metric.ideal is None:
         return _towards(skew, _LOSS)
+    if not metric.compares_totals:
+        return _towards(_beyond_chance(skew, units))
     # A target that cannot be negative is at least as skewed as a gamma distribution: twice its
     # relative spread. Bias, which falls as the target rises, also lacks the log scale's allowance.
     ratio = metric.scale == "log"
