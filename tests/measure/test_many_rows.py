@@ -1,4 +1,4 @@
-"""Tables long enough to be cut into many spans, which threads then share."""
+"""Tables long enough to be cut into many partitions, and to have their influences outlined."""
 
 import numpy as np
 import polars as pl
@@ -7,6 +7,7 @@ from scipy.special import expit
 from scipy.stats import rankdata
 from sklearn.isotonic import IsotonicRegression
 
+from evalreport import metric_table
 from tests.making import evaluate
 
 
@@ -32,3 +33,25 @@ def test_a_tied_and_an_untied_model_over_two_million_rows():
     recalibrated = np.mean((IsotonicRegression().fit_transform(fine, y) - y) ** 2)
     parts = results.table("brier_parts", model="fine").row(0, named=True)
     assert parts["uncertainty"] - parts["discrimination"] == pytest.approx(recalibrated)
+
+
+@pytest.mark.parametrize(("slope", "shift"), [(1.2, -1.5), (2, -5), (40, 0)])
+def test_the_outline_gives_delongs_error_in_every_group(partitioned, slope, shift):
+    """Also in groups that are narrow bands of the score, with rare events, or nearly perfect."""
+    partitioned(60_000)
+    rng, n = np.random.default_rng(0), 400_000
+    z = rng.normal(size=n)
+    frame = pl.DataFrame(
+        {
+            "y": rng.random(n) < expit(slope * z + shift),
+            "p": expit(z),
+            "band": np.digitize(z, [1.2, 1.2001, 1.5]),
+            "g": rng.integers(0, 3, n),
+        }
+    )
+    found = metric_table(frame, target="y", score="p", segments=["band", "g"], metrics=["auc"])
+    for by, group, se in found.drop_nulls("se").select("by", "group", "se").rows():
+        rows = frame.filter(pl.col(by) == int(group)) if by else frame
+        sides = placements(rows["y"].to_numpy(), rows["p"].to_numpy())
+        assert se == pytest.approx(np.sqrt(sum(s.var(ddof=1) / len(s) for s in sides)), rel=2e-3)
+    assert found["se"].count() >= 5

@@ -8,8 +8,11 @@ from evalreport import expr
 from tests.metrics.oracles import expected
 from tests.metrics.samples import K, by_place, measure, overall, sample
 
+PARTITION_ROWS = 60
 
-def test_counts_whose_products_pass_32_bits():
+
+def test_counts_whose_products_pass_32_bits(partitioned):
+    partitioned(40_000)
     cells = pl.DataFrame({"y": [True, True, False, False], "a": [0.9, 0.1, 0.9, 0.1]})
     table = cells[np.repeat(np.arange(4), [70_000, 20_000, 10_000, 80_000])]
     want = {
@@ -34,7 +37,8 @@ def test_a_float32_score_equal_to_the_threshold_is_an_event(hundredths):
     assert table.select(expr.tp("y", "a", threshold=hundredths / 100)).item() == 100 - hundredths
 
 
-def test_float32_probabilities_are_summed_in_full_precision():
+def test_float32_probabilities_are_summed_in_full_precision(partitioned):
+    partitioned(40_000)
     table = pl.DataFrame({"y": np.arange(200_000) % 2, "a": np.full(200_000, 0.1, np.float32)})
     p = float(np.float32(0.1))
     found = overall(measure("binary", table, metrics=["brier"]))

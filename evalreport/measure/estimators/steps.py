@@ -14,10 +14,16 @@ from evalreport.metrics import ranking
 from evalreport.metrics.declare import ratio
 from evalreport.metrics.ordered import Ordered
 
-_FEW_STEPS = 1 << 14
-"""A division with no more steps than this keeps them all in its outline."""
+_FEW_STEPS, _MOST_STEPS = 1 << 14, 1 << 18
+"""A division's outline has every step if they are few, and never many more than the most."""
+_STRETCHES, _STRETCHES_A_GROUP = 2048, 256
 _OUTLINE = ("tp", "fp", "tp_above", "fp_above")
 _OTHERS, _EVENTS = 0, 1
+_ENDS_A_STRETCH = pl.any_horizontal(
+    (pl.col(name) != pl.col(name).shift(by)).fill_null(True)
+    for name in ("place", "stretch")
+    for by in (1, -1)
+)
 
 
 @dataclass(frozen=True)
@@ -25,7 +31,7 @@ class Steps:
     """The `totals` over all steps, by place, and an `outline` of them for the influences.
 
     The outline has the steps at which a group's ROC curve enters and leaves each of some hundreds
-    of equal stretches. It has their `place` and `value`, and within a place they rise.
+    of stretches. It has their `place` and `value`, and within a place they rise.
     """
 
     totals: dict[str, Floats]
@@ -51,11 +57,11 @@ def reduce_steps(
             steps = run(scores.steps(division).with_columns(**known))
             totals.append(_by_place(steps, division, aggregates))
             if outlined:
-                few = steps.height * len(weights) <= _FEW_STEPS
-                outlines.append(_outline(steps.lazy(), division, few))
+                outlines.append(_outline(steps.lazy(), division, steps.height * len(weights)))
         return pl.concat(totals), run(pl.concat(outlines, parallel=False)) if outlined else None
 
-    totals = {name: np.zeros(len(onward[0])) for name in declared}
+    count = len(onward[0])
+    totals = {name: np.zeros(count) for name in declared}
     outlines = []
     for found, outline in ordering.rows.each_numbered(of_range):
         places = found["place"].to_numpy()
@@ -64,7 +70,9 @@ def reduce_steps(
             totals[name][places] = merge(totals[name][places], found[name].to_numpy())
         if outline is not None:
             outlines.append(outline)
-    return Steps(sizes | totals, pl.concat(outlines, rechunk=True) if outlined else None)
+            if sum(later.height for later in outlines[1:]) > _MOST_STEPS:
+                outlines = [_joined(outlines, count)]
+    return Steps(sizes | totals, _joined(outlines, count) if outlined else None)
 
 
 class _Range:
@@ -156,13 +164,25 @@ def _by_place(
     return run(groups.agg(**aggregates).select(_place(division), *aggregates))
 
 
-def _outline(steps: pl.LazyFrame, division: Division, few: bool) -> pl.LazyFrame:
-    if not few:
-        # The more groups share a division, the fewer stretches each has.
-        stretches = np.clip((1 << 17) // division.size, 16, max(2048 // division.size, 256)) / 2
-        along = pl.col("tp") / pl.col("positives") + ratio(pl.col("fp"), pl.col("negatives"))
-        stretch = pl.col("stretch")
-        steps = steps.with_columns(stretch=(along * float(stretches)).floor()).filter(
-            stretch.ne_missing(stretch.shift(1)) | stretch.ne_missing(stretch.shift(-1))
-        )
-    return steps.with_columns(_place(division)).select("place", VALUE, *_OUTLINE)
+def _outline(steps: pl.LazyFrame, division: Division, count: int) -> pl.LazyFrame:
+    """`count` is about how many steps the division has in all ranges."""
+    stretch = pl.lit(None, pl.Float64)
+    if count > min(_FEW_STEPS + _STRETCHES_A_GROUP * division.size, _MOST_STEPS):
+        stretches = max(_STRETCHES / division.size, _STRETCHES_A_GROUP)
+        stretches = min(stretches, max(_MOST_STEPS / division.size / 2, 16))
+        along = _from_the_ends("tp", "positives") + _from_the_ends("fp", "negatives")
+        stretch = (along * (stretches / 4)).floor()
+    placed = steps.with_columns(_place(division), stretch=stretch)
+    return placed.select("place", "stretch", VALUE, *_OUTLINE).filter(_ENDS_A_STRETCH)
+
+
+def _joined(outlines: Sequence[pl.DataFrame], places: int) -> pl.DataFrame:
+    """The outlines of rising ranges as one."""
+    by_place = sorted_by_code(pl.concat(outlines, rechunk=True), "place", places)
+    return run(by_place.lazy().filter(_ENDS_A_STRETCH))
+
+
+def _from_the_ends(part: str, whole: str) -> pl.Expr:
+    """A share on a scale from -1 to 1 that is finest at its ends, where single cases matter."""
+    share = ratio(pl.col(part), pl.col(whole))
+    return share.sqrt() - (1 - share).abs().sqrt()
