@@ -62,6 +62,11 @@ def cell_of(divisions: Sequence[Division]) -> pl.Expr:
     return pl.lit(0, kind) if cell is None else cell
 
 
+def as_count(flag: pl.Expr) -> pl.Expr:
+    """1 or 0, several times as fast as a cast gives them."""
+    return pl.when(flag).then(pl.lit(1, pl.UInt32)).otherwise(pl.lit(0, pl.UInt32))
+
+
 def cells_in(divisions: Sequence[Division]) -> int:
     return prod(division.size for division in divisions)
 

@@ -6,7 +6,7 @@ partitions' cells are then merged in order, and each division is a roll-up of th
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 from operator import and_, mul
 
 import numpy as np
@@ -18,6 +18,7 @@ from evalreport.engine.divisions import (
     Division,
     Floats,
     Ints,
+    as_count,
     bundles_of,
     cell_of,
     cells_in,
@@ -198,6 +199,7 @@ class _Query:
         self.flags = {name for name, field in self.fields.items() if types[field] == pl.Boolean}
         self.stages.append(self._weighted(types))
         self.shown = list(shown)
+        self.outputs = cache(self._outputs)
 
     def staged(self, part: pl.LazyFrame) -> pl.LazyFrame:
         for stage in filter(None, self.stages):
@@ -223,7 +225,7 @@ class _Query:
         return _sum(pl.col("f"), short) if "f" in self.weights else pl.len()
 
     def _total(self, name: str, short: bool) -> pl.Expr:
-        term = pl.col(self.fields[name])
+        term = self._product((name,))
         return term.max() if self.sums.terms[name][1] == "max" else _sum(term, short)
 
     def _outputs(self, short: bool) -> list[pl.Expr]:
@@ -236,9 +238,9 @@ class _Query:
         flags = [pl.col(self.fields[name]) for name in factors if name in self.flags]
         amounts = [pl.col(self.fields[name]) for name in factors if name not in self.flags]
         if not amounts:
-            return reduce(and_, flags)
+            return as_count(reduce(and_, flags))
         product = reduce(mul, amounts)
-        if "f" in self.weights and not self.clustered:
+        if "f" in self.weights and factors[1:] and not self.clustered:
             # Each of the row's cases is a unit of its own, with its share of the weight.
             product = product / pl.col("f") ** (len(factors) - 1)
         return pl.when(flags).then(product).otherwise(0.0) if flags else product
@@ -258,7 +260,7 @@ class _Query:
         return whole.map(lambda part: _per_unit(_by_unit(part, size), [*totals, counts]))
 
     def fill(self, ordered: pl.LazyFrame, size: int) -> _Part:
-        outputs = self._outputs(short=size > _MOST_LONG_GROUPS)
+        outputs = self.outputs(short=size > _MOST_LONG_GROUPS)
         if size == 1:
             values = run(ordered.select(outputs)).to_numpy().T.astype(np.float64)
             return np.flatnonzero(values[0]), values[:, values[0] > 0]

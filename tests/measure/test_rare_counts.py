@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 from evalreport import evaluate, metric_table
+from evalreport.engine import in_memory
 from evalreport.engine.divisions import WHOLE, Division
 from evalreport.measure.estimates import estimate
 from evalreport.measure.plan import Plan
@@ -18,7 +19,7 @@ def measured(task, keys, groups=1, **columns):
     rows = pl.DataFrame(columns).with_columns(g=pl.int_range(pl.len()) % groups)
     divisions = WHOLE, Division("g", groups, 1)
     plan = Plan(TASKS[task], (), (), divisions, frozenset(), 2, 1.0, True, 0.95)
-    return estimate([Subject("", rows)], plan.only(*keys, divisions=divisions))[0]
+    return estimate([Subject("", in_memory(rows))], plan.only(*keys, divisions=divisions))[0]
 
 
 @pytest.mark.parametrize(

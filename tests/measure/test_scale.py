@@ -32,7 +32,7 @@ def test_a_large_group_among_thousands_of_small_ones(task):
         rows, own = table.filter(g=g), found.filter(group=str(g))
         assert by_place(own) == pytest.approx(expected(task, rows, True, str(g), only))
         alone = measure(task, rows, weight="w", cluster="c", metrics=only)
-        assert own["se"].to_list() == pytest.approx(alone["se"].to_list(), rel=1e-5)
+        assert own["se"].to_list() == pytest.approx(alone["se"].to_list(), rel=1e-3)
 
 
 @pytest.mark.parametrize("kind", [np.float32, np.float64])

@@ -10,7 +10,7 @@ from tests.metrics.samples import PLACE, awkward, measure, quick, sample
 
 pytestmark = pytest.mark.parametrize("task", TASKS)
 
-PARTITION_ROWS = 20
+PARTITION_ROWS = 32
 INTERVAL = ["value", "se", "low", "high"]
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from evalreport.engine import Rows
 from evalreport.engine.divisions import Division, cell_of
 from evalreport.engine.totals import Stages, Sums, add_up, product_name
-from evalreport.measure.estimators.delta import Extra
+from evalreport.measure.estimators.delta import CANCELLED, Extra
 from evalreport.measure.estimators.fit import Fit, Influences, Sample
 from evalreport.measure.subjects import Subject
 from evalreport.metrics import Metric, binary
@@ -38,7 +38,9 @@ def estimate_bins(subject: Subject, metrics: Sequence[Metric], sample: Sample) -
     [metric] = metrics
     noise = sums[product_name("error", "error")] / weight[:, None] ** 2
     totals[Extra.GAPS.of(metric)] = np.stack([gaps / weight[:, None], noise], axis=1)
-    signs, mean = np.sign(gaps) / weight[:, None], totals["gap"] / weight**2
+    # A gap that is only rounding has no side.
+    signs = np.where(np.abs(gaps) > CANCELLED * weight[:, None], np.sign(gaps), 0) / weight[:, None]
+    mean = totals["gap"] / weight**2
 
     def derive(division: Division) -> Stages:
         sign = pl.lit(pl.Series(signs[division.places].ravel())).gather(cell_of([division, _BINS]))

@@ -151,18 +151,18 @@ def _stacked(classes: range, part: pl.LazyFrame) -> pl.LazyFrame:
 
 def _of_classes(division: Division, stacks: Sequence[_Stack], bins: str, prefix: str) -> Stages:
     """Each row's influence on each class's metrics."""
-    slots, influences = {}, {}
+    structs, influences = {}, {}
     for stack in stacks:
         table = stack.ranked.table
         assert table is not None
         for i, j in enumerate(stack.classes):
-            group, slot = cell_of([division]) + i * division.size, f"{prefix}slot {j}"
+            group, ranks = cell_of([division]) + i * division.size, f"{prefix}ranks {j}"
             own = stack.divisions[division]
-            slots[slot] = table.slot(own, group, pl.col(f"{bins} {j}"), pl.col("y") == j)
+            structs[ranks] = table.look_up(own, group, pl.col(f"{bins} {j}"), pl.col("y") == j)
             for metric, influence in stack.ranked.influences.items():
                 name = f"{prefix}{metric.key} {j}"
-                influences[name] = table.influence(influence.formula, pl.col(slot))
-    return [slots, influences]
+                influences[name] = pl.col(ranks).struct.field(influence.formula.__name__)
+    return [structs, influences]
 
 
 def _rebalanced(plain: Influences, rows: Rows, size: Floats, sample: Sample) -> Influences:

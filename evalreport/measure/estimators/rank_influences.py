@@ -40,10 +40,11 @@ class InfluenceTable:
         for stage in _stages(tuple(formulas)):
             table = table.with_columns(**stage)
         found = run(table.select(pl.col(r"^(events|others) \d+$").fill_nan(0)))
-        self._of = {
-            formula: pl.lit(pl.concat([found[f"others {i}"], found[f"events {i}"]], rechunk=True))
-            for i, formula in enumerate(formulas)
-        }
+        sides = (
+            found.select(**{f.__name__: f"{side} {i}" for i, f in enumerate(formulas)})
+            for side in ("others", "events")
+        )
+        self._table = pl.lit(pl.concat(sides, rechunk=True).to_struct())
         edges, bins = np.unique(levels["edge"].to_numpy(), return_inverse=True)
         self._edges, self._bins = pl.lit(pl.Series(edges[1:])), len(edges)
         self._keys = levels["place"].to_numpy().astype(np.int64) * len(edges) + bins
@@ -53,8 +54,8 @@ class InfluenceTable:
         """Scores that share a bin share a level in every group."""
         return self._edges.search_sorted(score, "right")
 
-    def slot(self, division: Division, group: pl.Expr, bin: pl.Expr, event: pl.Expr) -> pl.Expr:
-        """Where a row's influences are in the table."""
+    def look_up(self, division: Division, group: pl.Expr, bin: pl.Expr, event: pl.Expr) -> pl.Expr:
+        """Each row's influences, as a struct with a field under each formula's name."""
         start, size = division.first * self._bins, division.size * self._bins
         first, last = np.searchsorted(self._keys, [start, start + size]).tolist()
         if division not in self._positions:
@@ -63,10 +64,7 @@ class InfluenceTable:
         kind = pl.UInt32 if size < 1 << 32 else pl.UInt64
         code = bin if division.size == 1 else group.cast(kind) * self._bins + bin
         offset = pl.when(event).then(pl.lit(first + len(self._keys), pl.UInt32)).otherwise(first)
-        return self._positions[division](code) + offset
-
-    def influence(self, formula: Formula, slot: pl.Expr) -> pl.Expr:
-        return self._of[formula].gather(slot)
+        return self._table.gather(self._positions[division](code) + offset)
 
 
 def _levels(outline: pl.DataFrame, totals: Mapping[str, Floats]) -> pl.DataFrame:

@@ -75,14 +75,11 @@ def estimate_ranks(subject: Subject, metrics: Sequence[Metric], sample: Sample) 
         # The critical value of Kolmogorov and Smirnov's test.
         critical = np.sqrt(np.log(2 / (1 - sample.plan.level)) / 2 / pairs)
         totals[Extra.CHANCE.of(ranking.KS)] = critical
-    names = {
-        influence.formula: influence.formula.__name__ for influence in ranked.influences.values()
-    }
+    columns = {m.key: (own.formula.__name__, own.factor) for m, own in ranked.influences.items()}
 
     def derive(division: Division) -> Stages:
-        slot = table.slot(division, cell_of([division]), pl.col("score_bin"), pl.col("y"))
-        found = {name: table.influence(formula, pl.col("slot")) for formula, name in names.items()}
-        return [{"slot": slot}, found]
+        found = table.look_up(division, cell_of([division]), pl.col("score_bin"), pl.col("y"))
+        fields = {name: pl.col("ranks").struct.field(name) for name, _ in columns.values()}
+        return [{"ranks": found}, fields]
 
-    columns = {m.key: (names[own.formula], own.factor) for m, own in ranked.influences.items()}
     return Fit(totals, Influences({"score_bin": table.bin(pl.col("score"))}, derive, columns))

@@ -11,17 +11,18 @@ import polars as pl
 
 from evalreport.engine import Rows, in_memory
 from evalreport.engine.divisions import WHOLE, Division, Floats
-from evalreport.engine.totals import Stages, Sums, add_up, add_up_sparse
+from evalreport.engine.totals import Stages, Sums, add_up
 from evalreport.measure.estimators.delta import Extra
 from evalreport.measure.estimators.fit import Fit, Influences, Sample
 from evalreport.measure.subjects import Subject
+from evalreport.measure.tally import Tally
 from evalreport.metrics import Metric, binary
 from evalreport.metrics.declare import EPSILON
 
 _WARM_START = 100_000
 """A fit of more rows starts from that of their rounded logits, and so needs a single step."""
 _PER_UNIT = 256
-_REACH = 37 * _PER_UNIT
+_REACH = 36 * _PER_UNIT
 _MOST_STEPS = 200
 
 _Y, _X = pl.col("y"), pl.col("logit")
@@ -34,7 +35,7 @@ def estimate_fit(subject: Subject, metrics: Sequence[Metric], sample: Sample) ->
     free = np.array([metric is binary.SLOPE for metric in metrics])
     start = np.column_stack([np.zeros(len(free)), ~free])[:, None]
     if subject.rows.height > _WARM_START:
-        rough, _ = _logistic(_rounded(rows), [WHOLE], free, start)
+        rough, _ = _logistic(_rounded(subject), [WHOLE], free, start)
         start = np.where(np.isfinite(rough), rough, start)
     found, inverse = _logistic(rows, sample.divisions, free, start)
     totals = {m.totals[0]: found[i, :, int(free[i])] for i, m in enumerate(metrics)}
@@ -61,15 +62,18 @@ def _fitted(coefficients: Floats, division: Division) -> pl.Expr:
     return 1 / (1 + _line(-coefficients, division).exp())
 
 
-def _rounded(rows: Rows) -> Rows:
-    """The rows gathered by outcome and rounded logit."""
-    cell = 2 * (_X * _PER_UNIT + _REACH).cast(pl.UInt32, wrap_numerical=True) + _Y
-    weight = Sums({"w": (pl.lit(True), "sum")})
-    cells, sums = add_up_sparse(
-        rows.with_columns(cell=cell), [WHOLE], weight, Division("cell", 4 * _REACH)
+def _rounded(subject: Subject) -> Rows:
+    """The rows gathered by outcome and rounded logit, from the ordering that ranks them."""
+    edges = np.arange(-_REACH, _REACH + 1) / _PER_UNIT
+    scale, p = subject.scale, 1 / (1 + np.exp(-edges))
+    risks = p - 1 if scale.is_negated else p
+    tally = Tally(subject.ordered_by(scale.risk), _Y)
+    [counts] = tally.at(np.concatenate([[-np.inf], risks[1:-1], [np.inf]]))
+    sides = (
+        pl.DataFrame({"logit": edges[1:] - 0.5 / _PER_UNIT, "y": y, "w": -np.diff(counts[name])})
+        for name, y in (("tp", True), ("fp", False))
     )
-    logit = (cells // 2 + 0.5 - _REACH) / _PER_UNIT
-    return in_memory(pl.DataFrame({"logit": logit, "y": cells % 2 == 1, "w": sums["w"]}))
+    return in_memory(pl.concat(sides).filter(pl.col("w") > 0))
 
 
 def _logistic(

@@ -26,7 +26,7 @@ def add_variances(
     columns = [{key: c for one in own for key, c in one.columns.items()} for own in influences]
     k, by_key = sample.plan.k, sample.plan.task.by_key
     names = [_names(own, k) for own in influences]
-    pairs = {(f"{i}:{name}",) * 2 for i, own in enumerate(names) for name in own}
+    pairs = {(f"{i}:{name}", f"{i}:{name}") for i, own in enumerate(names) for name in own}
     for i, own in enumerate(columns[1:], 1):
         pairs |= {
             (f"0:{columns[0][key][0]}", f"{i}:{own[key][0]}") for key in own.keys() & columns[0]
@@ -54,17 +54,23 @@ def add_variances(
         (a, times_a), (b, times_b) = columns[i][key], columns[j][key]
         return sums[product_name(f"{i}:{a}", f"{j}:{b}")] * times_a * times_b
 
-    for i, fit, own in ((i, f, f.influences) for i, some in enumerate(fits) for f in some):
-        for key in own.columns if own else ():
+    def record(i: int, fit: Fit, own: Influences) -> None:
+        for key in own.columns:
             fit.totals[Extra.VARIANCE.of(by_key[key])] = covariance(key, i, i)
             if i and key in columns[0]:
                 apart = covariance(key, i, i) + covariance(key, 0, 0)
                 paired = apart - 2 * covariance(key, i, 0)
                 paired[paired < CANCELLED * apart] = 0
                 fit.totals[Extra.PAIRED.of(by_key[key])] = paired
-        for key in own.per_class if own else ():
-            each = [sums[product_name(*[f"{i}:{key} {j}"] * 2)] for j in range(k)]
-            fit.per_class[Extra.VARIANCE.of(by_key[key])] = np.column_stack(each)
+        for key in own.per_class:
+            each = (f"{i}:{key} {j}" for j in range(k))
+            by_class = np.column_stack([sums[product_name(name, name)] for name in each])
+            fit.per_class[Extra.VARIANCE.of(by_key[key])] = by_class
+
+    for i, of_model in enumerate(fits):
+        for fit in of_model:
+            if fit.influences:
+                record(i, fit, fit.influences)
 
 
 def _names(influences: Sequence[Influences], k: int) -> list[str]:
