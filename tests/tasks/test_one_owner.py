@@ -38,5 +38,5 @@ print(*sys.modules)"""
     )
     of_expression, of_table = (set(line.split()) for line in done.stdout.splitlines())
     assert "evalreport.tasks.binary" in of_expression
-    assert not of_expression & {"pydantic", "evalreport.engine", "evalreport.measure"}
+    assert not of_expression & {"numpy", "pydantic", "evalreport.engine", "evalreport.measure"}
     assert not of_table & {"matplotlib", "evalreport.judge", "evalreport.starter"}
