@@ -108,8 +108,8 @@ class Rows(ABC):
         return self.shuffled(target % self.partitions, self.partitions, keys)
 
     def n_unique(self, column: str) -> int:
-        distinct = self.select(pl.col(column).unique()).together(column)
-        return distinct.select(pl.col(column).unique()).height
+        distinct = self.select(pl.col(column).unique(maintain_order=True)).together(column)
+        return distinct.select(pl.col(column).unique(maintain_order=True)).height
 
     def summary(self, query: Query, merge: Query) -> pl.DataFrame:
         """A small table from a query on each partition.

@@ -8,11 +8,26 @@ import polars as pl
 from evalreport.cases import Grouping
 from evalreport.engine import Rows
 from evalreport.read.groupings import Groups, plain_groups
-from evalreport.read.identity import cluster_columns, clustered, complete_keys, identifiers
+from evalreport.read.identity import (
+    clustered,
+    complete_keys,
+    identifiers,
+    ids_are_clusters,
+    note_repeats,
+)
 from evalreport.read.matching import crowded
 from evalreport.read.numbers import numbers
 from evalreport.read.outputs import ModelColumns
-from evalreport.read.pairing import CASE, MODEL, USED, by_case, check_cases
+from evalreport.read.pairing import (
+    CASE,
+    ID,
+    MODEL,
+    USED,
+    by_case,
+    cases_per_id,
+    check_cases,
+    refuse_duplicates,
+)
 from evalreport.read.table import Table
 from evalreport.read.wanted import Column, Roles
 from evalreport.read.workspace import ROW
@@ -94,26 +109,31 @@ def assemble(validated: Validated, roles: Roles) -> Assembled:
 
 def _stored(validated: Validated, roles: Roles) -> Rows:
     """Paired, stacked rows are `by_case`. The rows of a cluster share a partition, if they fit."""
-    table, used = validated.table, validated.rows(USED)
-    columns, is_paired = _columns(validated), bool(validated.stack and roles.ids)
-    if is_paired:
-        complete_keys(used, roles, roles.ids)
-    ties = identifiers(table, cluster_columns(used, roles), "cluster")
-    if not ties and roles.repeat and (roles.frequency or not roles.ids):
+    table, used, columns = validated.table, validated.rows(USED), _columns(validated)
+    if roles.repeat and not roles.cluster and (roles.frequency or not roles.ids):
         columns["repeat"] = _repeats(validated, roles.repeat)
     if roles.repeat and not roles.ids:
         sizes = used.value_counts(plain_groups(used, roles.repeat).codes).values()
         table.log.rows_per_id = sum(sizes) / max(sizes)
-    huge = crowded(table, ties) if ties else pl.DataFrame()
-    if is_paired:
+    ties = identifiers(table, [roles.cluster], "cluster") if roles.cluster else {}
+    kept = [name for name in columns if name != "repeat"]
+    if validated.stack and roles.ids:
         rows = _paired(validated, roles, columns, ties)
+        keys, kept = [ID] if ids_are_clusters(used, roles) else list(ties), [*kept, CASE]
     else:
-        rows = table.rows(**columns, **ties, **({CASE: pl.col(ROW)} if ties else {}))
+        if roles.ids:
+            note_repeats(used, roles)
+        if ids_are_clusters(used, roles):
+            ties = identifiers(table, roles.ids, "cluster")
+        keys = list(ties)
+        rows = table.rows(**columns, **ties, case=pl.col(ROW)) if ties else table.stored(**columns)
+    huge = crowded(table, ties).drop_nulls() if ties else pl.DataFrame()
+    code = pl.UInt32 if sum(table.space.heights) <= 1 << 32 else pl.Int64
     table.space.clear()
-    if ties:
-        rows = clustered(rows, list(ties), CASE, huge)
-        return rows.only([*columns, "cluster", CASE if is_paired else None]).stored()
-    return rows if is_paired else rows.stored()
+    if not keys:
+        return rows
+    rows = clustered(rows, keys, huge)
+    return rows.select(*kept, pl.col("cluster").cast(code)).stored()
 
 
 def _output_name(model: int, column: str) -> str:
@@ -149,15 +169,19 @@ def _paired(
 ) -> Rows:
     """The stacked rows `by_case`, stored. Those of one case must agree on what describes it."""
     table, used = validated.table, validated.rows(USED)
+    complete_keys(used, roles, roles.ids)
     keys = identifiers(table, roles.case)
+    if crowded(used, entries := {**keys, MODEL: columns[MODEL]}).height:
+        refuse_duplicates(used, roles.case, entries)
     factors = {key: numbers(used, column).values for key, column in roles.factors.items()}
     facts = {roles.target.name: "y"} | {column.name: key for key, column in roles.factors.items()}
     facts |= {grouping.name: grouping.column for grouping in validated.groupings}
     if roles.cluster:
         facts[roles.cluster.name] = next(iter(ties))
     rows = table.rows(**columns, **keys, **ties, **factors, **{ROW: pl.col(ROW)})
-    rows = by_case(rows, list(keys)).stored()
+    rows = by_case(rows, list(keys), len(roles.ids)).stored()
     check_cases(rows, table, roles, facts)
+    table.log.rows_per_id = cases_per_id(rows)
     if roles.cluster:
         # A case is in one cluster, even if a model's row does not name it.
         rows = rows.with_columns(pl.col(*ties).first(ignore_nulls=True).over(CASE))

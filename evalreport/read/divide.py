@@ -13,8 +13,9 @@ from evalreport.errors import InputError
 from evalreport.read.assemble import EVALUATED, PENDING, REFERENCE, SET_ASIDE, Assembled
 from evalreport.read.coded import look_up
 from evalreport.read.log import Log
+from evalreport.read.matching import begins_run
 from evalreport.read.model_specs import ModelSpec
-from evalreport.read.pairing import CASE, MODEL, USED, begins_case
+from evalreport.read.pairing import CASE, MODEL, USED
 
 _TARGET = "target"
 _SPARSE = 4
@@ -123,10 +124,10 @@ def _stacked(assembled: Assembled, state: str) -> Iterator[_Share]:
         dealt = _dealt(rows.select(*columns, MODEL), heights, assembled.size)
         yield from map(_Share, dealt, heights.sum(axis=0).tolist())
         return
-    cases = rows.select(begins_case().sum().cast(pl.Int64)).collect().to_numpy()
+    cases = rows.select(begins_run(CASE).sum().cast(pl.Int64)).collect().to_numpy()
     total, firsts = int(cases.sum()), cases.cumsum() - cases.ravel()
     is_even = (heights == cases).all()
-    number = begins_case().cum_sum().cast(pl.Int64) - 1
+    number = begins_run(CASE).cum_sum().cast(pl.Int64) - 1
     rows = rows.map_numbered(
         lambda part, i: part.select(*columns, MODEL, *[] if is_even else [number + int(firsts[i])])
     )

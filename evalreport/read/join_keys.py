@@ -7,7 +7,7 @@ import polars as pl
 from evalreport.config import Time
 from evalreport.errors import InputError
 from evalreport.read.dates import time_of, times
-from evalreport.read.identity import Keys
+from evalreport.read.matching import Keys
 from evalreport.read.table import Table
 from evalreport.read.wanted import Column
 

@@ -11,8 +11,15 @@ from evalreport.engine import Rows
 from evalreport.errors import InputError
 from evalreport.read.identity import complete_keys, identifiers
 from evalreport.read.join_keys import comparable, without_zeros
-from evalreport.read.matching import FIRST, linked, partners
-from evalreport.read.pairing import differs, disagreeing, duplicate, earlier_row, name_case
+from evalreport.read.matching import FIRST, crowded, linked, partners
+from evalreport.read.pairing import (
+    differs,
+    disagreeing,
+    duplicate,
+    earlier_row,
+    name_case,
+    refuse_duplicates,
+)
 from evalreport.read.table import Table
 from evalreport.read.view import EVERY_ROW
 from evalreport.read.wanted import Column, Roles
@@ -30,17 +37,20 @@ _IS_EXTRA = _IS_THEIRS & ~_INDEX.is_in(_FIRST.filter(~_IS_THEIRS).implode())
 
 def joined(table: Table, own: Table, roles: Roles, time: Time | None, model: str | None) -> Table:
     """The own table, row for row with the main one. It is null where it lacks a case."""
-    columns, whole = [c for c in roles.case if c in own], replace(table, mask=None)
+    columns = [column for column in roles.case if column in own]
+    whole = table if table.mask is None else replace(table, mask=None)
     keys = identifiers(whole, columns), complete_keys(own, roles, columns)
     ours, theirs = comparable((whole, own), columns, keys, time)
+    once = model is not None
+    if crowded(own, theirs).height or (once and crowded(table, ours).height):
+        if once:
+            refuse_duplicates(table, columns, ours)
+        refuse_duplicates(own, columns, theirs)
     fields = {c.name: own.fields[c.name] for c in own.columns if c in own and c not in roles.ids}
+    cells = {name: pl.col(name) for name in fields.values()}
     kept = EVERY_ROW if table.mask is None else table.mask
-    both = linked(
-        whole.rows(**ours, **{ROW: _ROW, _KEPT: kept}),
-        own.rows(**theirs, **{_OWN_ROW: _ROW}, **{name: pl.col(name) for name in fields.values()}),
-        list(ours),
-    )
-    matched, extra = _counted(both, table, own, columns, once=model is not None)
+    both = linked(whole, ours, own.rows(**theirs, **cells, **{_OWN_ROW: _ROW}), kept=kept)
+    matched, extra = _counted(both, table, own, columns, once=once)
     if extra and matched < table.height:
         _refuse_lost_zeros(both, table, own, dict(zip(ours, columns, strict=True)))
     if not matched:

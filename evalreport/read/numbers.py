@@ -36,6 +36,10 @@ class Numbers:
     missing: int
 
     @property
+    def widened(self) -> pl.Expr:
+        return self.values if self.dtype == pl.Float64 else self.values.cast(pl.Float64)
+
+    @property
     def leaves_unit_range(self) -> bool:
         return (self.low or 0) < 0 or (self.high or 0) > 1
 

@@ -43,13 +43,13 @@ def declared_labels(config: Config, specs: Sequence[ModelSpec]) -> list[str]:
 
 def read_amounts(table: Table, target: Column, models: Sequence[Sourced]) -> Outputs:
     frames = [
-        {"prediction": numbers(own, column).values.cast(pl.Float64)}
+        {"prediction": numbers(own, column).widened}
         for own, spec in models
         if (column := spec.prediction or spec.short)
     ]
 
     def quantity(source: Table) -> pl.Expr:
-        return numbers(source, target).values.cast(pl.Float64)
+        return numbers(source, target).widened
 
     y = quantity(table)
     table.refuse(y.is_null(), target, "which is not a number; correct it, or leave it empty")

@@ -8,27 +8,55 @@ from evalreport.engine import Rows, run
 from evalreport.engine.sorting import sorted_by_code
 from evalreport.errors import InputError
 from evalreport.read.limits import MAX_MODELS
-from evalreport.read.matching import FIRST, with_first
+from evalreport.read.matching import FIRST, Keys, begins_run, first_rows
 from evalreport.read.table import Table
 from evalreport.read.wanted import Column, Roles
 from evalreport.read.workspace import ROW
 
-CASE, MODEL, USED = "case", "model", "used"
+CASE, ID, MODEL, USED = "case", "id", "model", "used"
 
 
-def by_case(rows: Rows, keys: Sequence[str]) -> Rows:
-    """The rows of each case next to each other, in their order, with the first `ROW` as `CASE`."""
+def by_case(rows: Rows, keys: Sequence[str], ids: int) -> Rows:
+    """The rows of each id next to each other, and within them those of each case, in their order.
+
+    The first `ids` of the keys make the id. `CASE` and `ID` take their place, and hold the first
+    `ROW` of each. A case that has no id counts as an id of its own.
+    """
 
     def in_order(part: pl.LazyFrame) -> pl.LazyFrame:
-        frame = run(with_first(part, keys).drop(keys))
-        frame = frame.with_columns(frame[ROW].gather(frame[FIRST]).alias(CASE))
-        return sorted_by_code(frame, FIRST, frame.height).drop(FIRST).lazy()
+        frame = run(part)
+        of_id = of_case = first_rows(frame, keys[:ids])
+        if keys[ids:]:
+            of_case = first_rows(frame.with_columns(of_id), [FIRST, *keys[ids:]])
+            lacks_id = frame.select(pl.any_horizontal(pl.col(keys[:ids]).is_null())).to_series()
+            of_id = of_case.zip_with(lacks_id, of_id)
+        frame = frame.drop(keys).with_columns(
+            frame[ROW].gather(of_case).alias(CASE),
+            frame[ROW].gather(of_id).alias(ID),
+            of_id.cast(pl.UInt64) * frame.height + of_case,
+        )
+        return sorted_by_code(frame, FIRST, frame.height**2).drop(FIRST).lazy()
 
-    return rows.together(*keys).map(in_order)
+    return rows.together(*keys[:ids]).map(in_order)
 
 
-def begins_case() -> pl.Expr:
-    return pl.col(CASE).ne_missing(pl.col(CASE).shift())
+def cases_per_id(rows: Rows) -> float:
+    """Among the `USED` ones of rows that are `by_case`."""
+    cases, ids = rows.filter(USED).select(begins_run(CASE).sum(), begins_run(ID).sum()).collect()
+    return float(sum(cases) / sum(ids))
+
+
+def refuse_duplicates(table: Table, columns: Sequence[Column], keys: Keys) -> None:
+    """Stop at the first row whose keys an earlier one has. The columns name its case.
+
+    This takes passes of its own, and so is for keys too `crowded` to be checked on the way.
+    """
+    names, row = list(keys), pl.col(ROW)
+    first_two = pl.int_range(pl.len()).over(names) < 2
+    rows = table.rows(**keys, **{ROW: row}).filter(first_two).together(*names)
+    rows = rows.select(row, earlier=row.first().over(names)).filter(row != pl.col("earlier"))
+    if found := rows.map(lambda part: part.head(1)).collect().rows():
+        raise duplicate(table, columns, *min(found))
 
 
 def check_cases(rows: Rows, table: Table, roles: Roles, facts: Mapping[str, str]) -> None:
@@ -39,7 +67,7 @@ def check_cases(rows: Rows, table: Table, roles: Roles, facts: Mapping[str, str]
     index = pl.int_range(pl.len(), dtype=pl.UInt32)
     first, row = pl.col(FIRST), pl.col(ROW)
     cases = rows.filter(USED).with_columns(
-        pl.when(begins_case()).then(index).forward_fill().alias(FIRST)
+        pl.when(begins_run(CASE)).then(index).forward_fill().alias(FIRST)
     )
     entry = first.cast(pl.Int64) * MAX_MODELS + pl.col(MODEL)
     faults = [~entry.is_first_distinct()]
@@ -56,7 +84,7 @@ def check_cases(rows: Rows, table: Table, roles: Roles, facts: Mapping[str, str]
 def earlier_row(rows: Rows, row: int, *keys: str, position: str = ROW) -> int:
     """The position of the first row in its partition that has the keys of this one."""
     firsts = rows.select(pl.col(position).first().over(keys).filter(pl.col(position) == row))
-    return int(firsts.collect().item())
+    return int(firsts.collect().to_series()[0])
 
 
 def differs(ours: pl.Expr, theirs: pl.Expr, dtype: pl.DataType) -> pl.Expr:

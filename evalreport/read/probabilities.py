@@ -46,7 +46,7 @@ def probabilities(
         )
     if len(columns) > MAX_CLASSES:
         raise InputError(f"{len(columns):,} classes are over the limit of {MAX_CLASSES:,}", key)
-    values = [found.values.alias(f"p{i}") for i, found in enumerate(columns.values())]
+    values = [found.values for found in columns.values()]
     if are_logits:
         return dict(zip(columns, _softmax(values, table, sources[0]), strict=True))
     total = pl.sum_horizontal(values, ignore_nulls=False)
@@ -85,7 +85,9 @@ def _softmax(logits: Sequence[pl.Expr], table: Table, column: Column) -> list[pl
         odds = frame.select((pl.all() - frame.max_horizontal()).exp())
         return odds.select(pl.all() / odds.sum_horizontal(ignore_nulls=False))
 
-    return table.computed_columns(pl.struct(logits), softmax)
+    return table.computed_columns(
+        pl.struct(logit.alias(str(i)) for i, logit in enumerate(logits)), softmax
+    )
 
 
 def _rounding(table: Table, values: Sequence[pl.Expr]) -> float:

@@ -10,7 +10,7 @@ import polars as pl
 from evalreport.engine import LocalEngine
 from evalreport.errors import ConfigKey, InputError
 from evalreport.read.log import Log
-from evalreport.read.matching import attached
+from evalreport.read.matching import linked, partners
 from evalreport.read.sources.part import LINE, Part, reading
 from evalreport.read.view import MOST_DISTINCT, Result, View
 from evalreport.read.wanted import Column
@@ -95,7 +95,8 @@ class Table(View):
         with reading(self.name, self.key, self.parts):
             text = self.engine.read(self.scan.select(cell=self.parsed[column.name]))
         theirs = View(Workspace(text)).rows(key=pl.col(ROW), cell=pl.col("cell"))
-        return pl.col(attached(self.space, {"key": pl.col(self.position)}, theirs)["cell"])
+        both = linked(View(self.space), {"key": pl.col(self.position)}, theirs)
+        return pl.col(partners(self.space, both, ["cell"])["cell"])
 
     def first_as_written(self, column: Column, rows: int) -> pl.Series:
         if column.name not in self.parsed:

@@ -53,6 +53,19 @@ class View:
         rows = self._holding(columns.values())
         return (rows if self.mask is None else rows.filter(self.mask)).select(**columns)
 
+    def stored(self, /, **columns: pl.Expr) -> Rows:
+        """The rows, to outlive the workspace. Its long columns of floats are not stored twice."""
+        floats = {
+            name: column
+            for name, column in columns.items()
+            if column.meta.is_column() and self.type_of(column).is_float()
+        }
+        kept = {column.meta.output_name() for column in floats.values()}
+        rest = {name: column for name, column in columns.items() if name not in floats}
+        if self.mask is None and floats and rest and self.space.has_little_but(kept):
+            return self.rows(**floats).beside(self.rows(**rest).stored())
+        return self.rows(**columns).stored()
+
     def each(self, work: Callable[[pl.Series], Result], column: pl.Expr) -> Iterator[Result]:
         """The small result of some work on the column in each partition."""
         return self.rows(cell=column).each(lambda part: work(run(part).to_series()))
@@ -184,10 +197,7 @@ class View:
 
 def count_distinct(rows: Rows) -> int:
     """The number of different rows, however many there are."""
-    once = rows.map(pl.LazyFrame.unique)
-    if rows.partitions > 1:
-        once = once.together(*rows.columns).map(pl.LazyFrame.unique)
-    return once.height
+    return rows.select(key=pl.struct(pl.all()) if rows.columns[1:] else pl.first()).n_unique("key")
 
 
 def _is_constant(mask: pl.Expr) -> bool:

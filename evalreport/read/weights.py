@@ -58,7 +58,7 @@ def weighted(table: Table, roles: Roles, y: pl.Expr) -> dict[str, pl.Expr]:
 def _filled(table: Table, column: Column) -> pl.Expr:
     """Only a row that awaits its outcome can lack a value, and it then counts as a typical row."""
     found = numbers(table, column)
-    values = found.values.cast(pl.Float64)
+    values = found.widened
     if not found.missing:
         return values
     given = table.where(values.is_not_null()).rows(value=values)

@@ -47,6 +47,13 @@ class Workspace:
         starts, position = self.starts, pl.int_range(pl.len()).alias(ROW)
         return rows.map_numbered(lambda part, i: part.with_columns(position + starts[i]))
 
+    def has_little_but(self, names: set[str]) -> bool:
+        """Whether these columns are long, and all that shares their blocks is small codes."""
+        rows = self.holding(names)
+        others = (dtype for name, dtype in rows.schema.items() if name not in names)
+        small = pl.Boolean | pl.Int8 | pl.Categorical
+        return rows.partitions > 1 and all(isinstance(dtype, small) for dtype in others)
+
     def add(self, rows: Rows) -> dict[str, str]:
         """Store more columns of the same rows. The result has the name that each has here."""
         prefix = f"b{len(self._blocks)}:"
