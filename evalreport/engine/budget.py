@@ -17,8 +17,9 @@ KEY = ("memory_limit",)
 _MB = 1_000_000
 _SHARE_OF_FREE = 0.8
 _LEAST_ROOM = 300 * _MB
+_SHARE_FOR_WORK = 0.7
 _MOST_FOR_WORK = 4000 * _MB
-_LEAST_FOR_A_THREAD = 128 * _MB
+_LEAST_FOR_A_THREAD = 200 * _MB
 _COPIES_OF_A_PARTITION = 6
 _ALWAYS_KEPT = 16 * _MB
 """So that a small table never touches the disk, nor waits for the operating system."""
@@ -50,7 +51,7 @@ class Budget:
         held, free = machine.resident(), machine.free()
         room = _SHARE_OF_FREE * free if self._given is None else min(self._given - held, free)
         room = max(room, _LEAST_ROOM)
-        return held + room, min(room / 2, _MOST_FOR_WORK)
+        return held + room, min(_SHARE_FOR_WORK * room, _MOST_FOR_WORK)
 
     @property
     def limit(self) -> float:

@@ -13,7 +13,7 @@ from evalreport.engine.progress import Progress
 from evalreport.engine.rows import Result, Rows, run
 from evalreport.engine.sorting import sorted_by_code
 from evalreport.engine.store import Partition, Pieces, Store
-from evalreport.engine.threads import parallel
+from evalreport.engine.threads import parallel, tasks_at_once
 
 PARTITION_ROWS = 1 << 18
 _PARTITION_CELLS = 1 << 23
@@ -21,6 +21,7 @@ _PARTITION_CELLS = 1 << 23
 _PIECES_A_PARTITION = 64
 """A shuffle into more partitions than this takes several at a time, so that no piece is tiny."""
 _MOST_AT_A_TIME = 8
+_FEW_PARTITIONS = 8
 _TARGET = "(target)"
 
 
@@ -33,12 +34,19 @@ class LocalEngine:
     def __init__(self, memory_limit: int | None = None, progress: Progress | None = None) -> None:
         self.store = Store(memory_limit)
         self.progress = progress or Progress()
+        self._most_partitions = 0
 
     def __enter__(self) -> Self:
+        self._outer = tasks_at_once.set(self._tasks_at_once)
         return self
 
     def __exit__(self, *_: object) -> None:
         self.store.folder.close()
+        tasks_at_once.reset(self._outer)
+
+    def _tasks_at_once(self) -> int:
+        """On a long table the partitions keep the threads busy, and Ctrl-C waits for just one."""
+        return self.store.budget.threads() if self._most_partitions <= _FEW_PARTITIONS else 1
 
     def rows_for(self, columns: int) -> int:
         """How many rows make a partition of a table of this width."""
@@ -76,6 +84,7 @@ class LocalEngine:
             yield result
 
     def of_partitions(self, kept: Sequence[Partition], keys: tuple[str, ...] = ()) -> Rows:
+        self._most_partitions = max(self._most_partitions, len(kept))
         return _LocalRows(self, len(kept), lambda number: kept[number].scan(), keys)
 
 

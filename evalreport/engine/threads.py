@@ -4,6 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar
 from typing import TypeVar
 
 import polars as pl
@@ -14,13 +15,17 @@ Result = TypeVar("Result")
 MOST_THREADS = 8
 
 _worker = threading.local()
+tasks_at_once: ContextVar[Callable[[], int]] = ContextVar("tasks", default=lambda: MOST_THREADS)
+"""An engine sets this while it is open, for callers that do not say how many threads to use."""
 
 
 def parallel(
-    work: Callable[[Item], Result], items: Iterable[Item], threads: int = MOST_THREADS
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
 ) -> Iterator[Result]:
     """Map in order, only a little ahead of the caller. Inside another such map it is a loop."""
     items = list(items)
+    if threads is None:
+        threads = tasks_at_once.get()() if len(items) > 1 else 1
     threads = min(threads, pl.thread_pool_size(), len(items))
     if threads < 2 or getattr(_worker, "busy", False):
         yield from map(work, items)

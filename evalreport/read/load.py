@@ -10,6 +10,7 @@ from evalreport.engine import LocalEngine, Rows
 from evalreport.errors import InputError
 from evalreport.read.lists import items_a_cell
 from evalreport.read.numbers import are_plain, unreadable
+from evalreport.read.sources.batches import stacked
 from evalreport.read.sources.header import locate
 from evalreport.read.sources.part import LINE, Part, Request, field, reading
 from evalreport.read.table import PART, Table
@@ -95,7 +96,7 @@ def _stacked(scans: list[pl.LazyFrame]) -> pl.LazyFrame:
         # Widened directly, a Float32 0.7 would fall below the threshold 0.7.
         if narrow := [name for name in mixed if schema[name] == pl.Float32]:
             scans[i] = scans[i].with_columns(pl.col(narrow).cast(pl.String).cast(pl.Float64))
-    return pl.concat(scans, how="vertical_relaxed")
+    return stacked(scans)
 
 
 def _sampled(scan: pl.LazyFrame, rows: int) -> pl.LazyFrame:

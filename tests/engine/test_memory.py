@@ -9,6 +9,7 @@ import stat
 import subprocess
 import sys
 import tempfile
+import threading
 
 import numpy as np
 import polars as pl
@@ -20,6 +21,7 @@ from evalreport.cli import main
 from evalreport.config import parse_config
 from evalreport.engine import LocalEngine, machine, run, scratch
 from evalreport.engine.budget import Budget
+from evalreport.engine.threads import parallel
 from evalreport.errors import InputError
 from evalreport.render import progress
 from tests.making import binary, project
@@ -85,10 +87,10 @@ def test_the_budget_allows_for_what_the_process_holds(holding, monkeypatch):
     tight, usual, beyond = Budget(2000 * MB), Budget(), Budget(50_000 * MB)
     assert [b.limit / MB for b in (tight, usual, beyond)] == [2000, 9000, 11_000]
     assert (tight.threads(), usual.threads()) == (3, 8)
-    tight.note_partition(60 * MB)
+    tight.note_partition(70 * MB)
     assert tight.threads() == 1
     assert tight.may_keep(20 * MB)
-    holding(1501)
+    holding(1301)
     assert not tight.may_keep(20 * MB) and usual.may_keep(20 * MB)
 
 
@@ -109,6 +111,18 @@ def test_a_container_limits_what_is_free(tmp_path, monkeypatch, own, folder, lim
     monkeypatch.setattr(machine, "_OWN_GROUPS", tmp_path / "own")
     monkeypatch.setattr(machine, "_GROUPS", tmp_path)
     assert machine.free() == 350
+
+
+@pytest.mark.parametrize(("partition_rows", "together"), [(3000, True), (100, False)])
+def test_tasks_share_the_threads_only_on_a_short_table(
+    partitioned, holding, monkeypatch, partition_rows, together
+):
+    partitioned(partition_rows)
+    monkeypatch.setattr(pl, "thread_pool_size", lambda: 4)
+    with LocalEngine() as engine:
+        engine.of_frame(FRAME)
+        threads = set(parallel(lambda _: threading.current_thread(), range(3)))
+    assert (threading.current_thread() not in threads) == together
 
 
 def test_partitions_do_not_depend_on_how_the_rows_arrive(tmp_path, partitioned):
@@ -192,16 +206,16 @@ def test_a_ram_disk_is_avoided_or_else_counted(tmp_path, temporary, holding, mon
     frame = pl.DataFrame({"x": np.zeros(2_500_000)})
     holding(100)
     with LocalEngine(500 * MB) as engine:
-        assert engine.store.budget.spare() == 272 * MB
-        holding(340)
+        assert engine.store.budget.spare() == 200 * MB
+        holding(270)
         kept = engine.store.keep(frame)
         with pytest.raises(InputError, match=r"is itself in memory \(tmpfs\); set TMPDIR"):
             engine.store.keep(frame)
     monkeypatch.delenv("TMPDIR")
     holding(100)
     with LocalEngine(500 * MB) as engine:
-        assert engine.store.budget.spare() == 272 * MB
-        holding(340)
+        assert engine.store.budget.spare() == 200 * MB
+        holding(270)
         kept = [engine.store.keep(frame) for _ in range(2)]
         assert len(list(tmp_path.glob("evalreport-*/*"))) == len(kept)
 
