@@ -15,6 +15,7 @@ from evalreport.engine import run
 from evalreport.engine.divisions import Division, Floats, position_among
 from evalreport.engine.ordering import VALUE
 from evalreport.engine.sorting import sorted_by_code
+from evalreport.measure.estimators.outline import IS_SMOOTH
 from evalreport.metrics import ranking
 from evalreport.metrics.declare import bind, parameters
 
@@ -74,7 +75,8 @@ def _levels(outline: pl.DataFrame, totals: Mapping[str, Floats]) -> pl.DataFrame
     def column(lowest: Floats, at: Floats, between: Floats) -> Floats:
         return np.append(lowest, np.column_stack([at, between]))
 
-    place = outline["place"].to_numpy()
+    place, smooth = outline["place"].to_numpy(), outline.select(IS_SMOOTH).to_series().to_numpy()
+    kept = column(np.ones(places, np.bool_), np.ones(len(place), np.bool_), ~smooth)
     levels = pl.DataFrame(
         {
             "place": column(np.arange(places), place, place),
@@ -85,7 +87,7 @@ def _levels(outline: pl.DataFrame, totals: Mapping[str, Floats]) -> pl.DataFrame
             "fp": column(totals["negatives"], *outline["fp", "fp_above"].to_numpy().T),
         }
     )
-    return sorted_by_code(levels.filter(pl.col("tp") + pl.col("fp") > 0), "place", places)
+    return sorted_by_code(levels.filter(kept, pl.col("tp") + pl.col("fp") > 0), "place", places)
 
 
 @cache

@@ -49,7 +49,7 @@ def rank(
     if "weight_squares" in names and "w" in rows:
         of_a_case = pl.col("w") / pl.col("f") if "f" in rows else pl.col("w")
         totals["weight_squares"] = add_up(rows, divisions, Sums({"": (of_a_case, "sum")}))[""]
-    if sides is None or steps.outline is None:
+    if sides is None or steps.outlined is None:
         return Ranked(totals, {})
     if "tied" in names and not totals["tied"].any():
         declared = {metric: own.untied or own for metric, own in declared.items()}
@@ -58,7 +58,7 @@ def rank(
     trials = np.minimum(totals["events"], totals["others"])
     totals |= {Extra.TRIALS.of(metric): trials for metric in declared}
     formulas = list(dict.fromkeys(influence.formula for influence in declared.values()))
-    return Ranked(totals, declared, InfluenceTable(steps.outline, totals, formulas, rows.height))
+    return Ranked(totals, declared, InfluenceTable(steps.outlined, totals, formulas, rows.height))
 
 
 def estimate_ranks(subject: Subject, metrics: Sequence[Metric], sample: Sample) -> Fit:

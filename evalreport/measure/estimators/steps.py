@@ -10,32 +10,20 @@ from evalreport.engine import run
 from evalreport.engine.divisions import Division, Floats, cell_of
 from evalreport.engine.ordering import VALUE, Ordering
 from evalreport.engine.sorting import RANK, sorted_by_code
+from evalreport.measure.estimators import outline
 from evalreport.metrics import ranking
-from evalreport.metrics.declare import ratio
 from evalreport.metrics.ordered import Ordered
 
-_FEW_STEPS, _MOST_STEPS = 1 << 14, 1 << 18
-"""A division's outline has every step if they are few, and never many more than the most."""
-_STRETCHES, _STRETCHES_A_GROUP = 2048, 256
-_OUTLINE = ("tp", "fp", "tp_above", "fp_above")
+_COUNTS = ("tp", "fp", "tp_above", "fp_above")
 _OTHERS, _EVENTS = 0, 1
-_ENDS_A_STRETCH = pl.any_horizontal(
-    (pl.col(name) != pl.col(name).shift(by)).fill_null(True)
-    for name in ("place", "stretch")
-    for by in (1, -1)
-)
 
 
 @dataclass(frozen=True)
 class Steps:
-    """The `totals` over all steps, by place, and an `outline` of them for the influences.
-
-    The outline has the steps at which a group's ROC curve enters and leaves each of some hundreds
-    of stretches. It has their `place` and `value`, and within a place they rise.
-    """
+    """The `totals` over all steps, by place, and their outline, for the influences."""
 
     totals: dict[str, Floats]
-    outline: pl.DataFrame | None
+    outlined: pl.DataFrame | None
 
 
 def reduce_steps(
@@ -48,31 +36,37 @@ def reduce_steps(
     sizes = {"positives": onward[0, :, _EVENTS], "negatives": onward[0, :, _OTHERS]}
     declared = {name: total for name, total in ranking.TOTALS.items() if name in names}
     aggregates = {name: total.over_table() for name, total in declared.items()}
+    known = {
+        division: {name: division.at_place(size) for name, size in sizes.items()}
+        | {"place": cell_of([division]) + division.first}
+        for division in divisions
+    }
 
     def of_range(part: pl.LazyFrame, number: int) -> tuple[pl.DataFrame, pl.DataFrame | None]:
         scores = _Range(run(part), weights[number], above[number], outlined)
         totals, outlines = [], []
         for division in divisions:
-            known = {name: division.at_place(size) for name, size in sizes.items()}
-            steps = run(scores.steps(division).with_columns(**known))
+            steps = run(scores.steps(division).with_columns(**known[division]))
             totals.append(_by_place(steps, division, aggregates))
             if outlined:
-                outlines.append(_outline(steps.lazy(), division, steps.height * len(weights)))
+                outlines.append(
+                    outline.of_steps(steps.lazy(), division, steps.height * len(weights))
+                )
         return pl.concat(totals), run(pl.concat(outlines, parallel=False)) if outlined else None
 
     count = len(onward[0])
     totals = {name: np.zeros(count) for name in declared}
     outlines = []
-    for found, outline in ordering.rows.each_numbered(of_range):
+    for found, own in ordering.rows.each_numbered(of_range):
         places = found["place"].to_numpy()
         for name, total in declared.items():
             merge = np.fmax if total.how == "max" else np.add
             totals[name][places] = merge(totals[name][places], found[name].to_numpy())
-        if outline is not None:
-            outlines.append(outline)
-            if sum(later.height for later in outlines[1:]) > _MOST_STEPS:
-                outlines = [_joined(outlines, count)]
-    return Steps(sizes | totals, _joined(outlines, count) if outlined else None)
+        if own is not None:
+            outlines.append(own)
+            if sum(later.height for later in outlines[1:]) > outline.MOST_STEPS:
+                outlines = [outline.joined(outlines, count)]
+    return Steps(sizes | totals, outline.joined(outlines, count) if outlined else None)
 
 
 class _Range:
@@ -100,7 +94,7 @@ class _Range:
         found = ranking.steps(of_events, of_others, firsts, self.tied)
         steps = events.lazy().select(
             *(pl.col(name).gather(firsts) for name in (*group, *self.shown)),
-            **{name: found[name] for name in _OUTLINE},
+            **{name: found[name] for name in _COUNTS},
         )
         steps = steps.with_columns(
             *self._in_group(_EVENTS, events, division, "tp", "tp_above"),
@@ -127,12 +121,13 @@ class _Range:
         self, side: int, rows: pl.DataFrame, division: Division, *names: str
     ) -> list[pl.Expr]:
         """These columns as the weight within their group, and with the ranges above."""
-        starts = pl.Series(np.arange(division.size + 1) * self.ranks).cast(rows["key"].dtype)
-        from_start = pl.select(_ordered(rows).reaching(pl.lit(starts))).to_series().to_numpy()
         above = self.above[:, side]
         if not self.weighted:
-            offset = division.look_up(above[division.places] - from_start[1:])
+            later = rows.height - self.weights[division.places, side].cumsum()
+            offset = division.look_up(above[division.places] - later)
             return [pl.col(name) + offset for name in names]
+        starts = pl.Series(np.arange(division.size + 1) * self.ranks, dtype=rows["key"].dtype)
+        from_start = pl.select(_ordered(rows).reaching(pl.lit(starts))).to_series().to_numpy()
         whole, beyond = division.look_up(from_start[:-1]), division.look_up(from_start[1:])
         scale = division.at_place(self._scale(side)) if division.size > 1 else 1.0
         # All of the range's weight must be the very number that the group's total was made from.
@@ -151,38 +146,9 @@ def _ordered(rows: pl.DataFrame) -> Ordered:
     return Ordered(pl.lit(rows["key"]), pl.lit(rows["w"]) if "w" in rows.columns else None)
 
 
-def _place(division: Division) -> pl.Expr:
-    return (cell_of([division]).cast(pl.Int64) + division.first).alias("place")
-
-
 def _by_place(
     steps: pl.DataFrame, division: Division, aggregates: dict[str, pl.Expr]
 ) -> pl.DataFrame:
-    if division.column is None or division.size == 1:
-        return run(steps.lazy().select(_place(division), **aggregates))
-    groups = steps.lazy().set_sorted(division.column).group_by(division.column)
-    return run(groups.agg(**aggregates).select(_place(division), *aggregates))
-
-
-def _outline(steps: pl.LazyFrame, division: Division, count: int) -> pl.LazyFrame:
-    """`count` is about how many steps the division has in all ranges."""
-    stretch = pl.lit(None, pl.Float64)
-    if count > min(_FEW_STEPS + _STRETCHES_A_GROUP * division.size, _MOST_STEPS):
-        stretches = max(_STRETCHES / division.size, _STRETCHES_A_GROUP)
-        stretches = min(stretches, max(_MOST_STEPS / division.size / 2, 16))
-        along = _from_the_ends("tp", "positives") + _from_the_ends("fp", "negatives")
-        stretch = (along * (stretches / 4)).floor()
-    placed = steps.with_columns(_place(division), stretch=stretch)
-    return placed.select("place", "stretch", VALUE, *_OUTLINE).filter(_ENDS_A_STRETCH)
-
-
-def _joined(outlines: Sequence[pl.DataFrame], places: int) -> pl.DataFrame:
-    """The outlines of rising ranges as one."""
-    by_place = sorted_by_code(pl.concat(outlines, rechunk=True), "place", places)
-    return run(by_place.lazy().filter(_ENDS_A_STRETCH))
-
-
-def _from_the_ends(part: str, whole: str) -> pl.Expr:
-    """A share on a scale from -1 to 1 that is finest at its ends, where single cases matter."""
-    share = ratio(pl.col(part), pl.col(whole))
-    return share.sqrt() - (1 - share).abs().sqrt()
+    if division.size == 1:
+        return run(steps.lazy().select(place=pl.lit(division.first, pl.UInt32), **aggregates))
+    return run(steps.lazy().set_sorted("place").group_by("place").agg(**aggregates))
