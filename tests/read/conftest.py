@@ -53,14 +53,12 @@ def fault(read):
 
 @pytest.fixture
 def values():
-    """A model's columns and `scored` as lists, and each grouping as its labels under its name."""
+    """A model's columns as lists, with each grouping under its name and as its labels."""
 
     def run(cases, model=0):
         columns = (
             cases.models[model].rows.collect().drop("day", strict=False).to_dict(as_series=False)
         )
-        if scored := cases.models[model].scored:
-            columns["scored"] = scored.collect()["scored"].to_list()
         for grouping in cases.groupings:
             columns[grouping.name] = [grouping.labels[i] for i in columns.pop(grouping.column)]
         return columns

@@ -89,7 +89,8 @@ def test_repeats_add_no_cases_and_number_their_own_folds(ids):
     assert results.overall("good", "auc")["se"] == pytest.approx(once, rel=0.01)
 
 
-def test_groups_times_models_has_a_limit():
+def test_groups_times_models_has_a_limit(partitioned):
+    partitioned(25_000)
     frame = pl.select(g=pl.int_range(40_000), y=pl.int_range(40_000) % 2, p=0.5)
     with pytest.raises(InputError, match="40,000 groups times 4 models is over the limit"):
         evaluate(frame, models=dict.fromkeys("abcd", "p"), segments="g")

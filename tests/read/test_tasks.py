@@ -137,7 +137,8 @@ def test_positions_in_a_list_are_never_guessed(read, fault, values):
     assert "belongs under `probabilities`" in fault(frame.head(1), score="v", event="a")
 
 
-def test_limits(fault):
+def test_limits(fault, partitioned):
+    partitioned(25_000)
     ids = pl.DataFrame({"y": 1, "s": 0.5, "n": range(60_000)}).with_columns(x=pl.col("n") / 7)
     assert "limit of 50,000 groups" in fault(ids, segments="n")
     assert "needs `bins`" in fault(ids, segments="x")
