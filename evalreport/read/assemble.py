@@ -22,41 +22,31 @@ from evalreport.read.pairing import (
     CASE,
     ID,
     MODEL,
-    USED,
     by_case,
     cases_per_id,
     check_cases,
     refuse_duplicates,
 )
-from evalreport.read.table import Table
+from evalreport.read.states import EVALUATED, REFERENCE, USED, States
 from evalreport.read.wanted import Column, Roles
 from evalreport.read.workspace import ROW
-
-EVALUATED, PENDING, REFERENCE, SET_ASIDE = "evaluated", "pending", "reference", "set_aside"
 
 
 @dataclass(frozen=True)
 class Validated:
-    """The rows of `table`, and what each of them is for.
+    """The columns to hand on, for the rows that `states` describes.
 
-    `shared` has the columns that describe a case, `outputs` those of each model side by side, and
-    `gappy` the names of those that have nulls. `stack` has the model of each row where models are
-    stacked. `states` has a mask under each of `EVALUATED`, `USED`, `PENDING`, `SET_ASIDE` and
-    `REFERENCE`. `twins` has the columns of the groupings that the reference rows have too, and is
-    None without a reference split.
+    `shared` has those that describe a case, `outputs` those of each model side by side, and `stack`
+    the model of each row where models are stacked. `twins` has the codes of the reference rows, in
+    those groupings that they have too.
     """
 
-    table: Table
+    states: States
     shared: Mapping[str, pl.Expr]
     outputs: Sequence[ModelColumns]
-    gappy: Sequence[list[str]]
     stack: Groups | None
-    states: Mapping[str, pl.Expr]
     groupings: Mapping[Grouping, pl.Expr]
-    twins: Mapping[str, pl.Expr] | None
-
-    def rows(self, state: str) -> Table:
-        return self.table.where(self.states[state])
+    twins: Mapping[str, pl.Expr]
 
 
 @dataclass(frozen=True)
@@ -91,27 +81,27 @@ class Assembled:
 
 def assemble(validated: Validated, roles: Roles) -> Assembled:
     """After this the workspace is empty."""
-    table, states = validated.table, validated.states
+    table, states = validated.states.table, validated.states.masks
     groups = [grouping.column for grouping in validated.groupings]
     return Assembled(
         height=table.height,
         size=max(table.space.heights),
         heights=dict(zip(states, table.counts(list(states.values())), strict=True)),
         described=[*validated.shared, *groups],
-        ungrouped=[name for name in groups if name not in (validated.twins or ())],
+        ungrouped=[name for name in groups if name not in validated.twins],
         outputs=[list(columns) for columns in validated.outputs],
-        gappy=validated.gappy,
+        gappy=validated.states.gappy,
         stack=validated.stack.labels if validated.stack else (),
-        has_reference=validated.twins is not None,
+        has_reference=validated.states.has_reference,
         rows=_stored(validated, roles),
     )
 
 
 def _stored(validated: Validated, roles: Roles) -> Rows:
     """Paired, stacked rows are `by_case`. The rows of a cluster share a partition, if they fit."""
-    table, used, columns = validated.table, validated.rows(USED), _columns(validated)
+    table, used, columns = validated.states.table, validated.states.rows(USED), _columns(validated)
     if roles.repeat and not roles.cluster and (roles.frequency or not roles.ids):
-        columns["repeat"] = _repeats(validated, roles.repeat)
+        columns["repeat"] = _repeats(validated.states, roles.repeat)
     if roles.repeat and not roles.ids:
         sizes = used.value_counts(plain_groups(used, roles.repeat).codes).values()
         table.log.rows_per_id = sum(sizes) / max(sizes)
@@ -141,10 +131,10 @@ def _output_name(model: int, column: str) -> str:
 
 
 def _columns(validated: Validated) -> dict[str, pl.Expr]:
-    columns = {**validated.shared, **validated.states}
+    columns = {**validated.shared, **validated.states.masks}
     for grouping, codes in validated.groupings.items():
-        twin = (validated.twins or {}).get(grouping.column)
-        columns[grouping.column] = _by_split(validated, codes, twin)
+        twin = validated.twins.get(grouping.column)
+        columns[grouping.column] = _by_split(validated.states, codes, twin)
     for model, outputs in enumerate(validated.outputs):
         columns |= {_output_name(model, name): values for name, values in outputs.items()}
     if validated.stack:
@@ -152,23 +142,23 @@ def _columns(validated: Validated) -> dict[str, pl.Expr]:
     return columns
 
 
-def _by_split(validated: Validated, evaluated: pl.Expr, reference: pl.Expr | None) -> pl.Expr:
+def _by_split(states: States, evaluated: pl.Expr, reference: pl.Expr | None) -> pl.Expr:
     if reference is None:
         return evaluated
-    return pl.when(validated.states[EVALUATED]).then(evaluated).otherwise(reference)
+    return pl.when(states.evaluated).then(evaluated).otherwise(reference)
 
 
-def _repeats(validated: Validated, column: Column) -> pl.Expr:
-    own, earlier = plain_groups(validated.rows(EVALUATED), column), validated.rows(REFERENCE)
+def _repeats(states: States, column: Column) -> pl.Expr:
+    own, earlier = plain_groups(states.rows(EVALUATED), column), states.rows(REFERENCE)
     twin = plain_groups(earlier, column).codes if earlier.height else None
-    return _by_split(validated, own.codes, twin)
+    return _by_split(states, own.codes, twin)
 
 
 def _paired(
     validated: Validated, roles: Roles, columns: Mapping[str, pl.Expr], ties: Mapping[str, pl.Expr]
 ) -> Rows:
     """The stacked rows `by_case`, stored. Those of one case must agree on what describes it."""
-    table, used = validated.table, validated.rows(USED)
+    table, used = validated.states.table, validated.states.rows(USED)
     complete_keys(used, roles, roles.ids)
     keys = identifiers(table, roles.case)
     if crowded(used, entries := {**keys, MODEL: columns[MODEL]}).height:

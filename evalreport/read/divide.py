@@ -10,12 +10,13 @@ from evalreport.cases import Model, Notice
 from evalreport.engine import Rows, run
 from evalreport.engine.divisions import Ints
 from evalreport.errors import InputError
-from evalreport.read.assemble import EVALUATED, PENDING, REFERENCE, SET_ASIDE, Assembled
+from evalreport.read.assemble import Assembled
 from evalreport.read.coded import look_up
 from evalreport.read.log import Log
 from evalreport.read.matching import begins_run
 from evalreport.read.model_specs import ModelSpec
-from evalreport.read.pairing import CASE, MODEL, USED
+from evalreport.read.pairing import CASE, MODEL
+from evalreport.read.states import EVALUATED, PENDING, REFERENCE, SET_ASIDE, USED
 
 _TARGET = "target"
 _SPARSE = 4

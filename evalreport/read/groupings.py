@@ -54,7 +54,7 @@ def group_rows(
     table: Table,
     used: View,
     time: Groups | None,
-    reference: Table | None,
+    reference: Table,
 ) -> tuple[dict[Grouping, pl.Expr], dict[str, pl.Expr]]:
     """Every grouping, with its codes: the segments, then the fold, then time.
 
@@ -99,7 +99,7 @@ def group_rows(
             groups = _crossed(table, list(map(of, columns)), name, columns[0].key)
         else:
             continue
-        if reference is not None and reference.height and name in checked:
+        if name in checked and reference.height:
             if edges is None:
                 parts = [plain_groups(reference, column) for column in columns]
                 twin = _crossed(reference, parts, name, columns[0].key)

@@ -9,11 +9,12 @@ from evalreport.engine.sorting import sorted_by_code
 from evalreport.errors import InputError
 from evalreport.read.limits import MAX_MODELS
 from evalreport.read.matching import FIRST, Keys, begins_run, first_rows
+from evalreport.read.states import USED
 from evalreport.read.table import Table
 from evalreport.read.wanted import Column, Roles
 from evalreport.read.workspace import ROW
 
-CASE, ID, MODEL, USED = "case", "id", "model", "used"
+CASE, ID, MODEL = "case", "id", "model"
 
 
 def by_case(rows: Rows, keys: Sequence[str], ids: int) -> Rows:

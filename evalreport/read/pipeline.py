@@ -13,23 +13,23 @@ from evalreport.config.source import InMemory
 from evalreport.engine import LocalEngine
 from evalreport.errors import InputError
 from evalreport.read import selection
-from evalreport.read.assemble import EVALUATED, PENDING, REFERENCE, SET_ASIDE, Validated, assemble
+from evalreport.read.assemble import Validated, assemble
 from evalreport.read.audit import Audit
 from evalreport.read.divide import build_models, population
-from evalreport.read.groupings import Groups, group_rows, refuse_too_many, stacked_models
+from evalreport.read.groupings import group_rows, refuse_too_many, stacked_models
 from evalreport.read.identity import complete_keys
 from evalreport.read.joins import check_agreement, joined
 from evalreport.read.loader import Loader
 from evalreport.read.log import Log
 from evalreport.read.model_specs import ModelSpec, model_specs
 from evalreport.read.numbers import numbers
-from evalreport.read.outputs import ModelColumns, Outputs
-from evalreport.read.pairing import USED
+from evalreport.read.outputs import Outputs
 from evalreport.read.periods import Periods, distinct_days, find_periods, read_days
 from evalreport.read.selected import select_rows
+from evalreport.read.states import EVALUATED, REFERENCE, USED, States
 from evalreport.read.table import Table
 from evalreport.read.task import Sourced, settle_task
-from evalreport.read.view import EVERY_ROW, NO_ROW
+from evalreport.read.view import EVERY_ROW
 from evalreport.read.wanted import Roles
 from evalreport.read.weights import doubt_weights, weighted
 from evalreport.read.where import Condition
@@ -63,44 +63,30 @@ class _Reader:
     def read(self, data: Source) -> Cases:
         config, roles, log = self.config, self.roles, self.log
         selected = select_rows(data, config, self.specs, self.loader)
-        table, labelled, known = selected.table, selected.labelled, selected.known
+        table, labelled = selected.table, selected.labelled
         models = [(self._table_of(spec, table), spec) for spec in self.specs]
         task = settle_task(config, labelled, roles.target, models)
         outputs = task.read(config, labelled, roles.target, models)
-        shared = self._shared(table, known, models, outputs)
+        shared = self._shared(table, selected.known, models, outputs)
         stack = stacked_models(table, roles.model) if roles.model else None
 
-        gappy = _gappy(table, outputs.models)
-        predicted = _predicted(table, outputs.models, gappy)
-        log.exclude(selection.NO_PREDICTION, table.count(known & ~predicted))
-        is_evaluated, reference = self._split(table, known & predicted)
-        evaluated = table.where(is_evaluated)
-        periods = self._periods(evaluated, shared, selected.whole)
-        is_used, set_aside = self._judged(evaluated, known & predicted, periods)
-        used = evaluated.where(is_used)
+        states = States.of(table, selected.known, outputs.models)
+        if roles.split and config.split and config.split.reference:
+            states = states.with_reference(roles.split, config.split)
+        evaluated = states.rows(EVALUATED)
+        if periods := self._periods(evaluated, shared, selected.whole):
+            states = states.awaiting(periods)
+        used, time = states.rows(USED), periods.groups if periods else None
         selection.require_rows(table, used.height)
-        time = periods.groups if periods else None
-        groupings, twins = group_rows(config, roles, evaluated, used, time, reference)
+        groupings, twins = group_rows(config, roles, evaluated, used, time, states.rows(REFERENCE))
         refuse_too_many(list(groupings), len(stack.labels if stack else models))
 
-        read, dropped = selected.whole.height, table.height - labelled.height
-        awaited = evaluated.count(set_aside & ~known)
-        reference_rows = _most_of_one_model(table, known & ~is_evaluated, stack)
-        too_new = _too_new(evaluated, set_aside, stack)
-        states = {
-            EVALUATED: is_evaluated,
-            USED: is_evaluated & is_used,
-            PENDING: is_evaluated & predicted & ~is_used,
-            SET_ASIDE: set_aside,
-            REFERENCE: ~is_evaluated & known & predicted,
-        }
-        twins_if_any = twins if reference else None
-        assembled = assemble(
-            Validated(table, shared, outputs.models, gappy, stack, states, groupings, twins_if_any),
-            roles,
-        )
+        awaited, too_new = states.awaited(), states.too_new(stack)
+        reference_rows = states.reference_rows(stack)
+        validated = Validated(states, shared, outputs.models, stack, groupings, twins)
+        assembled = assemble(validated, roles)
         built = build_models(assembled, self.specs, too_new, log)
-        selection.notice_exclusions(log, read, awaited)
+        selection.notice_exclusions(log, selected.whole.height, awaited)
         doubt_weights(roles, [model.rows for model in built], log)
         return Cases(
             task=task.name,
@@ -109,11 +95,11 @@ class _Reader:
             models=built,
             groupings=tuple(groupings),
             population=population(assembled, built),
-            read=read,
-            used=assembled.heights[USED],
+            read=selected.whole.height,
+            used=used.height,
             paired=not roles.model or bool(roles.ids) or len(built) == 1,
             reference_rows=reference_rows,
-            dropped_unlabelled=log.excluded.get(selection.NO_TARGET, 0) - dropped,
+            dropped_unlabelled=selected.dropped,
             rows_per_id=log.rows_per_id,
             excluded=log.excluded,
             timeline=periods.timeline if periods else None,
@@ -150,16 +136,6 @@ class _Reader:
             shared["day"] = read_days(table, roles.time, self.config.time).to_physical()
         return shared
 
-    def _split(self, table: Table, complete: pl.Expr) -> tuple[pl.Expr, Table | None]:
-        """The rows to report on, and the reference rows that can be measured."""
-        column, split = self.roles.split, self.config.split
-        if not (column and split and split.reference):
-            return EVERY_ROW, None
-        evaluated = table.computed(selection.in_split(table, column, split.evaluate))
-        reference = table.keep(complete & ~evaluated)
-        self.log.exclude(selection.REFERENCE, reference.height)
-        return evaluated, reference
-
     def _periods(self, table: Table, shared: dict[str, pl.Expr], whole: Table) -> Periods | None:
         column, time = self.roles.time, self.config.time
         if column is None or time is None:
@@ -175,54 +151,3 @@ class _Reader:
             return []
 
         return find_periods(table, shared, column, time, left_out)
-
-    def _judged(
-        self, table: Table, complete: pl.Expr, periods: Periods | None
-    ) -> tuple[pl.Expr, pl.Expr]:
-        """The rows to measure, and those of periods that await outcomes.
-
-        The outcomes that come first are not typical, so they are not measured.
-        """
-        if not periods:
-            return complete, NO_ROW
-        immature, overdue = periods.timeline.immature, periods.timeline.overdue
-        for reason, labels in ((selection.IMMATURE, immature), (selection.OVERDUE, overdue)):
-            self.log.exclude(
-                reason, table.count(complete & periods.rows_in(labels)) if labels else 0
-            )
-        set_aside = periods.rows_in(immature + overdue)
-        return complete & ~set_aside, set_aside
-
-
-def _gappy(table: Table, outputs: Sequence[ModelColumns]) -> list[list[str]]:
-    """The names of each model's columns that have nulls."""
-    columns = [values for own in outputs for values in own.values()]
-    has_nulls = map(any, zip(*table.each_of(pl.Series.has_nulls, columns), strict=True))
-    return [[name for name in own if next(has_nulls)] for own in outputs]
-
-
-def _predicted(
-    table: Table, outputs: Sequence[ModelColumns], gappy: Sequence[list[str]]
-) -> pl.Expr:
-    """The rows in which any model has every one of its columns."""
-    if not all(gappy):
-        return EVERY_ROW
-    scored = (
-        pl.all_horizontal(own[name].is_not_null() for name in names)
-        for own, names in zip(outputs, gappy, strict=True)
-    )
-    return table.computed(pl.any_horizontal(scored))
-
-
-def _most_of_one_model(table: Table, mask: pl.Expr, stack: Groups | None) -> int:
-    """How many of these rows there are or, if stacked, the most that one model has."""
-    rows = table.count(mask)
-    return max(table.where(mask).value_counts(stack.codes).values()) if stack and rows else rows
-
-
-def _too_new(table: Table, set_aside: pl.Expr, stack: Groups | None) -> set[str]:
-    """The stacked models that have rows, but only in periods that await their outcomes."""
-    if stack is None or set_aside is NO_ROW:
-        return set()
-    waiting, due = (table.where(rows).value_counts(stack.codes) for rows in (set_aside, ~set_aside))
-    return {stack.labels[code] for code in waiting.keys() - due.keys()}

@@ -24,12 +24,14 @@ class Selected:
     """`whole` has every row of the main table, and `table` those that are kept.
 
     `labelled` has those of them whose target is `known`, in the table that holds the target.
+    The others are `dropped` from `table` if nothing needs them.
     """
 
     whole: Table
     table: Table
     labelled: Table
-    known: pl.Expr
+    known: pl.Expr = EVERY_ROW
+    dropped: int = 0
 
 
 def select_rows(
@@ -62,9 +64,9 @@ def select_rows(
     for key, column in roles.factors.items():
         table = selection.keep(table, rows_that_count(table, key, column, known), f"{key} 0")
     labelled = selection.keep(table, known, selection.NO_TARGET)
-    if labelled is table or not _uses_unlabelled_rows(config):
-        table, known = labelled, EVERY_ROW
-    return Selected(whole, table, truth(labelled), known)
+    if labelled is not table and _uses_unlabelled_rows(config):
+        return Selected(whole, table, truth(labelled), known)
+    return Selected(whole, labelled, truth(labelled), dropped=table.height - labelled.height)
 
 
 def _main_columns(

@@ -95,9 +95,10 @@ class View:
         inside = None if self.mask is None else self.mask.fill_null(False)
 
         def compute(part: pl.LazyFrame) -> pl.LazyFrame:
+            kept = part if inside is None else part.filter(inside)
+            values = convert(run(kept.with_columns(cell=column).select("cell")).to_series())
             if inside is None:
-                return convert(run(part.select(column)).to_series()).lazy()
-            values = convert(run(part.filter(inside).select(column)).to_series())
+                return values.lazy()
             places = run(part.select(pl.when(inside).then(inside.cum_sum() - 1))).to_series()
             return values.lazy().select(pl.all().gather(places))
 

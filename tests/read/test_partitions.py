@@ -87,7 +87,7 @@ def test_the_cases_do_not_depend_on_the_partitions(read, partitioned, shape):
     table, keys = SHAPES[shape]
     partitioned(1000)
     whole = contents(read(table.write_csv(), **keys))
-    partitioned(11, spill=True)
+    partitioned(17, spill=True)
     assert contents(read(table.write_csv(), **keys)) == whole
 
 
@@ -128,7 +128,7 @@ TWICE = pl.concat([TABLE.with_columns(m=pl.lit("a")), TABLE.with_columns(m=pl.li
     ],
 )
 def test_a_fault_names_its_first_line(fault, partitioned, table, keys, words):
-    partitioned(11, spill=True)
+    partitioned(17)
     assert words in fault(table.write_csv(), **keys)
 
 

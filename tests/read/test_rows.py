@@ -116,3 +116,11 @@ def test_periods_that_await_their_outcomes(read, values):
 @pytest.mark.parametrize("weight", ["1e200", "1e-200"])
 def test_weights_beyond_the_limits_must_be_rescaled(fault, weight):
     assert "divide them" in fault(f"y,s,w\n0,.1,{weight}\n1,.9,{weight}\n", weight="w")
+
+
+def test_a_reference_split_whose_rows_are_all_left_out(read, values):
+    text = "y,s,w,part\n1,.9,1,test\n0,.2,1,test\n0,.4,0,train\n"
+    split = {"column": "part", "evaluate": "test", "reference": "train"}
+    cases = read(text, weight="w", split=split)
+    assert (values(cases)["score"], cases.models[0].reference) == ([0.9, 0.2], None)
+    assert "has no reference row" in cases.notices[0].text
