@@ -62,6 +62,11 @@ def cell_of(divisions: Sequence[Division]) -> pl.Expr:
     return pl.lit(0, kind) if cell is None else cell
 
 
+def smallest_unsigned(size: int) -> type[pl.DataType]:
+    """The type for positions in a list of this size."""
+    return pl.UInt8 if size <= 1 << 8 else pl.UInt16 if size <= 1 << 16 else pl.UInt32
+
+
 def as_count(flag: pl.Expr) -> pl.Expr:
     """1 or 0, several times as fast as a cast gives them."""
     return pl.when(flag).then(pl.lit(1, pl.UInt32)).otherwise(pl.lit(0, pl.UInt32))

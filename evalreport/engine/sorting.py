@@ -20,56 +20,56 @@ def sorted_by_code(frame: pl.DataFrame, column: str, size: int) -> pl.DataFrame:
     hashing, and adds each group's rows in their order.
     """
     codes = frame[column]
-    if size == 2 and not codes.is_sorted():
+    room = frame.height.bit_length()
+    bits = room + int(size - 1).bit_length()
+    if codes.is_sorted():
+        pass
+    elif frame.width == 1:
+        frame = pl.DataFrame({column: np.sort(codes.to_numpy())})
+    elif size == 2:
         frame = pl.concat([frame.filter(codes == code) for code in (0, 1)], rechunk=True)
-    elif not codes.is_sorted():
-        room = frame.height.bit_length()
-        bits = room + int(size - 1).bit_length()
-        if bits > 64:
-            return frame.sort(column, maintain_order=True)
+    elif bits <= 64:
         keys: NDArray[Any] = codes.to_numpy().astype(np.uint32 if bits <= 32 else np.uint64)
         order = _sort_packed(keys, room)
-        frame = _reordered(frame, order, pl.Series(column, keys >> room))
-    return frame.with_columns(frame[column].set_sorted())
+        keys >>= room
+        rest = frame.drop(column)[pl.Series(order)]
+        frame = rest.insert_column(frame.get_column_index(column), pl.Series(column, keys))
+    else:
+        frame = frame.sort(column, maintain_order=True)
+    return frame.set_sorted(column)
 
 
 def sorted_by_value(frame: pl.DataFrame, column: str) -> pl.DataFrame:
     """In order of a column of finite floats, with each row's `rank` among the distinct values.
 
-    A value is coarsened to fit its key. Only neighbours whose keys then agree can be tied or out of
-    order, and only those are looked at again.
+    A value is coarsened to fit its key, so neighbours whose keys then agree may need mending.
     """
     if frame.is_empty():
         return frame.with_columns(pl.Series(RANK, [], pl.UInt32))
-    values, room = frame[column].to_numpy(), frame.height.bit_length()
-    keys = _as_integers(values)
+    room = frame.height.bit_length()
+    keys = _as_integers(frame[column].to_numpy())
     keys -= keys.min()
     keys >>= max(int(keys.max()).bit_length() + room - 64, 0)
-    order = _sort_packed(keys, room)
-    keys >>= room
-    alike = np.flatnonzero(keys[1:] == keys[:-1])
-    ordered = values.take(order)
-    if (ordered[alike] > ordered[alike + 1]).any():
-        doubtful = np.zeros(len(order), np.bool_)
-        doubtful[alike] = doubtful[alike + 1] = True
-        mended = np.argsort(ordered[doubtful], kind="stable")
-        order[doubtful], ordered[doubtful] = order[doubtful][mended], ordered[doubtful][mended]
-    rank = np.zeros(len(order), np.uint32)
-    np.cumsum(ordered[1:] != ordered[:-1], out=rank[1:])
-    return _reordered(frame, order, pl.Series(column, ordered)).with_columns(pl.Series(RANK, rank))
+    frame = frame[pl.Series(_sort_packed(keys, room))]
+    values = frame[column].to_numpy()
+    if (values[1:] < values[:-1]).any():
+        keys >>= room
+        alike = np.concatenate([[False], keys[1:] == keys[:-1], [False]])
+        doubtful, order = np.flatnonzero(alike[1:] | alike[:-1]), np.arange(len(keys))
+        order[doubtful] = doubtful[np.argsort(values[doubtful], kind="stable")]
+        frame, values = frame[order], values[order]
+    rank = np.zeros(len(values), np.uint32)
+    np.cumsum(values[1:] != values[:-1], out=rank[1:])
+    return frame.hstack([pl.Series(RANK, rank)])
 
 
 def _sort_packed(keys: NDArray[Any], room: int) -> NDArray[np.uint32]:
     """Sort the keys in place, moved up by `room` bits, and give the position that each had."""
+    positions = np.arange(len(keys), dtype=np.uint32)
     keys <<= room
-    keys |= np.arange(len(keys), dtype=keys.dtype)
+    keys |= positions
     keys.sort()
-    return keys.astype(np.uint32) & np.uint32((1 << room) - 1)
-
-
-def _reordered(frame: pl.DataFrame, order: NDArray[np.uint32], key: pl.Series) -> pl.DataFrame:
-    """`key` is in order already."""
-    return frame.drop(key.name)[pl.Series(order)].with_columns(key)[frame.columns]
+    return np.bitwise_and(keys, (1 << room) - 1, out=positions, casting="unsafe")
 
 
 def _as_integers(values: NDArray[Any]) -> NDArray[np.uint64]:

@@ -30,6 +30,8 @@ class Plan:
     beta: float
     intervals: bool
     level: float
+    drawn: bool = False
+    """Whether figures will follow, which read the same orderings as the metrics."""
 
     @property
     def constants(self) -> dict[str, float]:
@@ -103,6 +105,7 @@ def for_judging(plan: Plan, cases: Cases) -> Plan:
     keys = plan.keys | {metric.key for metric in added if metric.needs in kinds}
     return replace(
         plan,
+        drawn=True,
         metrics=tuple(metric for metric in task.metrics if metric.key in keys),
         per_class=tuple(metric for metric in task.per_class if metric.key in keys),
     )

@@ -39,7 +39,7 @@ class Subject:
     lacks: dict[Needs, str] = field(default_factory=dict)
     cut: Cut = field(default_factory=Cut)
     scale: Scale = field(default_factory=Scale)
-    _orderings: dict[str, Ordering] = field(default_factory=dict)
+    orderings: dict[str, Ordering] = field(default_factory=dict)
 
     @property
     def info(self) -> ModelInfo:
@@ -54,7 +54,7 @@ class Subject:
 
     def on(self, rows: Rows) -> Self:
         """The same model on other rows."""
-        return replace(self, rows=rows, reference=None, pending=None, scored=None, _orderings={})
+        return replace(self, rows=rows, reference=None, pending=None, scored=None, orderings={})
 
     def mapped(self, change: Callable[[Rows], Rows]) -> Self:
         """The same model, with the same columns added to each of its sets of rows."""
@@ -63,9 +63,9 @@ class Subject:
 
     def ordered_by(self, column: str, carried: Sequence[str] = ("y",)) -> Ordering:
         """The rows in order of a column. One sort serves all that need no more columns."""
-        known = self._orderings.get(column)
+        known = self.orderings.get(column)
         if known is None or not all(name in known.rows for name in carried):
-            known = self._orderings[column] = Ordering.of(self.rows, column, carried)
+            known = self.orderings[column] = Ordering.of(self.rows, column, carried)
         return known
 
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from evalreport.engine.divisions import smallest_unsigned
 from evalreport.errors import InputError, listed
-from evalreport.read.coded import Coded, smallest_unsigned
+from evalreport.read.coded import Coded
 from evalreport.read.labels import binary_key, canonical, folded, in_order
 from evalreport.read.limits import MAX_CLASSES
 from evalreport.read.table import Table

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from evalreport.engine.divisions import smallest_unsigned
 from evalreport.errors import InputError
 from evalreport.read.table import Table
 from evalreport.read.view import EVERY_ROW, NO_ROW, View, count_distinct
@@ -54,11 +55,6 @@ class Coded:
 
 def look_up(values: pl.Series, positions: pl.Expr) -> pl.Expr:
     return pl.lit(values).gather(positions, null_on_oob=True)
-
-
-def smallest_unsigned(size: int) -> type[pl.DataType]:
-    """The type for positions in a list of this size."""
-    return pl.UInt8 if size <= 1 << 8 else pl.UInt16 if size <= 1 << 16 else pl.UInt32
 
 
 def is_text(dtype: pl.DataType) -> bool:

@@ -9,6 +9,7 @@ import polars as pl
 
 from evalreport.cases import BINNED, CROSS, MISSING_GROUP, Grouping, Notice
 from evalreport.config import Config
+from evalreport.engine.divisions import smallest_unsigned
 from evalreport.errors import ConfigKey, InputError, listed
 from evalreport.read.bins import quantile_edges
 from evalreport.read.coded import (
@@ -17,7 +18,6 @@ from evalreport.read.coded import (
     coded,
     encode,
     look_up,
-    smallest_unsigned,
 )
 from evalreport.read.labels import folded, in_order
 from evalreport.read.limits import MAX_GROUPS, MAX_GROUPS_TIMES_MODELS, MAX_MODELS

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from evalreport.engine import Rows
-from evalreport.engine.divisions import Division, Floats, cell_of, renumbered
+from evalreport.engine.divisions import Division, Floats, cell_of, renumbered, smallest_unsigned
 from evalreport.engine.ordering import Ordering
 from evalreport.engine.totals import Stages, Sums, add_up
 from evalreport.measure.estimators.fit import Fit, Influences, Sample, effective_sides
@@ -122,7 +122,10 @@ def _stacks(
         classes = range(k)[first : first + at_once]
         each = Division("class", len(classes))
         crossed = renumbered([Division(f"in {d.first}", each.size * d.size) for d in divisions])
-        codes = {str(c.column): cell_of([each, d]) for c, d in zip(crossed, divisions, strict=True)}
+        codes = {
+            str(own.column): cell_of([each, division]).cast(smallest_unsigned(own.size))
+            for own, division in zip(crossed, divisions, strict=True)
+        }
         table = rows.only(["y", "w", "f", "cluster", *groups, *(f"p{j}" for j in classes)])
         if balance is not None:
             table = table.with_columns(balance=_of_own_class(balance, divisions[0]))

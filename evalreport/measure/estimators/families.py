@@ -79,7 +79,10 @@ def _fits(
 ) -> dict[tuple[Metric, ...], Fit]:
     able = subject.able(metrics)
     families = {m.basis: tuple(other for other in able if other.basis == m.basis) for m in able}
-    return {own: _ESTIMATORS[basis](subject, own, sample) for basis, own in families.items()}
+    fits = {own: _ESTIMATORS[basis](subject, own, sample) for basis, own in families.items()}
+    if not sample.plan.drawn:
+        subject.orderings.clear()
+    return fits
 
 
 def _parts(fits: dict[tuple[Metric, ...], Fit], n: Floats, plan: Plan) -> Iterator[Part]:

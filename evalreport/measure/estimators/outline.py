@@ -10,8 +10,7 @@ import polars as pl
 
 from evalreport.engine import run
 from evalreport.engine.divisions import Division
-from evalreport.engine.ordering import VALUE
-from evalreport.engine.sorting import sorted_by_code
+from evalreport.engine.sorting import RANK, sorted_by_code
 from evalreport.metrics.declare import ratio
 
 MOST_STEPS = 1 << 18
@@ -35,7 +34,9 @@ def of_steps(steps: pl.LazyFrame, division: Division, count: int) -> pl.LazyFram
         along = _from_the_ends("tp", "positives") + _from_the_ends("fp", "negatives")
         stretch = (along * (stretches / 4)).floor()
     kept = steps.with_columns(stretch=stretch).filter(_KEPT)
-    return kept.select("place", "stretch", VALUE, "tp", "fp", "tp_above", "fp_above")
+    return kept.select(
+        "place", "stretch", pl.col(RANK).cast(pl.UInt32), "tp", "fp", "tp_above", "fp_above"
+    )
 
 
 def joined(outlines: Sequence[pl.DataFrame], places: int) -> pl.DataFrame:

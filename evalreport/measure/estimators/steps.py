@@ -38,12 +38,12 @@ def reduce_steps(
     aggregates = {name: total.over_table() for name, total in declared.items()}
     known = {
         division: {name: division.at_place(size) for name, size in sizes.items()}
-        | {"place": cell_of([division]) + division.first}
+        | {"place": cell_of([division]).cast(pl.UInt32) + division.first}
         for division in divisions
     }
 
     def of_range(part: pl.LazyFrame, number: int) -> tuple[pl.DataFrame, pl.DataFrame | None]:
-        scores = _Range(run(part), weights[number], above[number], outlined)
+        scores = _Range(run(part), weights[number], above[number])
         totals, outlines = [], []
         for division in divisions:
             steps = run(scores.steps(division).with_columns(**known[division]))
@@ -52,7 +52,10 @@ def reduce_steps(
                 outlines.append(
                     outline.of_steps(steps.lazy(), division, steps.height * len(weights))
                 )
-        return pl.concat(totals), run(pl.concat(outlines, parallel=False)) if outlined else None
+        if not outlined:
+            return pl.concat(totals), None
+        kept = pl.concat(outlines, parallel=False)
+        return pl.concat(totals), run(kept.with_columns(scores.value).drop(RANK))
 
     count = len(onward[0])
     totals = {name: np.zeros(count) for name in declared}
@@ -72,13 +75,13 @@ def reduce_steps(
 class _Range:
     """One range of the scores. `weights` are its own and `above` those of the ranges above it."""
 
-    def __init__(self, rows: pl.DataFrame, weights: Floats, above: Floats, outlined: bool) -> None:
+    def __init__(self, rows: pl.DataFrame, weights: Floats, above: Floats) -> None:
         self.weights, self.above, self.weighted = weights, above, "w" in rows.columns
         self.ranks = rows[RANK][-1] + 1 if rows.height else 1
         self.tied = self.ranks < rows.height
-        self.shown = [VALUE] if outlined else []
-        y, rest = rows["y"], rows.drop("y")
-        self.sides = rest.drop(VALUE).filter(~y), rest.filter(y)
+        self.value = pl.lit(rows[VALUE]).gather(pl.lit(rows[RANK]).search_sorted(pl.col(RANK)))
+        y, rest = rows["y"], rows.drop("y", VALUE)
+        self.sides = rest.filter(~y), rest.filter(y)
 
     def steps(self, division: Division) -> pl.LazyFrame:
         """Every group's steps, in order of group and then of score.
@@ -86,15 +89,14 @@ class _Range:
         A key of the group and the rank puts each group after the one before, so that one search
         serves them all. What it finds beyond the group's end is then taken off.
         """
-        group = [division.column] if division.column and division.size > 1 else []
-        others, events = (self._keyed(side, division, group) for side in (_OTHERS, _EVENTS))
+        others, events = (self._keyed(side, division) for side in (_OTHERS, _EVENTS))
         of_events = Ordered(pl.col("key"), pl.col("w") if self.weighted else None)
         firsts = pl.lit(run(events.lazy().select(of_events.distinct())).to_series())
-        of_others = _ordered(others)
-        found = ranking.steps(of_events, of_others, firsts, self.tied)
-        steps = events.lazy().select(
-            *(pl.col(name).gather(firsts) for name in (*group, *self.shown)),
-            **{name: found[name] for name in _COUNTS},
+        found = ranking.steps(of_events, _ordered(others), firsts, self.tied)
+        key, counts = pl.col("key"), {name: found[name] for name in _COUNTS}
+        steps = events.lazy().select(key.gather(firsts), **counts)
+        steps = steps.with_columns(
+            **{division.column or "group": key // self.ranks, RANK: key % self.ranks}
         )
         steps = steps.with_columns(
             *self._in_group(_EVENTS, events, division, "tp", "tp_above"),
@@ -102,16 +104,16 @@ class _Range:
         ).with_columns(events=pl.col("tp") - pl.col("tp_above"))
         return steps.filter(pl.col("events") > 0) if self.weighted else steps
 
-    def _keyed(self, side: int, division: Division, group: list[str]) -> pl.DataFrame:
-        shown = self.shown if side == _EVENTS else []
-        rows = self.sides[side][[RANK, *group, *shown, *(["w"] if self.weighted else [])]]
-        if not group:
-            return rows.rename({RANK: "key"})
-        kind = pl.UInt32 if (division.size + 1) * self.ranks < 1 << 32 else pl.UInt64
-        columns = {"key": pl.col(group[0]).cast(kind) * self.ranks + pl.col(RANK)}
+    def _keyed(self, side: int, division: Division) -> pl.DataFrame:
+        size = division.size * self.ranks
+        kind = pl.UInt32 if size + self.ranks < 1 << 32 else pl.UInt64
+        columns = {"key": pl.col(RANK)}
+        if division.size > 1:
+            columns["key"] += cell_of([division]).cast(kind) * self.ranks
         if self.weighted:
             columns["w"] = pl.col("w") / division.at_place(self._scale(side))
-        return run(sorted_by_code(rows, group[0], division.size).lazy().with_columns(**columns))
+        keyed = run(self.sides[side].lazy().select(**columns))
+        return keyed if division.size == 1 else sorted_by_code(keyed, "key", size)
 
     def _scale(self, side: int) -> Floats:
         """A power of two near each group's weight. In that unit, none drowns another's digits."""
@@ -129,7 +131,7 @@ class _Range:
         starts = pl.Series(np.arange(division.size + 1) * self.ranks, dtype=rows["key"].dtype)
         from_start = pl.select(_ordered(rows).reaching(pl.lit(starts))).to_series().to_numpy()
         whole, beyond = division.look_up(from_start[:-1]), division.look_up(from_start[1:])
-        scale = division.at_place(self._scale(side)) if division.size > 1 else 1.0
+        scale = division.at_place(self._scale(side))
         # All of the range's weight must be the very number that the group's total was made from.
         every = division.at_place(self.weights[:, side])
         return [
