@@ -76,7 +76,7 @@ def test_an_address_on_the_command_line(capsys, command):
 
 @pytest.mark.parametrize("fault", [KeyError("HUNTER2"), OSError(5, "Failed", "hunter2"), None])
 def test_an_unforeseen_fault(tmp_path, capsys, monkeypatch, fault):
-    def fail(*arguments):
+    def fail(*arguments, **options):
         raise fault or KeyError("harmless") from ValueError(LONG)
 
     monkeypatch.setattr(report, "read_cases", fail)

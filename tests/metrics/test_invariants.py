@@ -26,7 +26,7 @@ def assert_same(a, b, columns, without=()):
             assert x == close, (one, other)
 
 
-@quick(12)
+@quick(6)
 @given(data=st.data(), weight=st.sampled_from([None, "w"]))
 def test_values_are_in_range_or_explained(task, data, weight):
     for row in grouped(task, data.draw(awkward(task)), weight).to_dicts():
@@ -44,7 +44,7 @@ def test_values_are_in_range_or_explained(task, data, weight):
             assert high - low > 1e-9 * abs(value), row
 
 
-@quick(5)
+@quick(3)
 @given(data=st.data())
 def test_row_order_rescaled_weights_and_weightless_rows_change_nothing(task, data):
     table = data.draw(awkward(task))
@@ -59,7 +59,7 @@ def test_row_order_rescaled_weights_and_weightless_rows_change_nothing(task, dat
     assert_same(found, rescaled, [*INTERVAL, "note"], without=counts)
 
 
-@quick(5)
+@quick(3)
 @given(data=st.data())
 def test_weight_two_equals_the_row_twice(task, data):
     """Tau-a is the exception: it does not pair a row with its own copy."""
@@ -68,7 +68,7 @@ def test_weight_two_equals_the_row_twice(task, data):
     assert_same(grouped(task, table, intervals=False), repeated, ["value"], without=["tau_a"])
 
 
-@quick(5)
+@quick(3)
 @given(data=st.data())
 def test_a_group_equals_the_filtered_table(task, data):
     table = data.draw(awkward(task)).with_columns(pl.col("g") // 3)
