@@ -20,6 +20,7 @@ _LEAST_ROOM = 300 * _MB
 _SHARE_FOR_WORK = 0.7
 _MOST_FOR_WORK = 4000 * _MB
 _LEAST_FOR_A_THREAD = 200 * _MB
+_AMPLE_FOR_A_THREAD = 500 * _MB
 _COPIES_OF_A_PARTITION = 6
 _ALWAYS_KEPT = 16 * _MB
 """So that a small table never touches the disk, nor waits for the operating system."""
@@ -78,6 +79,17 @@ class Budget:
         """How many partitions can be worked on at once."""
         each = max(_LEAST_FOR_A_THREAD, _COPIES_OF_A_PARTITION * self._largest_partition)
         return max(min(int(self.for_work // each), MOST_THREADS, pl.thread_pool_size()), 1)
+
+    def is_tight(self) -> bool:
+        """Whether the threads might not all fit, should the work make very many columns."""
+        threads = self.threads()
+        return threads > 1 and self.for_work / threads < _AMPLE_FOR_A_THREAD
+
+    def threads_after_a_trial(self) -> int:
+        """Just after one partition was worked on, while the allocators still hold what it took."""
+        held = machine.resident()
+        taken = max(held - (self.limit - self.for_work), _LEAST_FOR_A_THREAD)
+        return min(max(int((self.limit - held) // taken), 0) + 1, self.threads())
 
     def partitions_a_thread(self) -> int:
         """How many partitions each of those threads can reorder at once."""

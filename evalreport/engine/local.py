@@ -79,9 +79,19 @@ class LocalEngine:
             yield from map(work, numbers)
             return
         self.progress.partitions_done(0, len(numbers))
-        for done, result in enumerate(parallel(work, numbers, self.store.budget.threads()), 1):
+        for done, result in enumerate(self._shared(work, numbers), 1):
             self.progress.partitions_done(done, len(numbers))
             yield result
+
+    def _shared(self, work: Callable[[int], Result], numbers: Sequence[int]) -> Iterator[Result]:
+        budget = self.store.budget
+        if budget.is_tight():
+            first = work(numbers[0])
+            threads = budget.threads_after_a_trial()
+            yield first
+            yield from parallel(work, numbers[1:], threads)
+        else:
+            yield from parallel(work, numbers, budget.threads())
 
     def of_partitions(self, kept: Sequence[Partition], keys: tuple[str, ...] = ()) -> Rows:
         self._most_partitions = max(self._most_partitions, len(kept))

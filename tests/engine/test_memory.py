@@ -113,6 +113,19 @@ def test_a_container_limits_what_is_free(tmp_path, monkeypatch, own, folder, lim
     assert machine.free() == 350
 
 
+@pytest.mark.parametrize(("taken", "alone"), [(100, False), (600, True)])
+def test_heavy_work_on_the_first_partition_leaves_one_thread(holding, monkeypatch, taken, alone):
+    monkeypatch.setattr(pl, "thread_pool_size", lambda: 4)
+    holding(100)
+
+    def work(_):
+        holding(300 + taken)
+        return threading.current_thread()
+
+    used = set(LocalEngine(1100 * MB).one_pass(work, range(4)))
+    assert (used == {threading.current_thread()}) == alone
+
+
 @pytest.mark.parametrize(("partition_rows", "together"), [(3000, True), (100, False)])
 def test_tasks_share_the_threads_only_on_a_short_table(
     partitioned, holding, monkeypatch, partition_rows, together
