@@ -109,7 +109,8 @@ def _read(
     engine: LocalEngine, scan: pl.LazyFrame, uses: dict[str, set[Use]], parse: bool
 ) -> tuple[Rows, list[str]]:
     """The rows, and the fields whose text was parsed as numbers on the way."""
-    head = scan.head(_SAMPLE + 1).collect(engine="in-memory")
+    # The in-memory engine would read the whole of a LazyFrame that has a filter.
+    head = scan.head(_SAMPLE + 1).collect(engine="streaming")
     if head.height <= _SAMPLE:
         return engine.of_frame(head), []
     few = {name for name in uses if _has_few_values(head[name])}
