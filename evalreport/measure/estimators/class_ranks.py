@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from evalreport.engine import Rows
+from evalreport.engine import Rows, run
 from evalreport.engine.divisions import Division, Floats, cell_of, renumbered, smallest_unsigned
 from evalreport.engine.ordering import Ordering
 from evalreport.engine.totals import Stages, Sums, add_up
@@ -144,12 +144,14 @@ def _stacks(
 
 def _stacked(classes: range, part: pl.LazyFrame) -> pl.LazyFrame:
     """The rows once for each class, with its probability as `score`, and `y` for being of it."""
-    rest = pl.exclude("y", *(f"p{j}" for j in classes))
-    each = [
-        part.select(rest, pl.lit(i, pl.UInt32).alias("class"), y=pl.col("y") == j, score=f"p{j}")
-        for i, j in enumerate(classes)
-    ]
-    return pl.concat(each, how="vertical_relaxed", rechunk=True, parallel=False)
+    rows, names = run(part), [f"p{j}" for j in classes]
+    stacked = pl.concat([rows.drop(names)] * len(classes), rechunk=True).lazy()
+    number = pl.int_range(pl.len(), dtype=pl.UInt32) // max(rows.height, 1)
+    kind = pl.Float32 if set(rows[names].dtypes) == {pl.Float32} else pl.Float64
+    scores = pl.concat([rows[name].cast(kind) for name in names], rechunk=True)
+    return stacked.with_columns(
+        number.alias("class"), y=pl.col("y") == number + classes.start, score=scores
+    )
 
 
 def _of_classes(division: Division, stacks: Sequence[_Stack], bins: str, prefix: str) -> Stages:
