@@ -22,6 +22,7 @@ from evalreport.engine.divisions import (
     bundles_of,
     cell_of,
     cells_in,
+    renumbered,
 )
 from evalreport.engine.rows import Rows, run
 from evalreport.engine.sorting import sorted_by_code
@@ -70,8 +71,8 @@ def add_up(
 ) -> dict[str, Floats]:
     """Each total by name, with an entry for each group of each division in turn.
 
-    The terms may depend on the division, but not their names. `within` divides every group
-    further, which gives each total a column for each of its codes.
+    The terms may depend on the division, and one that it lacks is 0 there. `within` divides every
+    group further, which gives each total a column for each of its codes.
     """
     inner = within or WHOLE
     cells, found, maxima = _add_up(rows, divisions, sums, inner)
@@ -107,21 +108,31 @@ def _add_up(
         queries = dict.fromkeys(divisions, _Query(rows, sums))
     else:
         queries = {division: _Query(rows, sums(division)) for division in divisions}
-    first = queries[divisions[0]]
-    is_max = np.array([name in first.maxima for name in first.names])
+    names = {name: name in q.maxima for q in queries.values() for name in q.names}
+    clustered = any(query.clustered for query in queries.values())
     rolled = {}
-    for bundle in bundles_of(divisions, 0 if first.clustered else max(MAX_CELLS // within.size, 1)):
+    for bundle in bundles_of(divisions, 0 if clustered else max(MAX_CELLS // within.size, 1)):
         crossed, own = [*bundle, within], list(dict.fromkeys(queries[d] for d in bundle))
-        cells, values = _merged(_parts(rows, own, crossed), np.tile(is_max, len(own)))
-        of_query = dict(zip(own, np.split(values, len(own)), strict=True))
+        is_max = {query: np.array([names[name] for name in query.names]) for query in own}
+        cells, values = _merged(_parts(rows, own, crossed), np.concatenate([*is_max.values()]))
+        ends = np.cumsum([len(query.names) for query in own])
+        of_query = dict(zip(own, np.split(values, ends), strict=False))
         codes = np.unravel_index(cells, [division.size for division in crossed])
         for division, code in zip(bundle, codes, strict=False):
-            part = code * within.size + codes[-1], of_query[queries[division]]
-            rolled[division] = _merged([part], is_max)
-    firsts = np.cumsum([0, *(division.size for division in divisions)]) * within.size
-    cells = np.concatenate([rolled[d][0] + firsts[i] for i, d in enumerate(divisions)])
-    values = np.hstack([rolled[division][1] for division in divisions])
-    return cells, dict(zip(first.names, values, strict=True)), first.maxima
+            query = queries[division]
+            at, totals = _merge([(code * within.size + codes[-1], of_query[query])], is_max[query])
+            rolled[division] = at, dict(zip(query.names, totals, strict=True))
+    parts = [rolled[division] for division in divisions]
+    firsts = [division.first * within.size for division in renumbered(divisions)]
+    cells = np.concatenate([at + first for (at, _), first in zip(parts, firsts, strict=True)])
+    return (
+        cells,
+        {
+            name: np.concatenate([own[name] if name in own else 0.0 * at for at, own in parts])
+            for name in names
+        },
+        {name for name, is_maximum in names.items() if is_maximum},
+    )
 
 
 def add_up_by_cluster(rows: Rows, division: Division, terms: Terms) -> Rows:

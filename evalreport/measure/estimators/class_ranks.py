@@ -1,6 +1,6 @@
 """Estimate the multiclass ranking metrics, from each class against the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,12 +10,13 @@ import polars as pl
 from evalreport.engine import Rows, run
 from evalreport.engine.divisions import Division, Floats, cell_of, renumbered, smallest_unsigned
 from evalreport.engine.ordering import Ordering
-from evalreport.engine.totals import Stages, Sums, add_up
+from evalreport.engine.totals import WEIGHT, Stages, Sums, add_up
 from evalreport.measure.estimators.fit import Fit, Influences, Sample, effective_sides
+from evalreport.measure.estimators.rank_influences import InfluenceTable
 from evalreport.measure.estimators.ranks import Ranked, rank
 from evalreport.measure.subjects import Subject
 from evalreport.metrics import Metric, ranking
-from evalreport.metrics.multiclass import MEANS, add_all
+from evalreport.metrics.multiclass import MEANS, Mean, add_all
 
 
 @dataclass(frozen=True)
@@ -32,73 +33,101 @@ class _Stack:
         parts = (values[d.places].reshape(len(self.classes), -1) for d in self.divisions.values())
         return np.hstack(list(parts)).T
 
+    def table(self, shares: Mapping[str, tuple[Metric, Floats]], rows: int) -> InfluenceTable:
+        """Each field is the influence on a class's metric, times its share by place and class."""
+        fields = {}
+        for name, (metric, share) in shares.items():
+            own = [share[d.places][:, self.classes].T.ravel() for d in self.divisions]
+            fields[name] = self.ranked.influences[metric].formula, np.concatenate(own)
+        assert self.ranked.outline is not None
+        return InfluenceTable(self.ranked.outline, self.ranked.totals, fields, rows)
+
 
 def estimate_class_ranks(subject: Subject, metrics: Sequence[Metric], sample: Sample) -> Fit:
-    plan = sample.plan
-    means = {metric: MEANS[metric] for metric in metrics if metric in MEANS}
-    per_class = [metric.key for metric in metrics if metric not in means]
-    keys = {*per_class, *(mean.of.key for mean in means.values())}
-    parts = [metric for metric in ranking.METRICS if metric.key in keys]
-    weight = Sums({"weight": (pl.lit(True), "sum")})
-    size = add_up(subject.rows, sample.divisions, weight, Division("y", plan.k))["weight"]
+    k, rows = sample.plan.k, subject.rows
+    means = {metric.key: MEANS[metric] for metric in metrics if metric in MEANS}
+    per_class = [m for m in ranking.METRICS if m.key in {one.key for one in metrics} - {*means}]
+    parts = list(dict.fromkeys([*per_class, *(mean.of for mean in means.values())]))
+    size = add_up(rows, sample.divisions, Sums({"size": WEIGHT}), Division("y", k))["size"]
     balanced = any(mean.balanced for mean in means.values())
     # Balanced weights differ from one division to the next.
     scopes = [(division,) for division in sample.divisions] if balanced else [sample.divisions]
-    stacks = {
-        scope: _stacks(subject.rows, scope, parts, sample, size if balanced else None)
-        for scope in scopes
-    }
+    stacks = [_stacks(rows, scope, parts, sample, size if balanced else None) for scope in scopes]
     by_class = {
-        name: np.vstack([np.hstack([s.by_class(name) for s in own]) for own in stacks.values()])
-        for name in stacks[scopes[0]][0].ranked.totals
+        name: np.vstack([np.hstack([stack.by_class(name) for stack in own]) for own in stacks])
+        for name in stacks[0][0].ranked.totals
     }
     table = pl.DataFrame({name: values.ravel() for name, values in by_class.items()})
-    values = {
-        m: table.select(m.expression().fill_null(0)).to_numpy().reshape(-1, plan.k) for m in parts
-    }
+    values = {m: table.select(m.expression().fill_null(0)).to_numpy().reshape(-1, k) for m in parts}
     observed = (size > 0).sum(axis=1).astype(np.float64)
-    totals = {"observed": observed, "cases": sample.weight, "k": np.full(len(size), float(plan.k))}
+    totals = {"observed": observed, "cases": sample.weight, "k": np.full(len(size), float(k))}
     for mean in means.values():
         totals[mean.total] = (values[mean.of] * (size if mean.weighted else 1)).sum(axis=1)
-    if not plan.intervals:
+    if not sample.plan.intervals:
         return Fit(totals, per_class=by_class)
 
-    shares = {False: (size > 0) / observed[:, None], True: size / sample.weight[:, None]}
-    numbered = {
-        scope: f"{'pair' if balanced else 'class'}_bin {i}" for i, scope in enumerate(scopes)
+    # In a weighted mean, a row also moves its class's share.
+    weight = sample.weight[:, None]
+    moved = {
+        key: (values[mean.of] - totals[mean.total][:, None] / weight) / weight
+        for key, mean in means.items()
+        if mean.weighted
     }
+    every = [stack for own in stacks for stack in own]
+    influences = _influences(every, means, per_class, size, moved, sample)
+    if balanced:
+        influences = _rebalanced(influences, rows, size, sample)
+    return Fit(totals, influences, by_class)
+
+
+def _influences(
+    stacks: Sequence[_Stack],
+    means: Mapping[str, Mean],
+    per_class: Sequence[Metric],
+    size: Floats,
+    moved: Mapping[str, Floats],
+    sample: Sample,
+) -> Influences:
+    """A row looks up its influence on each class's part of the means, and adds those up."""
+    observed = (size > 0).sum(axis=1)
+    equal, by_size = (size > 0) / observed[:, None], size / sample.weight[:, None]
+    fields = {key: f"{mean.of.key}, {mean.weighted}" for key, mean in means.items()}
+    shares = {fields[key]: (m.of, by_size if m.weighted else equal) for key, m in means.items()}
+    # A class's own influence is its part of a plain mean, scaled back.
+    of_class = {metric.key: f"{metric.key}, False" for metric in per_class}
+    shares |= {of_class[metric.key]: (metric, equal) for metric in per_class}
+    tables = [stack.table(shares, sample.rows.height) for stack in stacks]
+    family = next(iter([*means, *of_class]))
     inputs = {
-        f"{numbered[scope]} {j}": stack.ranked.table.bin(pl.col(f"p{j}"))
-        for scope, own in stacks.items()
-        for stack in own
+        f"{family} bin {number} {j}": table.bin(pl.col(f"p{j}"))
+        for number, (stack, table) in enumerate(zip(stacks, tables, strict=True))
         for j in stack.classes
-        if stack.ranked.table
     }
-    prefix = "pair " if balanced else ""
 
     def derive(division: Division) -> Stages:
-        scope = next(scope for scope in scopes if division in scope)
-        of_classes = _of_classes(division, stacks[scope], numbered[scope], prefix)
-        found = {}
-        for metric, mean in means.items():
-            share = shares[mean.weighted]
-            found[metric.key] = add_all(
-                [
-                    pl.col(f"{prefix}{mean.of.key} {j}") * division.at_place(share[:, j])
-                    for j in range(plan.k)
-                ]
+        parts = {
+            f"part {j}": table.look_up(
+                stack.divisions[division],
+                cell_of([division]) + i * division.size,
+                pl.col(f"{family} bin {number} {j}"),
+                pl.col("y") == j,
             )
-            if mean.weighted:
-                # A row also moves its class's share.
-                whole = (totals[mean.total] / sample.weight)[:, None]
-                moved = (values[mean.of] - whole) / sample.weight[:, None]
-                found[metric.key] += _of_own_class(moved, division)
-        return [*of_classes, found]
+            for number, (stack, table) in enumerate(zip(stacks, tables, strict=True))
+            if division in stack.divisions
+            for i, j in enumerate(stack.classes)
+        }
+        columns = {key: pl.col("parts").struct.field(fields[key]) for key in means}
+        columns |= {key: columns[key] + _of_own_class(own, division) for key, own in moved.items()}
+        if division.first < sample.classes_reported:
+            columns |= {
+                f"{key} {j}": pl.col(part).struct.field(field)
+                for key, field in of_class.items()
+                for j, part in enumerate(parts)
+            }
+        return [parts, {"parts": add_all([pl.col(part) for part in parts])}, columns]
 
-    influences = Influences(inputs, derive, {m.key: (m.key, 1.0) for m in means}, per_class)
-    if balanced:
-        influences = _rebalanced(influences, subject.rows, size, sample)
-    return Fit(totals, influences, by_class)
+    overall = {key: (key, 1.0) for key in means}
+    return Influences(inputs, derive, overall, dict.fromkeys(of_class, observed))
 
 
 def _of_own_class(values: Floats, division: Division) -> pl.Expr:
@@ -115,7 +144,7 @@ def _stacks(
     balance: Floats | None,
 ) -> list[_Stack]:
     """A short table takes many classes at a time. `balance` has the classes' weights by place."""
-    k, at_once = sample.plan.k, max(rows.partition_rows // max(rows.height, 1), 1)
+    k, at_once = sample.plan.k, max(2 * rows.partition_rows // max(rows.height, 1), 1)
     groups = [division.column for division in divisions if division.column]
     found = []
     for first in range(0, k, at_once):
@@ -129,6 +158,8 @@ def _stacks(
         table = rows.only(["y", "w", "f", "cluster", *groups, *(f"p{j}" for j in classes)])
         if balance is not None:
             table = table.with_columns(balance=_of_own_class(balance, divisions[0]))
+        if at_once > 1:
+            table = table.stored()
         table = table.map(partial(_stacked, classes)).with_columns(**codes)
         weighted = table
         if balance is not None:
@@ -152,22 +183,6 @@ def _stacked(classes: range, part: pl.LazyFrame) -> pl.LazyFrame:
     return stacked.with_columns(
         number.alias("class"), y=pl.col("y") == number + classes.start, score=scores
     )
-
-
-def _of_classes(division: Division, stacks: Sequence[_Stack], bins: str, prefix: str) -> Stages:
-    """Each row's influence on each class's metrics."""
-    structs, influences = {}, {}
-    for stack in stacks:
-        table = stack.ranked.table
-        assert table is not None
-        for i, j in enumerate(stack.classes):
-            group, ranks = cell_of([division]) + i * division.size, f"{prefix}ranks {j}"
-            own = stack.divisions[division]
-            structs[ranks] = table.look_up(own, group, pl.col(f"{bins} {j}"), pl.col("y") == j)
-            for metric, influence in stack.ranked.influences.items():
-                name = f"{prefix}{metric.key} {j}"
-                influences[name] = pl.col(ranks).struct.field(influence.formula.__name__)
-    return [structs, influences]
 
 
 def _rebalanced(plain: Influences, rows: Rows, size: Floats, sample: Sample) -> Influences:

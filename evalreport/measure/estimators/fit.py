@@ -19,13 +19,14 @@ class Influences:
 
     `inputs` are taken from the model's rows. From those, `y` and a division's column, `derive`
     gives the columns of influences. `columns` names each metric's, with a factor that scales it. A
-    metric of each class has a column for each, under its key and the class's position.
+    metric `per_class` has a column for each class, under its key and the class's position, and a
+    factor for each place.
     """
 
     inputs: Mapping[str, pl.Expr]
     derive: Callable[[Division], Stages]
     columns: Mapping[str, tuple[str, float]]
-    per_class: Sequence[str] = ()
+    per_class: Mapping[str, Floats] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,11 @@ class Sample:
     @property
     def groups(self) -> list[str]:
         return [division.column for division in self.divisions if division.column]
+
+    @property
+    def classes_reported(self) -> int:
+        """The number of places, from the first, that get any metric for each class."""
+        return max(map(self.plan.reports_classes_at, self.plan.per_class), default=0)
 
     @cached_property
     def units(self) -> Floats:

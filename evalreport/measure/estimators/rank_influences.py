@@ -4,7 +4,7 @@ The table has a *level* for each step of the outline, for the scores between two
 those below the lowest. Where the outline has every step, the influences are exact.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
@@ -23,29 +23,37 @@ Formula = Callable[..., Any]
 
 
 class InfluenceTable:
-    """`totals` are by place, with the effective numbers of `events` and `others` among them."""
+    """`totals` are by place, with the effective numbers of `events` and `others` among them.
+
+    Each of the named `fields` is a formula, and a factor for all places or for each.
+    """
 
     def __init__(
         self,
         outline: pl.DataFrame,
         totals: Mapping[str, Floats],
-        formulas: Sequence[Formula],
+        fields: Mapping[str, tuple[Formula, Floats | float]],
         rows: int,
     ) -> None:
+        formulas = list(dict.fromkeys(formula for formula, _ in fields.values()))
         levels = _levels(outline, totals)
         known = {name: totals[name] for name in ("positives", "negatives", "weight_squares")}
-        known |= {f"{side}_factor": _small_sample(totals[side]) for side in ("events", "others")}
         table = levels.lazy().with_columns(
             pl.lit(pl.Series(name, values)).gather("place") for name, values in known.items()
         )
         for stage in _stages(tuple(formulas)):
             table = table.with_columns(**stage)
-        found = run(table.select(pl.col(r"^(events|others) \d+$").fill_nan(0)))
-        sides = (
-            found.select(**{f.__name__: f"{side} {i}" for i, f in enumerate(formulas)})
-            for side in ("others", "events")
-        )
-        self._table = pl.lit(pl.concat(sides, rechunk=True).to_struct())
+        found, place = run(table), levels["place"].to_numpy()
+
+        def field(side: str, formula: Formula, factor: Floats | float) -> Floats:
+            values = found[f"{side} {formulas.index(formula)}"].to_numpy()
+            return np.nan_to_num(values * (_small_sample(totals[side]) * factor)[place])
+
+        both = {
+            name: np.append(field("others", *own), field("events", *own))
+            for name, own in fields.items()
+        }
+        self._table = pl.lit(pl.DataFrame(both).to_struct())
         edges, bins = np.unique(levels["edge"].to_numpy(), return_inverse=True)
         self._edges, self._bins = pl.lit(pl.Series(edges[1:])), len(edges)
         self._keys = levels["place"].to_numpy().astype(np.int64) * len(edges) + bins
@@ -56,7 +64,7 @@ class InfluenceTable:
         return self._edges.search_sorted(score, "right")
 
     def look_up(self, division: Division, group: pl.Expr, bin: pl.Expr, event: pl.Expr) -> pl.Expr:
-        """Each row's influences, as a struct with a field under each formula's name."""
+        """Each row's influences, as a struct of the table's fields."""
         start, size = division.first * self._bins, division.size * self._bins
         first, last = np.searchsorted(self._keys, [start, start + size]).tolist()
         if division not in self._positions:
@@ -115,8 +123,8 @@ def _stages(formulas: tuple[Formula, ...]) -> list[dict[str, pl.Expr]]:
     influences = {}
     for i, formula in enumerate(formulas):
         event, other = bind(formula, lambda name: helpers.get(name) or pl.col(name))
-        influences[f"events {i}"] = event * pl.col("events_factor")
-        influences[f"others {i}"] = other * pl.col("others_factor")
+        influences[f"events {i}"] = event
+        influences[f"others {i}"] = other
     events = {"events": pl.col("tp") - pl.col("tp_above")}
     return [stage for stage in (above, events, totals, terms, windows, influences) if stage]
 

@@ -24,11 +24,11 @@ _KS_OPTIMISM = 0.5
 
 @dataclass(frozen=True)
 class Ranked:
-    """The totals by place and, with intervals, the metrics' influences and a table of them."""
+    """The totals by place and, with intervals, each metric's influence and the steps' outline."""
 
     totals: dict[str, Floats]
     influences: dict[Metric, Influence]
-    table: InfluenceTable | None = None
+    outline: pl.DataFrame | None = None
 
 
 def rank(
@@ -57,16 +57,15 @@ def rank(
     totals |= sides() if "w" in rows or "cluster" in rows else counts
     trials = np.minimum(totals["events"], totals["others"])
     totals |= {Extra.TRIALS.of(metric): trials for metric in declared}
-    formulas = list(dict.fromkeys(influence.formula for influence in declared.values()))
-    return Ranked(totals, declared, InfluenceTable(steps.outlined, totals, formulas, rows.height))
+    return Ranked(totals, declared, steps.outlined)
 
 
 def estimate_ranks(subject: Subject, metrics: Sequence[Metric], sample: Sample) -> Fit:
     ordering = subject.ordered_by("score", ["y", *sample.groups])
     sides = (lambda: sample.sides) if sample.plan.intervals else None
     ranked = rank(subject.rows, ordering, sample.divisions, metrics, sides)
-    totals, table = ranked.totals, ranked.table
-    if table is None:
+    totals = ranked.totals
+    if ranked.outline is None:
         return Fit(totals)
     if ranking.KS in metrics:
         events, others = totals["events"], totals["others"]
@@ -75,11 +74,13 @@ def estimate_ranks(subject: Subject, metrics: Sequence[Metric], sample: Sample) 
         # The critical value of Kolmogorov and Smirnov's test.
         critical = np.sqrt(np.log(2 / (1 - sample.plan.level)) / 2 / pairs)
         totals[Extra.CHANCE.of(ranking.KS)] = critical
+    formulas = {own.formula.__name__: (own.formula, 1.0) for own in ranked.influences.values()}
+    table = InfluenceTable(ranked.outline, totals, formulas, subject.rows.height)
     columns = {m.key: (own.formula.__name__, own.factor) for m, own in ranked.influences.items()}
 
     def derive(division: Division) -> Stages:
         found = table.look_up(division, cell_of([division]), pl.col("score_bin"), pl.col("y"))
-        fields = {name: pl.col("ranks").struct.field(name) for name, _ in columns.values()}
+        fields = {name: pl.col("ranks").struct.field(name) for name in formulas}
         return [{"ranks": found}, fields]
 
     return Fit(totals, Influences({"score_bin": table.bin(pl.col("score"))}, derive, columns))

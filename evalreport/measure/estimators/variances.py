@@ -25,22 +25,24 @@ def add_variances(
         return
     columns = [{key: c for one in own for key, c in one.columns.items()} for own in influences]
     k, by_key = sample.plan.k, sample.plan.task.by_key
-    names = [_names(own, k) for own in influences]
-    pairs = {(f"{i}:{name}", f"{i}:{name}") for i, own in enumerate(names) for name in own}
-    for i, own in enumerate(columns[1:], 1):
-        pairs |= {
-            (f"0:{columns[0][key][0]}", f"{i}:{own[key][0]}") for key in own.keys() & columns[0]
-        }
-    terms = {name: (pl.col(name), "sum") for pair in sorted(pairs) for name in pair}
+    paired = {
+        (f"0:{columns[0][key][0]}", f"{i}:{own[key][0]}")
+        for i, own in enumerate(columns[1:], 1)
+        for key in own.keys() & columns[0]
+    }
 
     def sums_in(division: Division) -> Sums:
         derived: list[Mapping[str, pl.Expr]] = []
+        terms = {}
         for i, own in enumerate(influences):
             # Each model in turn works under plain names.
+            names = _names(own, k if division.first < sample.classes_reported else 0)
             derived.append({name: pl.col(f"{i}:{name}") for one in own for name in one.inputs})
             derived += [stage for one in own for stage in one.derive(division)]
-            derived.append({f"{i}:{name}": pl.col(name) for name in names[i]})
-        return Sums(terms, sorted(pairs), derived, products_only=True)
+            derived.append({f"{i}:{name}": pl.col(name) for name in names})
+            terms |= {name: (pl.col(name), "sum") for name in derived[-1]}
+        products = [*((name, name) for name in terms), *sorted(paired)]
+        return Sums(terms, products, derived, products_only=True)
 
     inputs = [
         subject.rows.select(**{f"{i}:{n}": e for one in own for n, e in one.inputs.items()})
@@ -59,13 +61,13 @@ def add_variances(
             fit.totals[Extra.VARIANCE.of(by_key[key])] = covariance(key, i, i)
             if i and key in columns[0]:
                 apart = covariance(key, i, i) + covariance(key, 0, 0)
-                paired = apart - 2 * covariance(key, i, 0)
-                paired[paired < CANCELLED * apart] = 0
-                fit.totals[Extra.PAIRED.of(by_key[key])] = paired
-        for key in own.per_class:
+                gap = apart - 2 * covariance(key, i, 0)
+                gap[gap < CANCELLED * apart] = 0
+                fit.totals[Extra.PAIRED.of(by_key[key])] = gap
+        for key, factor in own.per_class.items():
             each = (f"{i}:{key} {j}" for j in range(k))
             by_class = np.column_stack([sums[product_name(name, name)] for name in each])
-            fit.per_class[Extra.VARIANCE.of(by_key[key])] = by_class
+            fit.per_class[Extra.VARIANCE.of(by_key[key])] = by_class * factor[:, None] ** 2
 
     for i, of_model in enumerate(fits):
         for fit in of_model:
