@@ -40,7 +40,9 @@ class _Stack:
             own = [share[d.places][:, self.classes].T.ravel() for d in self.divisions]
             fields[name] = self.ranked.influences[metric].formula, np.concatenate(own)
         assert self.ranked.outline is not None
-        return InfluenceTable(self.ranked.outline, self.ranked.totals, fields, rows)
+        return InfluenceTable(
+            self.ranked.outline, self.ranked.totals, fields, rows * len(self.classes)
+        )
 
 
 def estimate_class_ranks(subject: Subject, metrics: Sequence[Metric], sample: Sample) -> Fit:
