@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -54,13 +55,15 @@ def estimate_families(
     parts = [[Part(one.able(summed), _filled(sums[i], n))] for i, one in enumerate(subjects)]
 
     wanted = [metric for metric in plan.metrics + plan.per_class if metric.basis != "sums"]
-    for divisions in dict.fromkeys(map(plan.divisions_for, wanted)):
+    scopes = list(dict.fromkeys(map(plan.divisions_for, wanted)))
+    for divisions in scopes:
         places = sum(division.size for division in divisions)
         sample = Sample(subjects[0].rows, divisions, plan, weight[:places])
         metrics = [metric for metric in wanted if plan.divisions_for(metric) == divisions]
-        first = _fits(subjects[0], metrics, sample)
+        fit = partial(_fits, metrics, sample, last_use=divisions == scopes[-1] and not plan.drawn)
+        first = fit(subjects[0])
         for lot in _lots(len(subjects)):
-            fits = [first, *(_fits(subjects[i], metrics, sample) for i in lot[1:])]
+            fits = [first, *(fit(subjects[i]) for i in lot[1:])]
             add_variances([subjects[i] for i in lot], [[*own.values()] for own in fits], sample)
             for i, own in zip(lot[1:], fits[1:], strict=True):
                 parts[i] += _parts(own, n[:places], plan)
@@ -75,12 +78,12 @@ def _lots(models: int) -> Iterator[list[int]]:
 
 
 def _fits(
-    subject: Subject, metrics: Sequence[Metric], sample: Sample
+    metrics: Sequence[Metric], sample: Sample, subject: Subject, last_use: bool
 ) -> dict[tuple[Metric, ...], Fit]:
     able = subject.able(metrics)
     families = {m.basis: tuple(other for other in able if other.basis == m.basis) for m in able}
     fits = {own: _ESTIMATORS[basis](subject, own, sample) for basis, own in families.items()}
-    if not sample.plan.drawn:
+    if last_use:
         subject.orderings.clear()
     return fits
 
