@@ -9,6 +9,9 @@ from sklearn.metrics import confusion_matrix, roc_curve
 from statsmodels.stats.proportion import proportion_confint
 
 from evalreport import evaluate
+from evalreport.measure.plan import Plan
+from evalreport.measure.tables.order import ranks
+from evalreport.task import TASKS
 from tests import making
 from tests.metrics.samples import keys, sample
 
@@ -119,3 +122,27 @@ def test_the_density_of_a_regression_is_its_weighted_histogram():
     cells = results.table("densities", of="observed")
     centre = np.average(cells["x", "y"].to_numpy(), axis=0, weights=cells["share"])
     assert centre == pytest.approx(np.average(table["good", "y"], 0, table["w"]), abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("metric", "values", "want"),
+    [
+        ("auc", [1 - 1e-16, 1.0, 1 - 1e-9], [1, 1, 3]),
+        ("mcc", [-1e-17, 2e-17, -0.1], [1, 1, 3]),
+        ("brier", [2e-17, 1e-17, 1e-17 + 1e-32], [3, 1, 1]),
+    ],
+)
+def test_models_that_differ_only_by_rounding_share_a_rank(metric, values, want):
+    overall = pl.DataFrame({"model": list("abc"), "value": values, "n": 100})
+    plan = Plan(TASKS["binary"], (), (), (), frozenset(), 2, 1.0, False, 0.95).only(metric)
+    assert ranks([], overall, False, plan) == dict(zip("abc", want, strict=True))
+
+
+def test_a_class_of_the_reference_counts_its_frequencies():
+    table = sample("multiclass", groups=2).with_columns(f=pl.col("c") % 3 + 1)
+    split = {"column": "g", "evaluate": 1, "reference": 0}
+    checks = [{"metric": "f1", "by": "class", "min": 0}]
+    settings = keys("multiclass", metrics=["f1"], split=split, frequency="f", checks=checks)
+    found = evaluate(table, **settings).table("reference", metric="f1")
+    before = table.filter(g=0)
+    assert found["n"].to_list() == np.bincount(before["y"], before["f"]).tolist()

@@ -11,7 +11,8 @@ from evalreport.measure.estimates import Estimate
 from evalreport.measure.inference.intervals import Sampling, is_flat, normal_quantile, t_quantile
 from evalreport.metrics import Metric
 
-_ROUNDING = 1e-12
+ROUNDING = 1e-12
+"""Values this close, relative to their size, are equal."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def differences(
             continue
         places, here, there = np.intersect1d(a.places, b.places, True, return_indices=True)
         gap = a.value[here] - b.value[there]
-        gap[np.abs(gap) <= _ROUNDING * np.abs(a.value[here])] = 0
+        gap[np.abs(gap) <= ROUNDING * np.abs(a.value[here])] = 0
         n = a.n[here] + (0 if paired else b.n[there])
         tested: tuple[Floats, ...] = (np.full(len(places), np.nan),) * 4
         if a.noise and b.noise:

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, cmp_to_key
 from itertools import pairwise
+from math import isclose
 
 import numpy as np
 import polars as pl
 
 from evalreport.measure.estimates import estimate
+from evalreport.measure.inference.differences import ROUNDING
 from evalreport.measure.pairing import on_common_cases, same_cases
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
@@ -22,6 +24,8 @@ def ranks(
     [metric], named = plan.metrics, {subject.name: subject for subject in subjects}
     overall = overall.drop_nulls("value").sort("n", descending=True, maintain_order=True)
     values: dict[str, float] = dict(overall.select("model", "value").rows())
+    # A loss can truly be tiny. A skill near 0, such as R², is what is left of terms near 1.
+    negligible = ROUNDING if metric.better == "higher" else 0
 
     @cache
     def behind(model: str, other: str) -> int:
@@ -32,13 +36,15 @@ def ranks(
                 shared = [e.value[0] for [e] in estimate(pair, replace(plan, intervals=False))]
                 if np.isfinite(shared).all():
                     own, theirs = shared
+        if isclose(own, theirs, rel_tol=ROUNDING, abs_tol=negligible):
+            return 0
         return int(np.sign(metric.merit(theirs) - metric.merit(own)))
 
     # Those with the most cases are placed first, so that one with few cannot reorder them.
     order: list[str] = []
     for model in values:
         insort(order, model, key=cmp_to_key(behind))
-    found = dict.fromkeys(order[:1], 1)
+    rank = dict.fromkeys(order[:1], 1)
     for place, (before, model) in enumerate(pairwise(order), 2):
-        found[model] = place if behind(model, before) else found[before]
-    return found
+        rank[model] = place if behind(model, before) else rank[before]
+    return rank

@@ -147,7 +147,7 @@ def reference_gaps(
     )
     found = metrics_frame(cases, {subject.name: before}, narrowed)
     if narrowed.per_class:
-        sizes = add_up(subject.reference.select("y"), [Division("y", plan.k)], Sums({}))["n"]
+        sizes = add_up(subject.reference, [Division("y", plan.k)], Sums({}))["n"]
         of_class = pl.col("class").replace_strict(cases.classes, sizes.astype(int), default=None)
         found = found.with_columns(n=of_class.fill_null(pl.col("n")))
     yield found.join(changes, place, "left", nulls_equal=True, maintain_order="left")
