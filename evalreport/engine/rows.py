@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -110,6 +110,11 @@ class Rows(ABC):
     def n_unique(self, column: str) -> int:
         distinct = self.select(pl.col(column).unique(maintain_order=True)).together(column)
         return distinct.select(pl.col(column).unique(maintain_order=True)).height
+
+    def extremes(self, column: pl.Expr) -> tuple[Any, Any]:
+        """The least and the greatest value, or None if there is none."""
+        ends = self.select(column.min().append(column.max())).collect().to_series()
+        return ends.min(), ends.max()
 
     def summary(self, query: Query, merge: Query) -> pl.DataFrame:
         """A small table from a query on each partition.

@@ -85,6 +85,11 @@ def add_up(
     return totals
 
 
+def weights_in(rows: Rows, *divisions: Division, within: Division | None = None) -> Floats:
+    """The weight of each group."""
+    return add_up(rows, divisions, Sums({"weight": WEIGHT}), within)["weight"]
+
+
 def mean_of(rows: Rows, term: pl.Expr) -> float:
     """The weighted mean over all the rows."""
     sums = add_up(rows, [WHOLE], Sums({"total": (term, "sum"), "weight": WEIGHT}))

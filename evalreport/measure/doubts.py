@@ -5,16 +5,13 @@ from collections.abc import Iterator
 import polars as pl
 
 from evalreport.cases import Model, Notice
-from evalreport.engine import run
 from evalreport.measure.subjects import Subject
 
 
 def score_doubts(subject: Subject, model: Model) -> Iterator[Notice]:
     """Say so when a score looks like the probability of the predicted class."""
     given = model.rows
-    if not subject.scale.is_plain_probability:
-        return
-    if any(given.each(lambda part: run(part.select(pl.col("score").min() < 0.5)).item())):
+    if not subject.scale.is_plain_probability or given.extremes(pl.col("score"))[0] < 0.5:
         return
     if "prediction" in given and given.n_unique("prediction") == 2:
         sign, sure = "while both classes are predicted", True

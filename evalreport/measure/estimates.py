@@ -38,32 +38,23 @@ class Estimate:
 
     `paired` is the noise in the difference from the first model of the set. `p_ideal` tests
     that the metric has its ideal value, wherever it has one and an interval. `totals` are those
-    that the metric's formulas name, and `weight` is each place's total weight. At a period,
-    `neighbours` is the correlation between the estimates of one period and the next.
+    that the metric's formulas name, and `weight` is each place's total weight.
     """
 
     metric: Metric
     places: Ints
     classes: Ints | None
     n: Floats
+    weight: Floats
     value: Floats
     note: pl.Series
     se: Floats
     low: Floats
     high: Floats
+    p_ideal: Floats
     noise: Sampling | None = None
     paired: Sampling | None = None
-    p_ideal: Floats | None = None
     totals: Mapping[str, Floats] = field(default_factory=dict)
-    weight: Floats | None = None
-    neighbours: Floats | None = None
-
-    @property
-    def widened(self) -> Floats:
-        """Where the interval allows for errors that follow each other in time."""
-        if self.noise is None:
-            return np.zeros(len(self.places), np.bool_)
-        return self.noise.dependence > 1
 
 
 def estimate(subjects: Sequence[Subject], plan: Plan) -> list[list[Estimate]]:
@@ -82,7 +73,7 @@ def estimate(subjects: Sequence[Subject], plan: Plan) -> list[list[Estimate]]:
         }
         found.append(
             [
-                done.get(metric) or _undefined(metric, subject, sums["n"], plan)
+                done.get(metric) or _undefined(metric, subject, sums, plan)
                 for metric in plan.metrics + plan.per_class
             ]
         )
@@ -109,14 +100,14 @@ def _evaluate(
     totals = pl.DataFrame({name: columns[name] for m in part.metrics for name in m.totals})
     table = totals.select(column for metric in part.metrics for column in _columns(metric))
     places, classes = columns["place"], columns.get("class")
-    n, nothing = sums["n"][places], np.full(len(places), np.nan)
+    n, weight = sums["n"][places], sums["weight"][places]
+    se = low = high = p_ideal = np.full(len(places), np.nan)
     clustered = "cluster" in rows
     at_places = {name: sums[name][places] for name in ("n", *plan.task.totals) if name in sums}
     for metric in part.metrics:
         value, note = table[metric.key].to_numpy(), table[f"{metric.key}:note"]
-        found = Estimate(metric, places, classes, n, value, note, nothing, nothing, nothing)
-        own = {name: columns[name] for name in metric.totals}
-        found = replace(found, totals=own, weight=sums["weight"][places])
+        found = Estimate(metric, places, classes, n, weight, value, note, se, low, high, p_ideal)
+        found = replace(found, totals={name: columns[name] for name in metric.totals})
         if Extra.VARIANCE.of(metric) in columns:
             units, times = sums["units"][places], sums["copies"][places]
             trials = columns.get(Extra.TRIALS.of(metric), units)
@@ -129,17 +120,9 @@ def _evaluate(
             with np.errstate(all="ignore"):
                 noise = replace(noise, scarce=counts.scarce(metric, at_places, noise, plan))
                 paired = _paired_noise(metric, noise, beside, columns)
-                found = replace(found, paired=paired, neighbours=alone.neighbours)
-                found = _with_interval(found, _widened(noise, alone), columns, rows, plan)
+                found = replace(found, paired=paired)
+                found = _with_interval(found, noise.widened(alone), columns, rows, plan)
         yield found
-
-
-def _widened(noise: Sampling, by: Dependence) -> Sampling:
-    """From a variance that takes repeats and dates to be independent."""
-    variance = noise.variance * noise.copies * by.factor
-    return replace(
-        noise, variance=variance, dependence=by.factor, dependence_df=by.model_df, most_df=by.df
-    )
 
 
 def _paired_noise(
@@ -151,7 +134,7 @@ def _paired_noise(
         skew = (skew * np.sqrt(noise.copies)).clip(-1, 1)
         noise = replace(noise, lean=paired_leans(skew, noise.units))
     least = columns.get(Extra.PAIRED_LEAST.of(metric), noise.least)
-    return _widened(replace(noise, variance=variance, least=least), dependence)
+    return replace(noise, variance=variance, least=least).widened(dependence)
 
 
 def _with_interval(
@@ -162,10 +145,8 @@ def _with_interval(
         skew, units = (skew * np.sqrt(noise.copies)).clip(-1, 1), noise.units / noise.dependence
         noise = replace(noise, lean=leans(metric, skew, noise.variance, units, columns))
     se, low, high = interval(metric, value, noise, columns, plan.level)
-    p_ideal = None
-    if metric.ideal is not None:
-        p_ideal = ideal_test(metric, value, noise)
-    if p_ideal is not None and metric.compares_totals:
+    p_ideal = found.p_ideal if metric.ideal is None else ideal_test(metric, value, noise)
+    if metric.ideal is not None and metric.compares_totals:
         applies, exact = counts.exact(metric, columns, noise, rows, plan)
         low, high, p_ideal = np.where(applies, exact, [low, high, p_ideal])
         low, high = np.minimum(low, value), np.maximum(high, value)
@@ -177,7 +158,7 @@ def _with_interval(
         low=np.where(bare, np.nan, low),
         high=np.where(bare, np.nan, high),
         noise=noise,
-        p_ideal=None if p_ideal is None else np.where(bare, np.nan, p_ideal),
+        p_ideal=np.where(bare, np.nan, p_ideal),
     )
 
 
@@ -197,13 +178,14 @@ def _explained(note: pl.Series, bare: np.ndarray, noise: Sampling) -> pl.Series:
     return (note + "; " + why).fill_null(note).fill_null(why)
 
 
-def _undefined(metric: Metric, subject: Subject, n: Floats, plan: Plan) -> Estimate:
+def _undefined(metric: Metric, subject: Subject, sums: dict[str, Floats], plan: Plan) -> Estimate:
     """A metric that the model's outputs cannot give."""
-    places = np.flatnonzero(n[: sum(d.size for d in plan.divisions_for(metric))])
+    places = np.flatnonzero(sums["n"][: sum(d.size for d in plan.divisions_for(metric))])
     classes = None
     if metric in plan.per_class:
         places = places[places < plan.reports_classes_at(metric)]
         places, classes = places.repeat(plan.k), np.tile(np.arange(plan.k), len(places))
-    nothing = np.full(len(places), np.nan)
+    value = se = low = high = p_ideal = np.full(len(places), np.nan)
     note = pl.Series([subject.lacks[metric.needs]]).new_from_index(0, len(places))
-    return Estimate(metric, places, classes, n[places], nothing, note, nothing, nothing, nothing)
+    n, weight = sums["n"][places], sums["weight"][places]
+    return Estimate(metric, places, classes, n, weight, value, note, se, low, high, p_ideal)

@@ -53,7 +53,7 @@ def measure_against(
     """Every model's estimates, and each of the others' differences from the anchor, by name."""
     together = [anchor, *(other for other in others if paired and same_cases(anchor, other))]
     estimates = dict(zip((s.name for s in together), estimate(together, plan), strict=True))
-    found: dict[str, list[Difference]] = {}
+    gaps: dict[str, list[Difference]] = {}
     for other in others:
         apart = other.name not in estimates
         if apart:
@@ -66,28 +66,26 @@ def measure_against(
             if not pair[0].rows.height:
                 continue
             against, own = estimate(pair, plan)
-        found[other.name] = list(differences(own, against, paired, plan.level))
+        gaps[other.name] = list(differences(own, against, paired, plan.level))
         if pair and plan.intervals:
-            found[other.name] = _exact_where_identical(*pair, found[other.name], plan)
-    return estimates, found
+            gaps[other.name] = _exact_where_identical(*pair, gaps[other.name], plan)
+    return estimates, gaps
 
 
 def _exact_where_identical(
-    a: Subject, b: Subject, found: list[Difference], plan: Plan
+    a: Subject, b: Subject, gaps: list[Difference], plan: Plan
 ) -> list[Difference]:
     """Where two models say the same of every case, or for a ranking metric put them all in the same
     order, their difference is 0 beyond doubt."""
     outputs = [name for name in a.rows.columns if re.fullmatch(r"prediction|score|p\d+", name)]
-    if not any((gap.difference == 0).any() for gap in found) or set(outputs) - set(b.rows.columns):
-        return found
+    if not any((gap.difference == 0).any() for gap in gaps) or set(outputs) - set(b.rows.columns):
+        return gaps
     both = side_by_side([a, b], (division.column for division in plan.divisions), *outputs)
     differs = pl.any_horizontal(_differs(both, name) for name in outputs)
-    sums = add_up(
-        both.with_columns(differs=differs), plan.divisions, Sums({"": (pl.col("differs"), "plain")})
-    )
-    identical = sums[""] == 0
+    counted = Sums({"differs": (pl.col("differs"), "plain")})
+    identical = add_up(both.with_columns(differs=differs), plan.divisions, counted)["differs"] == 0
 
-    by_rank = [gap for gap in found if gap.metric.basis == "ranks"]
+    by_rank = [gap for gap in gaps if gap.metric.basis == "ranks"]
     ranks_alike = any((gap.difference[:1] == 0).any() for gap in by_rank) and _rank_alike(a, b)
 
     def exact(gap: Difference) -> Difference:
@@ -97,7 +95,7 @@ def _exact_where_identical(
         p_value = np.where(same, 1.0, gap.p_value)
         return replace(gap, difference=difference, se=se, low=low, high=high, p_value=p_value)
 
-    return list(map(exact, found))
+    return list(map(exact, gaps))
 
 
 def _rank_alike(a: Subject, b: Subject) -> bool:
@@ -105,19 +103,14 @@ def _rank_alike(a: Subject, b: Subject) -> bool:
     if "score" not in a.rows:
         return False
     rank, other = pl.col(RANK), pl.col("1:score")
-    ranges = (
-        Ordering.of(
-            side_by_side([a, b], [], "score").select("0:score", "1:score"), "0:score", ["1:score"]
-        )
-        .rows.select(
-            alike=(rank.diff() == other.diff().sign()).all(),
-            scores=rank.max() + 1,
-            lowest=other.min(),
-            highest=other.max(),
-        )
-        .collect()
-        .drop_nulls()
+    scores = side_by_side([a, b], [], "score")
+    in_ranges = Ordering.of(scores, "0:score", ["1:score"]).rows.select(
+        alike=(rank.diff() == other.diff().sign()).all(),
+        scores=rank.max() + 1,
+        lowest=other.min(),
+        highest=other.max(),
     )
+    ranges = in_ranges.collect().drop_nulls()
     in_order = (ranges["lowest"][1:] > ranges["highest"][:-1]).all()
     return in_order and ranges["alike"].all() and ranges["scores"].sum() >= _MANY_SCORES
 

@@ -5,16 +5,12 @@ from collections.abc import Sequence
 import polars as pl
 
 from evalreport.cases import Grouping
-from evalreport.engine.divisions import WHOLE, Division
+from evalreport.engine.divisions import WHOLE, Division, renumbered
 
 
 def divisions_of(groupings: Sequence[Grouping]) -> tuple[Division, ...]:
     """The whole table, then each grouping."""
-    found = [WHOLE]
-    for grouping in groupings:
-        first = found[-1].first + found[-1].size
-        found.append(Division(grouping.column, len(grouping.labels), first))
-    return tuple(found)
+    return renumbered([WHOLE, *(Division(g.column, len(g.labels)) for g in groupings)])
 
 
 def place_names(groupings: Sequence[Grouping]) -> pl.DataFrame:

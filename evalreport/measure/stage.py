@@ -1,10 +1,12 @@
 """Put the measuring steps together."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
-from itertools import chain, repeat
+from functools import partial
+from itertools import chain
+from operator import call
 from typing import Any
 
 import polars as pl
@@ -32,8 +34,8 @@ from evalreport.results.tables import TABLES, table
 
 FEATURED = 4
 
-Part = pl.DataFrame | Mapping[str, Any]
-Parts = Iterator[tuple[str, Part]]
+Tables = defaultdict[str, list[pl.DataFrame | Mapping[str, Any]]]
+"""Each table's rows by its name, in frames or one by one."""
 
 
 @dataclass(frozen=True)
@@ -93,55 +95,53 @@ def measure(cases: Cases, config: Config, today: date) -> Measured:
     subjects = list(parallel(lambda model: prepare(model, plan), cases.models))
     champion = next(subject for subject in subjects if subject.name == champion_name)
     challengers = [subject for subject in subjects if subject is not champion]
-    estimates, found = measure_against(champion, challengers, cases.paired, plan)
+    estimates, differences = measure_against(champion, challengers, cases.paired, plan)
     groups = census(cases)
     of_data = list(data_metrics(cases, groups, config, today))
     metrics = _metrics(cases, subjects, estimates, of_data, plan)
-    comparisons = comparisons_frame(cases, found, champion.name)
+    comparisons = comparisons_frame(cases, differences, champion.name)
 
-    parts: dict[str, list[Part]] = defaultdict(list)
+    boards = []
     ranked = [subject.name for subject in subjects]
     if primary:
         board = review.leaderboard(cases, subjects, metrics, comparisons, primary, plan)
-        parts["leaderboard"], ranked = [board], board["model"].to_list()
+        boards, ranked = [board], board["model"].to_list()
     chosen = list(dict.fromkeys([champion.name, *ranked]))[:FEATURED]
     featured = tuple(subject.name for subject in subjects if subject.name in chosen)
     study = _study(cases, config, subjects, champion.name, featured, primary)
     compared = {*plan.task.headline, *plan.task.strength, "prevalence", "observed_expected"}
     compared |= {check.metric for check in config.checks if check.metric} | {primary or ""}
 
-    def of_model(subject: Subject) -> Parts:
+    def of_model(subject: Subject) -> Tables:
         whole = metrics.filter(pl.col("by").is_null(), model=subject.name)
-        keyed = {one.metric.key: one for one in estimates[subject.name] if one.classes is None}
+        own = estimates[subject.name]
+        keyed = {one.metric.key: one for one in own if one.classes is None}
         request = Request(subject, cases.classes, whole, keyed, subject.name in featured, plan)
-        for name, part in plan.task.exhibits(request):
-            yield name, part.with_columns(model=pl.lit(subject.name))
-        for row in plan.task.levels(request):
-            yield "levels", row | {"model": subject.name}
-        for name, part in contrasts(cases, subject, keyed, plan):
-            yield name, part.with_columns(model=pl.lit(subject.name))
-        gaps = review.reference_gaps(cases, subject, estimates[subject.name], compared, plan)
-        yield from zip(repeat("reference"), gaps)
-        yield from zip(repeat("stability"), shifts(cases, subject, study.splits, plan))
+        rows: Tables = defaultdict(list)
+        for name, frame in (*plan.task.exhibits(request), *contrasts(cases, subject, keyed, plan)):
+            rows[name].append(frame.with_columns(model=pl.lit(subject.name)))
+        rows["levels"] += [row | {"model": subject.name} for row in plan.task.levels(request)]
+        rows["reference"] += review.reference_gaps(cases, subject, own, compared, plan)
+        rows["stability"] += shifts(cases, subject, study.splits, plan)
         if subject is not champion:
-            changes = class_comparisons(cases, champion, subject, plan)
-            yield from zip(repeat("class_comparisons"), changes)
-        if subject is not champion and cases.paired and plan.task.outcome != "amount":
-            yield from zip(repeat("disagreements"), review.disagreement(champion, subject))
+            rows["class_comparisons"] += class_comparisons(cases, champion, subject, plan)
+            if cases.paired and plan.task.outcome != "amount":
+                rows["disagreements"] += review.disagreement(champion, subject)
+        return rows
 
-    def of_all() -> Parts:
-        yield "groups", groups
-        yield from zip(repeat("coverage"), class_coverage(cases))
-        yield from zip(repeat("baselines"), baselines(subjects, cases.paired, plan))
+    def of_all() -> Tables:
+        rows: Tables = defaultdict(list, groups=[groups], leaderboard=[*boards])
+        rows["coverage"] += class_coverage(cases)
+        rows["baselines"] += baselines(subjects, cases.paired, plan)
         if study.fold:
-            yield "folds", review.fold_summary(metrics, study.fold)
+            rows["folds"] = [review.fold_summary(metrics, study.fold)]
         if study.fold and challengers and plan.intervals:
-            yield "fold_tests", review.fold_tests(cases, comparisons, study.fold, plan.level)
+            rows["fold_tests"] = [review.fold_tests(cases, comparisons, study.fold, plan.level)]
+        return rows
 
-    # The generators do their work as they are listed, each on a thread.
-    for name, part in chain.from_iterable(parallel(list, [of_all(), *map(of_model, subjects)])):
-        parts[name].append(part)
-    tables = {name: table(name, parts[name]) for name in TABLES}
+    jobs: list[Callable[[], Tables]] = [of_all, *(partial(of_model, s) for s in subjects)]
+    done: list[Tables] = list(parallel(call, jobs))
+    tables = {name: table(name, [rows for part in done for rows in part[name]]) for name in TABLES}
     doubts = chain.from_iterable(map(score_doubts, subjects, cases.models))
     notices = (*doubts, *evidence_notices(config, champion, estimates))
     return Measured(study, metrics, comparisons, tables, notices, plan.keys - listed.keys)

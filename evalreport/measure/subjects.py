@@ -13,7 +13,7 @@ from evalreport.engine import Rows
 from evalreport.engine.ordering import Ordering
 from evalreport.measure.plan import Plan, supplied
 from evalreport.measure.scale import Scale
-from evalreport.measure.thresholds import Cut, choose_cut
+from evalreport.measure.thresholds import Cutoff, choose_cutoff
 from evalreport.metrics import Metric, multiclass
 from evalreport.metrics.declare import Needs
 from evalreport.results import ModelInfo
@@ -37,14 +37,16 @@ class Subject:
     pending: Rows | None = None
     scored: Rows | None = None
     lacks: dict[Needs, str] = field(default_factory=dict)
-    cut: Cut = field(default_factory=Cut)
+    cutoff: Cutoff = field(default_factory=Cutoff)
     scale: Scale = field(default_factory=Scale)
     orderings: dict[str, Ordering] = field(default_factory=dict)
 
     @property
     def info(self) -> ModelInfo:
-        cut, scale = self.cut, self.scale
-        return ModelInfo(self.name, cut.rule, cut.tuned, cut.failure, scale.type, scale.direction)
+        cutoff, scale = self.cutoff, self.scale
+        return ModelInfo(
+            self.name, cutoff.rule, cutoff.tuned, cutoff.failure, scale.type, scale.direction
+        )
 
     def has(self, needs: Needs) -> bool:
         return needs not in self.lacks
@@ -111,13 +113,13 @@ def with_score(subject: Subject, model: Model, plan: Plan) -> Subject:
     carried = ["y", *(division.column for division in plan.divisions if division.column)]
     by_risk = partial(subject.ordered_by, scale.risk, carried)
     with_risk = replace(model, rows=subject.rows, reference=subject.reference)
-    cut = choose_cut(with_risk, scale, plan.beta, by_risk)
-    if cut.failure:
-        lacks["decision"] = cut.failure
-    elif cut.value is not None:
+    cutoff = choose_cutoff(with_risk, scale, plan.beta, by_risk)
+    if cutoff.failure:
+        lacks["decision"] = cutoff.failure
+    elif cutoff.value is not None:
         # Compared in the stored type: widened, a Float32 0.7 would fall below the threshold 0.7.
-        lowest_event = inf if cut.value == inf else scale.flipped(cut.value)
+        lowest_event = inf if cutoff.value == inf else scale.flipped(cutoff.value)
         stored = subject.rows.schema[scale.risk]
         flagged = pl.col(scale.risk) >= pl.lit(lowest_event).cast(stored)
         subject = subject.mapped(lambda rows: rows.with_columns(prediction=flagged))
-    return replace(subject, lacks=lacks, cut=cut, scale=scale)
+    return replace(subject, lacks=lacks, cutoff=cutoff, scale=scale)

@@ -21,7 +21,7 @@ _TIE = 1e-12
 
 
 @dataclass(frozen=True)
-class Cut:
+class Cutoff:
     """A threshold and the words for how it came about, or else why there is none.
 
     `value` is in the user's units, and is infinite where no row is to be an event. With no `value`
@@ -35,34 +35,38 @@ class Cut:
     tuned: bool = False
 
 
-def choose_cut(model: Model, scale: Scale, beta: float, by_risk: Callable[[], Ordering]) -> Cut:
+def choose_cutoff(
+    model: Model, scale: Scale, beta: float, by_risk: Callable[[], Ordering]
+) -> Cutoff:
     """`by_risk` orders the evaluated rows, which only a search on them needs."""
     rule = model.threshold
     if rule is None and "prediction" in model.rows.columns:
-        return Cut()
+        return Cutoff()
     if rule is not None and rule.value is not None:
-        return Cut(rule.value, "fixed")
+        return Cutoff(rule.value, "fixed")
     if rule is not None and rule.prevalence and not scale.has_probability:
-        return Cut(
+        return Cutoff(
             failure="`threshold: prevalence` applies only to probabilities, and this is a ranking "
             "score; give a number, or a rule such as `{sensitivity: 0.8}`"
         )
     if rule is None and not scale.has_probability:
-        return Cut(failure="the score is not a probability, so it needs a threshold in the config")
+        return Cutoff(
+            failure="the score is not a probability, so it needs a threshold in the config"
+        )
     if rule is None:
-        return Cut(0.5, "default")
+        return Cutoff(0.5, "default")
     rows = model.rows if model.reference is None else model.reference
     where = "" if model.reference is None else " in the reference split"
     if rule.prevalence:
         words = "1 minus the event rate" if scale.is_negated else "the event rate"
-        return Cut(scale.at_probability(mean_of(rows, pl.col("y"))), f"{words}{where}")
+        return Cutoff(scale.at_probability(mean_of(rows, pl.col("y"))), f"{words}{where}")
     objective, words = _objective(rule, beta)
     ordering = by_risk() if model.reference is None else Ordering.of(rows, scale.risk, ["y"])
     best = _search(Tally(ordering, pl.col("y")), objective)
     if best is None:
-        return Cut(failure=f"no threshold could be chosen {words}{where}")
+        return Cutoff(failure=f"no threshold could be chosen {words}{where}")
     value = inf if best == inf else scale.flipped(best)
-    return Cut(value, f"chosen {words}{where}", tuned=model.reference is None)
+    return Cutoff(value, f"chosen {words}{where}", tuned=model.reference is None)
 
 
 def _search(tally: Tally, objective: pl.Expr) -> float | None:

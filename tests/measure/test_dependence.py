@@ -47,10 +47,10 @@ def variance_of_mean(count, memory=0.8):
 
 def test_a_daily_series_has_the_variance_of_its_autoregression():
     [found] = measured(np.arange(12_000), wandering(0, 12_000))
-    assert found.widened.all()
+    assert (found.noise.dependence > 1).all()
     assert found.se[0] ** 2 == pytest.approx(9 / 12_000, rel=0.2)
     assert np.mean(found.se[1:] ** 2) == pytest.approx(variance_of_mean(30), rel=0.2)
-    assert found.neighbours[1] == pytest.approx(0.08, abs=0.03)
+    assert found.noise.neighbours[1] == pytest.approx(0.08, abs=0.03)
 
 
 def test_a_comparison_has_the_variance_of_its_own_series():
@@ -69,7 +69,7 @@ def test_each_series_of_a_panel_keeps_its_own_memory():
 def test_clusters_that_hold_the_memory_are_not_widened_twice():
     series, day = np.divmod(np.arange(40 * 400), 400)
     [found] = measured(day, wandering(3, 40, 400).ravel(), cluster=series.astype(np.uint32))
-    assert not found.widened.any()
+    assert not (found.noise.dependence > 1).any()
 
 
 @pytest.mark.parametrize("clustered", [False, True])
@@ -106,7 +106,7 @@ def test_monthly_snapshots_of_the_same_series():
 def test_a_real_shift_is_not_taken_for_dependence(per_day, every, shift):
     day = np.arange(0, 365, every).repeat(per_day)
     [found] = measured(day, np.random.default_rng(6).normal(size=len(day)) + shift(day))
-    assert not found.widened.any()
+    assert not (found.noise.dependence > 1).any()
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -71,7 +71,7 @@ def test_skewed_claims_are_covered_and_raise_no_alarm(rows, rate):
         truth, given = found.value[0], np.isfinite(found.low)
         missed = (found.low > truth) | (found.high < truth)
         assert missed.sum() <= 2 + 0.1 * given.sum(), found.metric.key
-        if found.p_ideal is not None:
+        if found.metric.ideal is not None:
             assert found.p_ideal.min() > 1e-5
             beyond = (found.low > found.metric.ideal) | (found.high < found.metric.ideal)
             assert (beyond == (found.p_ideal < 0.05)).all()

@@ -106,8 +106,8 @@ class _Pass:
             for i, needed in enumerate(self.names)
         ]
         for subject, totals in zip(self.subjects, found, strict=True):
-            cut = subject.cut.value
-            constants = self.plan.constants | {"threshold": np.nan if cut is None else cut}
+            cutoff = subject.cutoff.value
+            constants = self.plan.constants | {"threshold": np.nan if cutoff is None else cutoff}
             totals |= {name: np.full(len(sums["n"]), value) for name, value in constants.items()}
         if self.plan.intervals:
             self._add_uncertainty(found, sums)

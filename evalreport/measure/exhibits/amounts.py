@@ -8,7 +8,7 @@ import polars as pl
 from evalreport.engine import Rows
 from evalreport.engine.divisions import WHOLE, Division, Floats
 from evalreport.engine.ordering import VALUE, Ordering
-from evalreport.engine.totals import WEIGHT, Sums, add_up
+from evalreport.engine.totals import Sums, add_up, weights_in
 from evalreport.measure.estimates import estimate
 from evalreport.measure.exhibits.request import Request
 from evalreport.measure.plan import Plan
@@ -16,7 +16,6 @@ from evalreport.measure.subjects import Subject
 from evalreport.measure.tables.bands import EXTREMES, in_bands, laid_out
 from evalreport.metrics import regression
 from evalreport.metrics.declare import bind
-from evalreport.task import usual_task
 
 CELLS = 48
 _SAMPLE = 100_000
@@ -24,7 +23,7 @@ _SAMPLE = 100_000
 
 def exhibits(request: Request) -> Iterator[tuple[str, pl.DataFrame]]:
     rows = request.subject.rows
-    yield "bands", _bands(rows, request.level)
+    yield "bands", _bands(rows, request.plan)
     if request.metrics.filter(metric="mape")["value"].count():
         yield "near_zero", _near_zero(rows)
     if request.featured:
@@ -40,7 +39,7 @@ def _densities(rows: Rows) -> Iterator[tuple[str, pl.DataFrame]]:
     edges = {name: _edges(sample[name].to_numpy()) for name in drawn}
     coded = rows.only(["w"], **{name: _cell(drawn[name], edges[name]) for name in drawn})
     across, *ups = (Division(name, CELLS) for name in edges)
-    weights = add_up(coded, ups, Sums({"weight": WEIGHT}), across)["weight"]
+    weights = weights_in(coded, *ups, within=across)
     for name, own in zip(("observed", "residual"), np.vsplit(weights, 2), strict=True):
         grid = own.T / own.sum()
         column, row = np.nonzero(grid)
@@ -51,24 +50,23 @@ def _densities(rows: Rows) -> Iterator[tuple[str, pl.DataFrame]]:
     yield "histograms", pl.DataFrame({"of": "residual", **bars})
 
 
-def _bands(rows: Rows, level: float | None) -> pl.DataFrame:
+def _bands(rows: Rows, plan: Plan) -> pl.DataFrame:
     """The mean target and prediction of each band, with the interval and test of its bias."""
-    ordering = Ordering.of(rows, "prediction", ["y"])
-    banded, bands = in_bands(rows, "prediction", ordering)
-    plan = Plan(
-        usual_task("amount"), (regression.BIAS, regression.OBSERVED_EXPECTED), per_class=(),
-        divisions=(bands,), named=frozenset(), k=0, beta=1.0,
-        intervals=bool(level), level=level or 0.0,
-    )  # fmt: skip
-    [[bias, ratio]] = estimate([Subject("", banded.with_columns(prediction=VALUE))], plan)
+    banded, bands = in_bands(rows, "prediction", Ordering.of(rows, "prediction", ["y"]))
+    in_each = plan.only("bias", "observed_expected", divisions=(bands,))
+    [[bias, ratio]] = estimate([Subject("", banded.with_columns(prediction=VALUE))], in_each)
     ends = add_up(banded, [bands], Sums(EXTREMES))
-    weight = bias.totals["weight"]
-    expected = ratio.totals["expected"] / weight
-    found = {"lowest": -ends["minus_lowest"][bias.places], "highest": ends["highest"][bias.places]}
-    found |= {"observed": expected - bias.value, "predicted": expected}
-    if bias.p_ideal is not None:
-        found |= {"low": expected - bias.high, "high": expected - bias.low, "p_value": bias.p_ideal}
-    return laid_out(bias.n, weight, found)
+    expected = ratio.totals["expected"] / bias.weight
+    columns = {
+        "lowest": -ends["minus_lowest"][bias.places],
+        "highest": ends["highest"][bias.places],
+        "observed": expected - bias.value,
+        "predicted": expected,
+        "low": expected - bias.high,
+        "high": expected - bias.low,
+        "p_value": bias.p_ideal,
+    }
+    return laid_out(bias.n, bias.weight, columns)
 
 
 def _edges(sample: Floats) -> Floats:

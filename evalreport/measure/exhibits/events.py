@@ -31,7 +31,7 @@ def exhibits(request: Request) -> Iterator[tuple[str, pl.DataFrame]]:
         return
     ends, points = np.hsplit(tally.quantiles(np.append(_DRAWN_SHARES, _CURVE_SHARES)), [2])
     low, high = _drawn_range(ends, scale)
-    swept = _swept(np.linspace(low, high, 101), subject.cut.value, scale)
+    swept = _swept(np.linspace(low, high, 101), subject.cutoff.value, scale)
     edges = np.linspace(low, high, _HISTOGRAM_BINS + 1)
     at_points, at_swept, at_edges = tally.at(
         np.unique(points), scale.flipped(swept), np.concatenate([[-inf], edges[1:-1], [inf]])
@@ -81,9 +81,9 @@ def _curve(counts: pl.DataFrame) -> pl.DataFrame:
     return thinned(points)
 
 
-def _swept(grid: Floats, cut: float | None, scale: Scale) -> Floats:
+def _swept(grid: Floats, cutoff: float | None, scale: Scale) -> Floats:
     """Rising thresholds in the user's units, from a grid of risks and the threshold in use."""
-    in_use = [] if cut is None or cut == inf else [cut]
+    in_use = [] if cutoff is None or cutoff == inf else [cutoff]
     return np.unique(np.append(scale.flipped(grid), in_use))
 
 

@@ -12,8 +12,7 @@ import polars as pl
 from evalreport.engine import Rows
 from evalreport.engine.divisions import Division, Floats, cell_of
 from evalreport.engine.totals import WEIGHT, Sums, Terms, add_up, add_up_by_cluster, product_name
-
-_WEIGHT: Terms = {"weight": WEIGHT}
+from evalreport.measure.inference.means import effective_count
 
 
 def independent_variances(rows: Rows, division: Division, signals: Sequence[pl.Expr]) -> Floats:
@@ -24,10 +23,10 @@ def independent_variances(rows: Rows, division: Division, signals: Sequence[pl.E
 def design_effects(rows: Rows, division: Division, signals: Sequence[pl.Expr]) -> Floats:
     """Those of each group's mean."""
     influences = _influences(rows, division, signals)
-    terms = {**influences, **_WEIGHT}
+    terms = {**influences, "weight": WEIGHT}
     sums = add_up(rows, [division], Sums(terms, [(name, name) for name in terms]))
     variances = np.array([sums[product_name(name, name)] for name in influences])
-    return _effects(variances, _variances_apart(rows, division, influences), _clusters(sums))
+    return _effects(variances, _variances_apart(rows, division, influences), effective_count(sums))
 
 
 def design_effects_against(
@@ -44,7 +43,7 @@ def design_effects_against(
         base.only(design, group=pl.lit(division.size, pl.UInt32), **named)
     )
     influences = _influences(both, groups, [pl.col(name) for name in named])
-    units = add_up_by_cluster(both, groups, {**influences, **_WEIGHT})
+    units = add_up_by_cluster(both, groups, {**influences, "weight": WEIGHT})
 
     terms = {name: (pl.col(name), "plain") for name in (*influences, "weight")}
     products = [(name, name) for name in terms]
@@ -57,7 +56,7 @@ def design_effects_against(
 
     own = np.array([sums[product_name(name, name)] for name in influences])
     shared = np.array([sums[product_name(name, f"base {name}")] for name in influences])
-    apart, clusters = _variances_apart(both, groups, influences), _clusters(sums)
+    apart, clusters = _variances_apart(both, groups, influences), effective_count(sums)
     effects = _effects(own + own[:, -1:] - 2 * shared, apart + apart[:, -1:], clusters)
     return effects[:, :-1], np.minimum(clusters[:-1], clusters[-1])
 
@@ -67,7 +66,7 @@ def _influences(rows: Rows, division: Division, signals: Sequence[pl.Expr]) -> T
     """Each row's influence on its group's mean."""
     named = {f"influence {i}": signal for i, signal in enumerate(signals)}
     terms = {name: (signal, "sum") for name, signal in named.items()}
-    sums = add_up(rows, [division], Sums({**terms, **_WEIGHT}))
+    sums = add_up(rows, [division], Sums({**terms, "weight": WEIGHT}))
     weight = division.look_up(sums["weight"])
     return {
         name: ((signal - division.look_up(sums[name] / sums["weight"])) / weight, "sum")
@@ -79,12 +78,6 @@ def _variances_apart(rows: Rows, division: Division, influences: Terms) -> Float
     squares = Sums(influences, [(name, name) for name in influences], products_only=True)
     sums = add_up(rows.select(pl.exclude("cluster")), [division], squares)
     return np.array([sums[product_name(name, name)] for name in influences])
-
-
-@np.errstate(all="ignore")
-def _clusters(sums: dict[str, Floats]) -> Floats:
-    """Their effective number in each group."""
-    return np.asarray(np.nan_to_num(sums["weight"] ** 2 / sums[product_name("weight", "weight")]))
 
 
 @np.errstate(all="ignore")

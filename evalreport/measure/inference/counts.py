@@ -63,7 +63,7 @@ class Events:
         cls, totals: Mapping[str, Floats], noise: Sampling, skew: Floats, whole: slice, counts: bool
     ) -> Self:
         """For counts or claims. The places in `whole`, the entire table, give the usual size."""
-        observed, expected, weight = (totals[name] for name in TOTALS[:3])
+        observed, expected, weight = totals["observed"], totals["expected"], totals["weight"]
         seen = np.where(observed > 0, np.nan_to_num(noise.variance), 0)[whole]
         usual = seen.sum() / observed[whole].sum()
         if not usual > 0:

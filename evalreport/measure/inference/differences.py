@@ -8,7 +8,13 @@ import numpy as np
 
 from evalreport.engine.divisions import Floats, Ints
 from evalreport.measure.estimates import Estimate
-from evalreport.measure.inference.intervals import Sampling, is_flat, normal_quantile, t_quantile
+from evalreport.measure.inference.intervals import (
+    Sampling,
+    binomial_test,
+    is_flat,
+    normal_quantile,
+    t_quantile,
+)
 from evalreport.metrics import Metric
 
 ROUNDING = 1e-12
@@ -110,10 +116,7 @@ def _mcnemar(gap: Floats, noise: Sampling, n: Floats, otherwise: Floats) -> Floa
     The paired variance of a share is (b + c - (b - c)² / n) / n², which gives back the numbers of
     cases b and c that only one of the two models got right.
     """
-    from scipy.special import betainc
-
     lead = np.round(np.abs(gap) * n)
     fewer = np.round((noise.variance * n * n + lead * lead / n - lead) / 2).clip(0)
-    exact = np.minimum(2 * betainc(np.maximum(fewer + lead, 1), fewer + 1, 0.5), 1)
     plain = (np.abs(noise.units - n) < 1e-3) & np.isinf(noise.df(exact=True))
-    return np.where(plain, exact, otherwise)
+    return np.where(plain, binomial_test(fewer + lead, fewer), otherwise)

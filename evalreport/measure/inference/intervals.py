@@ -1,15 +1,17 @@
 """From a value and its variance to an interval. `docs/methods.md` gives the reasons."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import inf
 from statistics import NormalDist
+from typing import Self
 
 import numpy as np
 
 from evalreport.engine.divisions import Floats
 from evalreport.measure.estimators.delta import Extra
 from evalreport.measure.inference.gaps import sum_of_gaps
+from evalreport.measure.serial.dependence import Dependence
 from evalreport.metrics import Metric
 
 MIN_TRIALS = 5
@@ -30,6 +32,7 @@ class Sampling:
     each other in time. The latter is 1 where there is no sign of that, and is estimated with
     `dependence_df` degrees of freedom. The place's own variance is then less sure too, and
     `most_df` counts both. An interval assumes no less variance than `least`, times the factors.
+    At a period, `neighbours` is the correlation between its estimate and the next period's.
     """
 
     variance: Floats
@@ -43,6 +46,18 @@ class Sampling:
     dependence_df: Floats = field(default_factory=lambda: np.full(1, inf))
     least: Floats = field(default_factory=lambda: np.zeros(1))
     most_df: Floats = field(default_factory=lambda: np.full(1, inf))
+    neighbours: Floats = field(default_factory=lambda: np.zeros(1))
+
+    def widened(self, by: Dependence) -> Self:
+        """From a variance that takes repeats and dates to be independent."""
+        return replace(
+            self,
+            variance=self.variance * self.copies * by.factor,
+            dependence=by.factor,
+            dependence_df=by.model_df,
+            most_df=by.df,
+            neighbours=by.neighbours,
+        )
 
     @property
     def factor(self) -> Floats:
@@ -106,6 +121,18 @@ def wilson(share: Floats, trials: Floats, z: Floats | float) -> tuple[Floats, Fl
     pull = z * z / trials
     reach = np.sqrt(pull * share * (1 - share) + pull * pull / 4)
     return (share + pull / 2 - reach) / (1 + pull), (share + pull / 2 + reach) / (1 + pull)
+
+
+def binomial_test(here: Floats, there: Floats, share: Floats | float = 0.5) -> Floats:
+    """The exact two-sided test of how some cases divide between two sides.
+
+    For the cases that only one of two models gets right, this is McNemar's.
+    """
+    from scipy.special import betainc
+
+    at_least = np.where(here > 0, betainc(here, there + 1, share), 1)
+    at_most = np.where(there > 0, betainc(there, here + 1, 1 - share), 1)
+    return np.asarray(np.minimum(2 * np.minimum(at_least, at_most), 1))
 
 
 def interval(

@@ -8,7 +8,7 @@ import polars as pl
 
 from evalreport.engine.divisions import Floats, Ints
 from evalreport.measure.estimates import Estimate
-from evalreport.measure.inference.intervals import t_quantile
+from evalreport.measure.inference.intervals import binomial_test, t_quantile
 from evalreport.metrics import Metric
 from evalreport.metrics.declare import bind, parameters
 
@@ -17,11 +17,11 @@ _DENOMINATORS = {"observed_expected": "expected", "rse": "spread"}
 _RARE = 100
 """A rate with fewer expected events than this gets an exact test."""
 
-Sums = dict[str, Floats]
+Totals = dict[str, Floats]
 
 
 @dataclass(frozen=True)
-class Series:
+class GroupTotals:
     """One metric of one model over some groups, as terms that add up over any set of them.
 
     A metric of sums is pooled: its value on several groups is the value on all their rows. Any
@@ -31,31 +31,32 @@ class Series:
 
     metric: Metric
     places: Ints
-    terms: Sums
+    terms: Totals
     df: float
     neighbours: float
 
     @classmethod
-    def of(cls, found: Estimate, chosen: Floats, means: Sums) -> Self:
+    @np.errstate(all="ignore")
+    def of(cls, estimate: Estimate, chosen: Floats, means: Totals) -> Self:
         """`means` has more totals to pool, for each of the estimate's places."""
-        assert found.weight is not None and found.noise is not None
-        metric, pooled = found.metric, found.metric.basis == "sums"
-        chosen = chosen if pooled else chosen & np.isfinite(found.value)
-        totals = {name: found.totals[name] for name in parameters(metric.value) if pooled}
-        size = (
-            found.totals[_DENOMINATORS[metric.key]] if metric.key in _DENOMINATORS else found.weight
-        )
+        assert estimate.noise is not None
+        metric, pooled = estimate.metric, estimate.metric.basis == "sums"
+        chosen = chosen if pooled else chosen & np.isfinite(estimate.value)
+        totals = {name: estimate.totals[name] for name in parameters(metric.value) if pooled}
+        size = estimate.weight
+        if metric.key in _DENOMINATORS:
+            size = estimate.totals[_DENOMINATORS[metric.key]]
         # RMSE is the root of what adds up.
-        se = found.se * (2 * found.value if metric.key == "rmse" else 1)
-        terms = totals | means | {"n": found.n, "weight": found.weight, "size": size}
-        terms |= {"mean": size * found.value, "lowest": size * np.nan_to_num(found.low)}
+        se = estimate.se * (2 * estimate.value if metric.key == "rmse" else 1)
+        terms = totals | means | {"n": estimate.n, "weight": estimate.weight, "size": size}
+        terms |= {"mean": size * estimate.value, "lowest": size * np.nan_to_num(estimate.low)}
         terms = {name: values[chosen] for name, values in terms.items()}
         variances = (se * size)[chosen] ** 2
         terms["own_variance"] = np.nan_to_num(variances)
         terms["variance"] = _at_least_the_usual(variances, terms["n"])
-        df = np.broadcast_to(found.noise.dependence_df, chosen.shape)[chosen].min(initial=np.inf)
-        neighbours = 0.0 if found.neighbours is None else found.neighbours[chosen].max(initial=0)
-        return cls(metric, found.places[chosen], terms, float(df), min(neighbours, 0.999))
+        df = estimate.noise.dependence_df[chosen].min(initial=np.inf)
+        neighbours = estimate.noise.neighbours[chosen].max(initial=0)
+        return cls(metric, estimate.places[chosen], terms, float(df), min(neighbours, 0.999))
 
     def __len__(self) -> int:
         return len(self.places)
@@ -65,6 +66,7 @@ class Series:
         terms = {name: values[kept] for name, values in self.terms.items()}
         return replace(self, places=self.places[kept], terms=terms)
 
+    @np.errstate(all="ignore")
     def contrasts(self, starts: Ints, stops: Ints, level: float) -> pl.DataFrame:
         """Each run of groups against the rest, with the interval and test of their difference."""
         from scipy.special import stdtr
@@ -96,7 +98,7 @@ class Series:
                     columns[side + name] = sums[total] / sums["weight"]
         return pl.DataFrame(columns, nan_to_null=True)
 
-    def _value(self, sums: Sums) -> tuple[Floats, Floats]:
+    def _value(self, sums: Totals) -> tuple[Floats, Floats]:
         """The value of each set of groups, and its variance."""
         variance = sums["variance"] / sums["size"] ** 2
         if self.metric.basis != "sums":
@@ -124,10 +126,8 @@ def _at_least_the_usual(variances: Floats, n: Floats) -> Floats:
     return np.fmax(variances, usual)
 
 
-def _exact_where_rare(inside: Sums, outside: Sums, otherwise: Floats) -> Floats:
+def _exact_where_rare(inside: Totals, outside: Totals, otherwise: Floats) -> Floats:
     """The binomial test of how the events divide between the two sides, given their number."""
-    from scipy.special import betainc
-
     events = inside["observed"] + outside["observed"]
     share = inside["size"] / (inside["size"] + outside["size"])
     # Weights, clusters and dependence make each event count for less than one.
@@ -136,8 +136,6 @@ def _exact_where_rare(inside: Sums, outside: Sums, otherwise: Floats) -> Floats:
         inside["own_variance"] / np.maximum(inside["observed"], share * events),
     )
     here, there = inside["observed"] / dispersion, outside["observed"] / dispersion
-    at_least = np.where(here > 0, betainc(here, there + 1, share), 1)
-    at_most = np.where(there > 0, betainc(there, here + 1, 1 - share), 1)
-    exact = np.minimum(2 * np.minimum(at_least, at_most), 1)
+    exact = binomial_test(here, there, share)
     common = events > (inside["weight"] + outside["weight"]) / 2
     return np.where((share * (here + there) < _RARE) & ~common, exact, otherwise)

@@ -15,7 +15,7 @@ def copies(rows: Rows, divisions: Sequence[Division]) -> Floats:
     places = sum(division.size for division in divisions)
     if "repeat" not in rows:
         return np.ones(places)
-    last = rows.select(pl.col("repeat").max()).collect()["repeat"].drop_nulls()
-    sizes = add_up(rows, divisions, Sums({}), Division("repeat", max(last, default=0) + 1))["n"]
+    _, last = rows.extremes(pl.col("repeat"))
+    sizes = add_up(rows, divisions, Sums({}), Division("repeat", (last or 0) + 1))["n"]
     largest = sizes.max(axis=1)
     return np.asarray(np.divide(sizes.sum(axis=1), largest, np.ones(places), where=largest > 0))

@@ -34,9 +34,8 @@ def stability(
         bands, band = Division("band", deciles.count), deciles.code(pl.col(column)).cast(pl.UInt8)
     else:
         band = pl.col(column).cast(pl.UInt32)
-        highest = pl.concat([table.select(band.max()).collect() for table in (base, rows)])
-        bands = Division("band", highest.max().item() + 1)
-    base, rows = (_with_band(table, band) for table in (base, rows))
+        bands = Division("band", max(table.extremes(band)[1] or 0 for table in (base, rows)) + 1)
+    base, rows = (table.beside(table.select(band=band).stored()) for table in (base, rows))
     [before], after = _counts(base, bands, WHOLE), _counts(rows, bands, division)
     shapes = _shapes(before / before.sum() + after.sum(0) / after.sum(), ordered)
     of_base = after.sum(1) / (after.sum(1) + before.sum())
@@ -57,10 +56,6 @@ def stability(
         chi2[i] = _corrected(residuals[i, seen[i]], directions, effects[:, code], dfs[:, code])
     p_values = chdtrc(np.maximum(bands_seen - 1, 1), chi2)
     yield from zip(filled.tolist(), psi.tolist(), p_values.tolist(), strict=True)
-
-
-def _with_band(rows: Rows, band: pl.Expr) -> Rows:
-    return rows.beside(rows.select(band=band).stored())
 
 
 def _counts(rows: Rows, bands: Division, division: Division) -> Floats:
@@ -108,9 +103,9 @@ def _effects(
     for table, by, share in (base, WHOLE, of_base), (rows, division, 1 - of_base):
         # Dependence in one shape makes it likely in those that follow.
         in_time = TimeSeries(table, [by]).dependences(dict(enumerate(shapes)), grounds=range)
-        for i, found in in_time.items():
-            effects[i] += share * (found.factor - 1)
-            doubts[i] += (share * found.factor) ** 2 / found.df
+        for i, dependence in in_time.items():
+            effects[i] += share * (dependence.factor - 1)
+            doubts[i] += (share * dependence.factor) ** 2 / dependence.df
     return effects, effects**2 / np.maximum(doubts, 1e-9)
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from evalreport.engine import Rows, in_memory
-from evalreport.engine.divisions import Division, Floats
+from evalreport.engine.divisions import Division, Floats, as_count
 from evalreport.engine.ordering import Ordering
-from evalreport.engine.totals import WEIGHT, Sums, add_up
+from evalreport.engine.totals import weights_in
 from evalreport.measure.subjects import Subject, side_by_side
 from evalreport.measure.tables.bands import Bands
 
@@ -22,15 +22,9 @@ _CALLS = _PASSED, _FLAGGED, _CONFUSED = range(3)
 
 def event_of(rows: Rows, k: int) -> int:
     """The value of `y` that counts as the event. With several classes, it is the commonest."""
-    return int(_weights(rows, Division("y", k)).argmax()) if rows.schema["y"].is_integer() else True
-
-
-def _weights(rows: Rows, division: Division) -> Floats:
-    return add_up(rows, [division], Sums({"weight": WEIGHT}))["weight"]
-
-
-def _code(condition: pl.Expr, value: int) -> pl.Expr:
-    return pl.when(condition).then(pl.lit(value, pl.UInt8)).otherwise(pl.lit(0, pl.UInt8))
+    if rows.schema["y"].is_integer():
+        return int(weights_in(rows, Division("y", k)).argmax())
+    return True
 
 
 @dataclass(frozen=True)
@@ -46,9 +40,10 @@ class Placements:
         sample = in_memory(_thinned(rows.only(["w"], score=score), _RANK_SAMPLE))
         shares = np.arange(1, _RANK_BANDS) / _RANK_BANDS
         bands = Bands(np.unique(Ordering.of(sample, "score").quantiles(shares)))
-        code = bands.code(score).cast(pl.UInt8) + _code(pl.col("y") == event, _RANK_BANDS)
-        codes, classes = rows.select(code.alias(name)).stored(), Division(name, 2 * _RANK_BANDS)
-        weights = _weights(rows.beside(codes), classes).reshape(2, -1)
+        code = bands.code(score) + as_count(pl.col("y") == event) * _RANK_BANDS
+        codes = rows.select(code.cast(pl.UInt8).alias(name)).stored()
+        classes = Division(name, 2 * _RANK_BANDS)
+        weights = weights_in(rows.beside(codes), classes).reshape(2, -1)
         sizes = np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
         others, events = (weights.cumsum(axis=1) - weights / 2) / sizes
         placements = np.array([1 - events, others]) - weights[1] @ others / sizes[1]
@@ -76,16 +71,16 @@ class Decisions:
     @classmethod
     def of(cls, subjects: Mapping[int, Subject], event: int, name: str) -> Self:
         rows, y = side_by_side(list(subjects.values()), ["w"], "prediction"), pl.col("y")
-        code = _code(y == event, 1)
+        code = as_count(y == event)
         for i in range(len(subjects)):
             code = code * len(_CALLS)
             if f"{i}:prediction" in rows:
                 said = pl.col(f"{i}:prediction")
                 confused = (said != y) & (said != event) & (y != event)
-                code = code + _code(said == event, _FLAGGED) + _code(confused, _CONFUSED)
-        codes = rows.select(code.alias(name)).stored()
+                code += as_count(said == event) * _FLAGGED + as_count(confused) * _CONFUSED
+        codes = rows.select(code.cast(pl.UInt8).alias(name)).stored()
         classes = Division(name, 2 * len(_CALLS) ** len(subjects))
-        return cls(list(subjects), codes, classes, _weights(rows.beside(codes), classes))
+        return cls(list(subjects), codes, classes, weights_in(rows.beside(codes), classes))
 
     def signal(self, model: int, kind: str) -> Floats:
         """Its value for each class."""

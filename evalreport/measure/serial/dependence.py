@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from evalreport.engine import Rows
-from evalreport.engine.divisions import WHOLE, Division, Floats, Ints, cell_of
+from evalreport.engine.divisions import WHOLE, Division, Floats, Ints, cell_of, renumbered
 from evalreport.engine.totals import Sums, add_up_sparse
 from evalreport.measure.inference.clusters import design_effects
 from evalreport.measure.serial.dates import Dates, cut_at_breaks
@@ -92,10 +92,10 @@ class TimeSeries:
         self._cells: list[Cells] = []
         if "day" not in rows:
             return
-        self._rows, day = rows.filter(pl.col("day").is_not_null()), pl.col("day")
-        ends = rows.select(day.min().append(day.max())).collect()["day"].drop_nulls().to_numpy()
-        if len(ends):
-            self._arrange(int(ends.min()), int(ends.max()))
+        self._rows = rows.filter(pl.col("day").is_not_null())
+        first, last = rows.extremes(pl.col("day"))
+        if first is not None:
+            self._arrange(first, last)
 
     def _arrange(self, first: int, last: int) -> None:
         """Number the dates, and tell periods from the divisions that need sums of their own."""
@@ -155,16 +155,13 @@ class TimeSeries:
         if not self._cells or "cluster" not in self._rows:
             return found
         effects = {key: np.ones(self._places) for key in found}
-        first = 0
-        for division in self.divisions:
-            places = np.arange(first, first + division.size)
-            first += division.size
-            keys = [key for key in found if found[key].at(places).found]
+        for division in renumbered(self.divisions):
+            keys = [key for key in found if found[key].at(division.places).found]
             for start in range(0, len(keys), SIGNALS_A_PASS):
                 some = keys[start : start + SIGNALS_A_PASS]
                 own = design_effects(self._rows, division, [by_row(signals[key]) for key in some])
                 for key, effect in zip(some, own, strict=True):
-                    effects[key][places] = effect
+                    effects[key][division.places] = effect
         return {key: found[key].diluted(1 / effects[key]) for key in found}
 
     def _dependence(self, grids: Mapping[Division, Grid], suspected: bool) -> Dependence:

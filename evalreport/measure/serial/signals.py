@@ -177,8 +177,8 @@ class _Errors:
 
     @cached_property
     def _is_constant(self) -> bool:
-        ends = self._rows.select(self._said.min().append(self._said.max())).collect()
-        return ends.drop_nulls().n_unique() == 1
+        lowest, highest = self._rows.extremes(self._said)
+        return bool(lowest == highest)
 
 
 def _of_error(kind: str, y: pl.Expr, said: pl.Expr, error: pl.Expr) -> pl.Expr:

@@ -9,16 +9,16 @@ import polars as pl
 from evalreport.engine import Rows
 from evalreport.engine.divisions import Division, Floats
 from evalreport.engine.ordering import VALUE, Ordering
-from evalreport.engine.totals import WEIGHT, Sums, add_up, product_name
+from evalreport.engine.totals import WEIGHT, Sums, add_up
 from evalreport.measure.inference.counts import Events
 from evalreport.measure.inference.intervals import MIN_UNITS, Sampling, t_quantile, wilson
+from evalreport.measure.inference.means import effective_count, products_for, variance_about_mean
 from evalreport.measure.inference.repeats import copies
 from evalreport.measure.serial.dependence import dependence_of
 from evalreport.measure.subjects import DESIGN
 
 BANDS = 10
 EXTREMES = {"highest": (pl.col(VALUE), "max"), "minus_lowest": (-pl.col(VALUE), "max")}
-_PAIRS = [("observed", "observed"), ("observed", "weight"), ("weight", "weight")]
 
 
 @dataclass(frozen=True)
@@ -65,10 +65,10 @@ def band_table(
     p = pl.lit(0.0) if stated is None else stated.cast(pl.Float64)
     terms = {"observed": (hit, "sum"), "expected": (p, "sum"), "zero_targets": (~hit, "count")}
     terms |= {"weight": WEIGHT, **EXTREMES}
-    sums = add_up(rows, [bands], Sums(terms, _PAIRS if level else ()))
+    sums = add_up(rows, [bands], Sums(terms, products_for("observed") if level else ()))
     observed, weight = sums["observed"], sums["weight"]
     with np.errstate(all="ignore"):
-        found = {
+        columns = {
             "lowest": -sums["minus_lowest"],
             "highest": sums["highest"],
             "observed": observed / weight,
@@ -77,8 +77,8 @@ def band_table(
             "lift": observed / weight / (observed.sum() / weight.sum()),
         }
         if level:
-            found |= _rate_test(sums, _noise(rows, bands, sums, hit.cast(pl.Float64) - p), level)
-    table = laid_out(sums["n"], weight, found)
+            columns |= _rate_test(sums, _noise(rows, bands, sums, hit.cast(pl.Float64) - p), level)
+    table = laid_out(sums["n"], weight, columns)
     return table.drop("predicted", "p_value", strict=False) if stated is None else table
 
 
@@ -90,20 +90,10 @@ def laid_out(n: Floats, weight: Floats, columns: dict[str, Floats]) -> pl.DataFr
 
 def _noise(rows: Rows, bands: Division, sums: dict[str, Floats], error: pl.Expr) -> Sampling:
     """The noise in each band's observed total."""
-    yy, yw, ww = (sums[product_name(*pair)] for pair in _PAIRS)
-    rate, times = sums["observed"] / sums["weight"], copies(rows, [bands])
-    serial = dependence_of(rows, [bands], error)
-    variance = np.maximum(yy - 2 * rate * yw + rate * rate * ww, 0) * times * serial.factor
-    units = sums["weight"] ** 2 / ww / times
-    return Sampling(
-        variance,
-        units,
-        units,
-        "cluster" in rows,
-        copies=times,
-        dependence=serial.factor,
-        most_df=serial.df,
-    )
+    times = copies(rows, [bands])
+    variance, units = variance_about_mean(sums, "observed"), effective_count(sums) / times
+    noise = Sampling(variance, units, units, "cluster" in rows, copies=times)
+    return noise.widened(dependence_of(rows, [bands], error))
 
 
 def _rate_test(sums: dict[str, Floats], noise: Sampling, level: float) -> dict[str, Floats]:

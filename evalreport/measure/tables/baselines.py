@@ -11,6 +11,8 @@ from evalreport.measure.pairing import same_cases
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import DESIGN, Subject
 
+_TEST = ("difference", "low", "high", "p_value")
+
 
 class Constant(NamedTuple):
     """A model that says the same of every case.
@@ -56,6 +58,3 @@ def baselines(subjects: Sequence[Subject], paired: bool, plan: Plan) -> Iterator
                     row |= {name: getattr(gaps[key], name)[0] for name in _TEST}
                 if key in planned:
                     yield row
-
-
-_TEST = ("difference", "low", "high", "p_value")

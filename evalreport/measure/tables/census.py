@@ -6,11 +6,11 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from evalreport.cases import Cases, Model
+from evalreport.cases import Cases
 from evalreport.config import Config
 from evalreport.engine import Rows
-from evalreport.engine.divisions import WHOLE, Division, Floats
-from evalreport.engine.totals import Sums, Terms, add_up
+from evalreport.engine.divisions import WHOLE, Division, Floats, as_count
+from evalreport.engine.totals import Sums, add_up
 from evalreport.measure.inference.intervals import MIN_TRIALS
 from evalreport.measure.places import divisions_of, place_names
 from evalreport.metrics import Metric
@@ -19,6 +19,7 @@ from evalreport.results.tables import METRICS, MIN_ROWS, conform
 from evalreport.task import TASKS
 
 _KNOWN = pl.col("y").is_not_null()
+_SET_ASIDE = pl.col("set_aside")
 
 
 def is_complete(cases: Cases) -> bool:
@@ -30,17 +31,12 @@ def is_complete(cases: Cases) -> bool:
 def census(cases: Cases) -> pl.DataFrame:
     """The `groups` table. A period that awaits its outcomes counts in its own row alone."""
     if is_complete(cases):
-        counts = _scored(cases, cases.models[0])
-        parts = [counts.with_columns(cases="n", awaiting=0, unscored=0, scored_share=1.0)]
-        parts *= len(cases.models)
+        counts = _count(cases, cases.models[0].rows)
+        parts = [_share_of(counts, counts)] * len(cases.models)
     else:
-        held, unscored = _held(cases), pl.col("held") - pl.col("scored")
-        part = (pl.col("scored_weight") / pl.col("weight")).clip(0, 1)
-        share = pl.when(pl.col("n") == pl.col("cases")).then(1.0).otherwise(part)
-        parts = [
-            _scored(cases, model).hstack(held).with_columns(unscored=unscored, scored_share=share)
-            for model in cases.models
-        ]
+        population = cases.population
+        held = _count(cases, population.filter(~_SET_ASIDE), population.filter(_SET_ASIDE))
+        parts = [_share_of(_count(cases, m.rows, m.pending), held) for m in cases.models]
     names = place_names(cases.groupings).with_columns(**_period_flags(cases))
     rarer = pl.min_horizontal("events", pl.col("n") - pl.col("events"))
     few_events = rarer < MIN_TRIALS if TASKS[cases.task].outcome == "event" else pl.lit(False)
@@ -69,54 +65,44 @@ def _period_flags(cases: Cases) -> dict[str, pl.Expr]:
     }
 
 
-def _by_place(cases: Cases, rows: Rows, terms: Terms) -> pl.DataFrame:
-    return pl.DataFrame(add_up(rows, divisions_of(cases.groupings), Sums(terms)))
+def _count(cases: Cases, due: Rows, set_aside: Rows | None = None) -> pl.DataFrame:
+    """By place: the `cases` with an outcome, their `weight` and `events`, and those `awaiting` one.
 
-
-def _scored(cases: Cases, model: Model) -> pl.DataFrame:
-    """The model's measured cases, `n`, their events and weight, and all that it `scored`."""
-    terms = {"known": (_KNOWN, "count"), "scored_weight": (_KNOWN, "sum")}
+    Rows that are set aside count in their own period only, but in `n` everywhere.
+    """
+    terms = {"cases": (_KNOWN, "count"), "weight": (_KNOWN, "sum"), "awaiting": (~_KNOWN, "count")}
     if TASKS[cases.task].outcome == "event":
         terms["events"] = (pl.col("y"), "count")
-    found = _by_place(cases, model.rows, terms)
-    if model.pending is not None:
-        own_period = pl.lit(_in_time(cases))
-        found += _by_place(cases, model.pending, terms).with_columns(pl.exclude("n") * own_period)
-    return found.rename({"n": "scored", "known": "n"})
+    divisions, stacks = divisions_of(cases.groupings), _stacks(cases, due)
+    counts = add_up(due, divisions, Sums(terms), stacks)
+    if set_aside is not None:
+        is_period = _in_time(cases).to_numpy()[:, None]
+        for name, more in add_up(set_aside, divisions, Sums(terms), stacks).items():
+            counts[name] += more if name == "n" else more * is_period
+    return pl.DataFrame({name: by_stack.max(axis=1) for name, by_stack in counts.items()})
 
 
-def _held(cases: Cases) -> pl.DataFrame:
-    """The `cases` with an outcome and their `weight`, those `awaiting` one, and all rows `held`."""
-    due = ~pl.col("set_aside")
-    terms = {
-        "due": (due, "count"),
-        "known": (_KNOWN, "count"),
-        "judged": (_KNOWN & due, "count"),
-        "known_weight": (_KNOWN, "sum"),
-        "judged_weight": (_KNOWN & due, "sum"),
-    }
-    sums = add_up(cases.population, divisions_of(cases.groupings), Sums(terms), _stacks(cases))
-    period = _in_time(cases).to_numpy()[:, None]
-    found = {
-        "held": sums["n"],
-        "cases": np.where(period, sums["known"], sums["judged"]),
-        "weight": np.where(period, sums["known_weight"], sums["judged_weight"]),
-        "awaiting": np.where(period, sums["n"] - sums["known"], sums["due"] - sums["judged"]),
-    }
-    return pl.DataFrame({name: counts.max(axis=1) for name, counts in found.items()})
+def _share_of(scored: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
+    """A model's counts, set against those of all the cases."""
+    share = (scored["weight"] / held["weight"]).clip(0, 1)
+    return scored.with_columns(
+        *held["cases", "awaiting"],
+        n=scored["cases"],
+        unscored=held["n"] - scored["n"],
+        scored_share=pl.when(scored["cases"] == held["cases"]).then(1.0).otherwise(share),
+    )
 
 
-def _stacks(cases: Cases) -> Division:
+def _stacks(cases: Cases, rows: Rows) -> Division:
     """Without an id, stacked models do not say which cases they share. The largest then counts."""
-    return Division("model", len(cases.models)) if "model" in cases.population else WHOLE
+    return Division("model", len(cases.models)) if "model" in rows else WHOLE
 
 
-def class_position(rows: Rows) -> pl.Expr:
-    """Each row's place in `Cases.classes`, where the event comes first."""
-    y = pl.col("y")
+def by_class(rows: Rows, k: int) -> tuple[Rows, Division]:
+    """The rows, divided in the order of `Cases.classes`, where the event comes first."""
     if rows.schema["y"] == pl.Boolean:
-        return pl.when(y).then(pl.lit(0, pl.UInt8)).otherwise(pl.lit(1, pl.UInt8))
-    return y
+        return rows.with_columns(position=as_count(~pl.col("y"))), Division("position", k)
+    return rows, Division("y", k)
 
 
 def class_coverage(cases: Cases) -> Iterator[pl.DataFrame]:
@@ -124,14 +110,13 @@ def class_coverage(cases: Cases) -> Iterator[pl.DataFrame]:
     if not cases.classes or is_complete(cases):
         return
 
-    def by_class(rows: Rows, within: Division | None = None) -> Floats:
-        placed = rows.with_columns(position=class_position(rows))
-        return add_up(placed, [Division("position", len(cases.classes))], Sums({}), within)["n"]
+    def sizes(rows: Rows) -> Floats:
+        rows, classes = by_class(rows, len(cases.classes))
+        return np.asarray(add_up(rows, [classes], Sums({}), _stacks(cases, rows))["n"].max(axis=1))
 
-    judged = cases.population.filter(_KNOWN, ~pl.col("set_aside"))
-    held = by_class(judged, _stacks(cases)).max(axis=1)
+    held = sizes(cases.population.filter(_KNOWN, ~_SET_ASIDE))
     for model in cases.models:
-        counts = {"class": cases.classes, "n": by_class(model.rows), "cases": held}
+        counts = {"class": cases.classes, "n": sizes(model.rows), "cases": held}
         yield pl.DataFrame({"model": model.name, **counts}).filter(pl.col("cases") > 0)
 
 
@@ -143,16 +128,16 @@ def data_metrics(
     if SCORED_SHARE.key in config.named_metrics or (lacks_some and not config.metrics):
         yield _rows(SCORED_SHARE, groups.filter(pl.col("cases") > 0))
     if DATA_AGE.key in config.named_metrics:
-        days = _by_place(cases, cases.population, {"latest_day": (pl.col("day"), "max")})
-        latest = pl.when(pl.col("latest_day").is_finite()).then("latest_day")
-        places = place_names(cases.groupings).hstack(days.select(latest))
-        found = groups.join(places, ["by", "group"], nulls_equal=True, maintain_order="left")
-        yield _rows(DATA_AGE, found.with_columns(today=pl.lit(today).cast(pl.Int32)))
+        latest = Sums({"day": (pl.col("day"), "max")})
+        days = pl.Series(add_up(cases.population, divisions_of(cases.groupings), latest)["day"])
+        places = place_names(cases.groupings).with_columns(latest_day=days.replace(-np.inf, None))
+        dated = groups.join(places, ["by", "group"], nulls_equal=True, maintain_order="left")
+        yield _rows(DATA_AGE, dated.with_columns(today=pl.lit(today).cast(pl.Int32)))
 
 
 def _rows(metric: Metric, totals: pl.DataFrame) -> pl.DataFrame:
     numbers = totals.with_columns(pl.col(metric.totals).cast(pl.Float64))
-    found = numbers.with_columns(
+    rows = numbers.with_columns(
         metric=pl.lit(metric.key), value=metric.expression(), note=metric.note()
     )
-    return conform(found, METRICS)
+    return conform(rows, METRICS)

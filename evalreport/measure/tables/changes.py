@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from evalreport.engine.divisions import Ints
-from evalreport.measure.inference.pooling import Series
+from evalreport.measure.inference.pooling import GroupTotals
 from evalreport.results.tables import MIN_ROWS
 
 _EVERY_RUN = 60
@@ -17,7 +17,7 @@ _WORTH_KEEPING = 0.05
 IS_LARGE = (pl.col("n") >= MIN_ROWS) & (pl.col("rest_n") >= MIN_ROWS)
 
 
-def changes(series: Series, level: float) -> Iterator[pl.DataFrame]:
+def changes(series: GroupTotals, level: float) -> Iterator[pl.DataFrame]:
     """The periods that differ most from the others, then those of the rest, and so on.
 
     Each find has a row for each of its periods, and a p that allows for the search. Periods that
@@ -35,7 +35,7 @@ def changes(series: Series, level: float) -> Iterator[pl.DataFrame]:
         yield contrast.with_columns(run=number).join(periods, how="cross").sort("place")
 
 
-def _clearest(series: Series, level: float) -> tuple[pl.DataFrame, Ints] | None:
+def _clearest(series: GroupTotals, level: float) -> tuple[pl.DataFrame, Ints] | None:
     """The contrast of the periods that differ most, in a row or scattered, and their positions."""
     size, each = len(series), np.arange(len(series))
     alone = series.contrasts(each, each + 1, level)["z"].fill_null(0).to_numpy()
@@ -59,14 +59,14 @@ def _clearest(series: Series, level: float) -> tuple[pl.DataFrame, Ints] | None:
     return best, np.sort(positions[best["start"][0] : best["stop"][0]])
 
 
-def _in_a_row(series: Series, level: float) -> pl.DataFrame:
+def _in_a_row(series: GroupTotals, level: float) -> pl.DataFrame:
     starts, stops = _runs(len(series))
     return series.contrasts(starts, stops, level).with_columns(
         start=starts, stop=stops, in_a_row=True, holds_last=stops == len(series), ways=1.0
     )
 
 
-def _scattered(series: Series, order: Ints, level: float) -> pl.DataFrame:
+def _scattered(series: GroupTotals, order: Ints, level: float) -> pl.DataFrame:
     """The lowest few periods and the highest few, each the pick of all the `ways` to take so many.
 
     Their variance is that of periods in a row, which is the most that dependence can make it.
@@ -94,10 +94,10 @@ def _runs(size: int) -> tuple[Ints, Ints]:
     return np.append(each, each[1:-1]), np.append(each + 1, np.full(size - 2, size))
 
 
-def _worse(series: Series) -> pl.Expr:
+def _worse(series: GroupTotals) -> pl.Expr:
     metric, value, rest = series.metric, pl.col("value"), pl.col("rest")
     if metric.ideal is not None:
         return (value - metric.ideal).abs() > (rest - metric.ideal).abs()
     if metric.better is None:
-        return pl.col("n") < 0
+        return pl.repeat(False, pl.len())
     return value < rest if metric.better == "higher" else value > rest

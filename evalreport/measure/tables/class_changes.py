@@ -7,13 +7,15 @@ import polars as pl
 
 from evalreport.cases import Cases
 from evalreport.engine import Rows
-from evalreport.engine.divisions import Division, Floats
-from evalreport.engine.totals import WEIGHT, Sums, add_up, product_name
-from evalreport.measure.inference.intervals import normal_quantile
+from evalreport.engine.divisions import Floats
+from evalreport.engine.totals import WEIGHT, Sums, add_up
+from evalreport.measure.inference.intervals import binomial_test, normal_quantile
+from evalreport.measure.inference.means import effective_count, products_for, variance_about_mean
+from evalreport.measure.inference.repeats import copies
 from evalreport.measure.pairing import on_common_cases
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import DESIGN, Subject, side_by_side
-from evalreport.measure.tables.census import class_position
+from evalreport.measure.tables.census import by_class
 
 
 def class_comparisons(
@@ -28,14 +30,14 @@ def class_comparisons(
         return
     with np.errstate(all="ignore"):
         test = _paired if cases.paired else _unpaired
-        found, se, p_value = test(champion, challenger, plan.k)
-    found["difference"] = found["value"] - found["against_value"]
+        columns, se, p_value = test(champion, challenger, plan.k)
+    columns["difference"] = columns["value"] - columns["against_value"]
     if plan.intervals:
         reach = normal_quantile(plan.level) * se
-        low, high = np.clip([found["difference"] - reach, found["difference"] + reach], -1, 1)
-        found |= {"low": low, "high": high, "p_value": p_value}
+        low, high = np.clip([columns["difference"] - reach, columns["difference"] + reach], -1, 1)
+        columns |= {"low": low, "high": high, "p_value": p_value}
     names = {"model": challenger.name, "against": champion.name, "metric": "sensitivity"}
-    yield pl.DataFrame({**names, "class": cases.classes, **found}).filter(pl.col("n") > 0)
+    yield pl.DataFrame({**names, "class": cases.classes, **columns}).filter(pl.col("n") > 0)
 
 
 _Test = tuple[dict[str, Floats], Floats, Floats]
@@ -45,23 +47,18 @@ _Test = tuple[dict[str, Floats], Floats, Floats]
 def _means(rows: Rows, k: int, tested: str, **columns: pl.Expr) -> dict[str, Floats]:
     """Each column's mean in each class, with the variance of one and the effective cases."""
     terms = {name: (column, "sum") for name, column in columns.items()} | {"weight": WEIGHT}
-    pairs = [(tested, tested), (tested, "weight"), ("weight", "weight")]
-    placed = rows.with_columns(position=class_position(rows))
-    sums = add_up(placed, [Division("position", k)], Sums(terms, pairs))
-    xx, xw, ww = (sums[product_name(a, b)] for a, b in pairs)
-    weight, means = sums["weight"], {name: sums[name] / sums["weight"] for name in columns}
-    mean = means[tested]
-    variance = np.maximum(xx - 2 * mean * xw + mean * mean * ww, 0) / weight**2
-    repeats = rows.n_unique("repeat") if "repeat" in rows else 1
-    units = weight**2 / ww / repeats
+    rows, classes = by_class(rows, k)
+    sums = add_up(rows, [classes], Sums(terms, products_for(tested)))
+    repeats = copies(rows, [classes])
+    variance = variance_about_mean(sums, tested) / sums["weight"] ** 2 * repeats
+    units = effective_count(sums) / repeats
+    means = {name: sums[name] / sums["weight"] for name in columns}
     # Where no case differs, the next one still could.
-    return means | {"n": sums["n"], "variance": variance * repeats + 1 / units**2, "units": units}
+    return means | {"n": sums["n"], "variance": variance + 1 / units**2, "units": units}
 
 
 def _paired(champion: Subject, challenger: Subject, k: int) -> _Test:
     """McNemar's exact test, on the effective number of cases that only one model catches."""
-    from scipy.special import betainc
-
     rows = side_by_side([champion, challenger], DESIGN, "prediction")
     old, new = (pl.col(f"{i}:prediction") == pl.col("y") for i in range(2))
     change = pl.when(new == old).then(0.0).when(new).then(1.0).otherwise(-1.0)
@@ -71,10 +68,9 @@ def _paired(champion: Subject, challenger: Subject, k: int) -> _Test:
     discordant = gained + lost
     spread = means["variance"] - 1 / means["units"] ** 2 + gain**2 / means["units"]
     cases = np.minimum(discordant / spread, means["units"])
-    fewer, more = np.sort([gained * cases, lost * cases], axis=0).clip(0)
-    p_value = np.where(discordant > 0, np.minimum(2 * betainc(more, fewer + 1, 0.5), 1), 1)
-    found = {"n": means["n"], "value": means["old"] + gain, "against_value": means["old"]}
-    return found, np.sqrt(means["variance"]), p_value
+    p_value = binomial_test((gained * cases).clip(0), (lost * cases).clip(0))
+    columns = {"n": means["n"], "value": means["old"] + gain, "against_value": means["old"]}
+    return columns, np.sqrt(means["variance"]), p_value
 
 
 def _unpaired(champion: Subject, challenger: Subject, k: int) -> _Test:
@@ -86,5 +82,5 @@ def _unpaired(champion: Subject, challenger: Subject, k: int) -> _Test:
     pooled = (old["caught"] + new["caught"]) / 2
     shared = pooled * (1 - pooled) * (1 / old["units"] + 1 / new["units"])
     se = np.sqrt(np.maximum(old["variance"] + new["variance"], shared))
-    found = {"n": new["n"], "value": new["caught"], "against_value": old["caught"]}
-    return found, se, 2 * ndtr(-np.abs(new["caught"] - old["caught"]) / se)
+    columns = {"n": new["n"], "value": new["caught"], "against_value": old["caught"]}
+    return columns, se, 2 * ndtr(-np.abs(new["caught"] - old["caught"]) / se)

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from evalreport.cases import MISSING_GROUP, Cases, Grouping
-from evalreport.engine.divisions import WHOLE, Division
+from evalreport.engine.divisions import WHOLE, Division, Ints
 from evalreport.measure.estimates import Estimate, estimate
-from evalreport.measure.inference.pooling import Series, Sums
+from evalreport.measure.inference.pooling import GroupTotals
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
 from evalreport.measure.tables.changes import IS_LARGE, changes
@@ -20,54 +20,46 @@ def contrasts(
     cases: Cases, subject: Subject, estimates: Mapping[str, Estimate], plan: Plan
 ) -> Iterator[tuple[str, pl.DataFrame]]:
     """One model's rows of the `contrasts` and `changes` tables, from its estimates by key."""
-    defined = [key for key, found in estimates.items() if np.isfinite(found.value[0])]
+    defined = [key for key, one in estimates.items() if np.isfinite(one.value[0])]
     strength = [key for key in plan.task.strength if key in defined][:1]
     for grouping, division in zip(cases.groupings, plan.divisions[1:], strict=True):
-        keys = [key for key in (*strength, "rse", plan.task.level) if key]
         is_time = grouping.kind == "time"
-        keys += ["prevalence"] if is_time else []
-        keys = [key for key in keys if key in defined and estimates[key].noise]
+        wanted = [*strength, "rse", plan.task.level, *(["prevalence"] if is_time else [])]
+        keys = [key for key in wanted if key in defined and estimates[key].noise]
+        places = division.places
+        if is_time and grouping.labels[-1] == MISSING_GROUP:
+            places = places[:-1]
         merged = _periods_in_a_block(estimates[keys[0]], division) if keys and is_time else 0
         if merged > 1:
             yield from _in_blocks(subject, grouping, merged, keys, plan)
         for key in keys:
-            found = estimates[key]
-            with np.errstate(all="ignore"):
-                series = _series(found, grouping, division, _means(key, estimates, plan))
-                tables = [("contrasts", _each(found, series, plan))] if len(series) > 1 else []
-                if merged == 1:
-                    tables += [("changes", run) for run in changes(series, plan.level)]
+            groups = _totals(key, estimates, places, plan)
+            tables = [("contrasts", _each(estimates[key], groups, plan))] if len(groups) > 1 else []
+            if merged == 1:
+                tables += [("changes", run) for run in changes(groups, plan.level)]
             for name, rows in tables:
                 labels = pl.Series("group", grouping.labels).gather(rows["place"] - division.first)
                 yield name, rows.with_columns(labels, by=pl.lit(grouping.name), metric=pl.lit(key))
 
 
-def _means(key: str, estimates: Mapping[str, Estimate], plan: Plan) -> Sums:
-    """The totals that give what is predicted and observed, to go with a metric of their gap."""
-    if key != plan.task.level or "observed_expected" not in estimates:
-        return {}
-    totals = estimates["observed_expected"].totals
-    return {name: totals[name] for name in ("observed", "expected")}
+def _totals(key: str, estimates: Mapping[str, Estimate], places: Ints, plan: Plan) -> GroupTotals:
+    """A metric of the gap between predicted and observed comes with the totals of those two."""
+    means = {}
+    if key == plan.task.level and "observed_expected" in estimates:
+        totals = estimates["observed_expected"].totals
+        means = {name: totals[name] for name in ("observed", "expected")}
+    return GroupTotals.of(estimates[key], np.isin(estimates[key].places, places), means)
 
 
-def _series(found: Estimate, grouping: Grouping, division: Division, means: Sums) -> Series:
-    size = division.size
-    if grouping.kind == "time" and grouping.labels[-1] == MISSING_GROUP:
-        size -= 1
-    chosen = (found.places >= division.first) & (found.places < division.first + size)
-    return Series.of(found, chosen, means)
-
-
-def _each(found: Estimate, series: Series, plan: Plan) -> pl.DataFrame:
-    each = np.arange(len(series))
-    rows = series.contrasts(each, each + 1, plan.level).with_columns(place=series.places)
-    at = found.places.searchsorted(series.places)
+def _each(found: Estimate, groups: GroupTotals, plan: Plan) -> pl.DataFrame:
     assert found.noise is not None
-    dependence = np.broadcast_to(found.noise.dependence, found.places.shape)[at]
-    rows = rows.with_columns(z_independent=rows["z"] * np.sqrt(dependence))
-    if found.p_ideal is not None:
-        rows = rows.with_columns(p_ideal=found.p_ideal[at])
-    return rows.filter(IS_LARGE)
+    each, at = np.arange(len(groups)), found.places.searchsorted(groups.places)
+    rows = groups.contrasts(each, each + 1, plan.level)
+    return rows.with_columns(
+        place=groups.places,
+        z_independent=rows["z"] * np.sqrt(found.noise.dependence[at]),
+        p_ideal=found.p_ideal[at],
+    ).filter(IS_LARGE)
 
 
 def _periods_in_a_block(found: Estimate, time: Division) -> int:
@@ -93,11 +85,6 @@ def _in_blocks(
     [found] = estimate([subject.on(rows)], plan.only(*measured, divisions=(WHOLE, blocks)))
     estimates = {one.metric.key: one for one in found}
     for key in keys:
-        with np.errstate(all="ignore"):
-            series = Series.of(
-                estimates[key], estimates[key].places > 0, _means(key, estimates, plan)
-            )
-            runs = list(changes(series, plan.level))
-        for run in runs:
+        for run in changes(_totals(key, estimates, blocks.places, plan), plan.level):
             each = run.join(periods, "place").sort("code")
             yield "changes", each.with_columns(by=pl.lit(time.name), metric=pl.lit(key))

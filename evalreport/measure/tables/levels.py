@@ -9,7 +9,7 @@ import polars as pl
 
 from evalreport.engine import Rows
 from evalreport.engine.divisions import Division, Floats
-from evalreport.engine.totals import WEIGHT, Sums, add_up
+from evalreport.engine.totals import weights_in
 from evalreport.measure.estimates import Estimate, estimate
 from evalreport.measure.estimators.calibration import forecast
 from evalreport.measure.plan import Plan
@@ -25,48 +25,39 @@ def of_forecast(rows: Rows, plan: Plan) -> dict[str, Any]:
     return of_rate(_ratio(rows, *forecast(rows), plan))
 
 
-def _means(ratio: Estimate) -> dict[str, float]:
-    assert ratio.weight is not None
-    totals = {"predicted": ratio.totals["expected"], "observed": ratio.totals["observed"]}
-    return {name: total[0] / ratio.weight[0] for name, total in totals.items()} | {
-        "n": int(ratio.n[0])
+def of_rate(ratio: Estimate) -> dict[str, Any]:
+    """From observed over expected."""
+    predicted = ratio.totals["expected"][0] / ratio.weight[0]
+    return {
+        "n": int(ratio.n[0]),
+        "predicted": predicted,
+        "observed": ratio.totals["observed"][0] / ratio.weight[0],
+        "ratio": ratio.value[0],
+        "low": ratio.low[0] * predicted,
+        "high": np.minimum(ratio.high[0] * predicted, 1),
+        "p_value": ratio.p_ideal[0],
     }
 
 
+@np.errstate(all="ignore")
 def of_amounts(estimates: Mapping[str, Estimate]) -> dict[str, Any]:
-    bias, ratio, error, rse = (
-        estimates[key] for key in ("bias", "observed_expected", "rmse", "rse")
-    )
-    assert rse.weight is not None
-    with np.errstate(all="ignore"):
-        means = _means(ratio)
-        return means | {
-            "ratio": ratio.value[0],
-            "low": means["predicted"] - bias.high[0],
-            "high": means["predicted"] - bias.low[0],
-            "p_value": None if bias.p_ideal is None else bias.p_ideal[0],
-            "error": error.value[0],
-            "spread": np.sqrt(rse.totals["spread"][0] / rse.weight[0]),
-        }
+    """An amount takes its interval and test from the bias."""
+    means, bias, rse = of_rate(estimates["observed_expected"]), estimates["bias"], estimates["rse"]
+    return means | {
+        "low": means["predicted"] - bias.high[0],
+        "high": means["predicted"] - bias.low[0],
+        "p_value": bias.p_ideal[0],
+        "error": estimates["rmse"].value[0],
+        "spread": np.sqrt(rse.totals["spread"][0] / rse.weight[0]),
+    }
 
 
 def _ratio(rows: Rows, hit: pl.Expr, stated: pl.Expr, plan: Plan) -> Estimate:
     """Observed over expected hits, as if they were events."""
     as_events = Subject("", rows.only(DESIGN, y=hit, p=stated))
-    [[ratio]] = estimate(
-        [as_events], replace(plan, task=usual_task("event")).only("observed_expected")
-    )
+    for_events = replace(plan, task=usual_task("event"))
+    [[ratio]] = estimate([as_events], for_events.only("observed_expected"))
     return ratio
-
-
-def of_rate(ratio: Estimate) -> dict[str, Any]:
-    means = _means(ratio)
-    return means | {
-        "ratio": ratio.value[0],
-        "low": ratio.low[0] * means["predicted"],
-        "high": np.minimum(ratio.high[0] * means["predicted"], 1),
-        "p_value": None if ratio.p_ideal is None else ratio.p_ideal[0],
-    }
 
 
 def _column_sums(rows: Rows, columns: pl.Expr) -> Floats:
@@ -75,18 +66,16 @@ def _column_sums(rows: Rows, columns: pl.Expr) -> Floats:
 
 def of_classes(rows: Rows, classes: Sequence[str], plan: Plan) -> Iterator[dict[str, Any]]:
     """Every class's means. Only those that look off, taking the rows as independent, are tested."""
-    observed = add_up(rows, [Division("y", plan.k)], Sums({"weight": WEIGHT}))["weight"]
+    observed = weights_in(rows, Division("y", plan.k))
     w, f = (pl.col(name) if name in rows else pl.lit(1.0) for name in ("w", "f"))
     p = pl.col([f"p{j}" for j in range(plan.k)]).cast(pl.Float64)
     expected, variance = _column_sums(rows, p * w), _column_sums(rows, p * (1 - p) * (w * w / f))
     with np.errstate(all="ignore"):
         z = np.nan_to_num(np.abs(observed - expected) / np.sqrt(variance))
     suspects = [j for j in np.argsort(-z, kind="stable")[:_MOST_SUSPECTS] if z[j] > _SUSPECT_Z]
+    weight = observed.sum()
     for j, name in enumerate(classes):
-        means = {
-            "predicted": expected[j] / observed.sum(),
-            "observed": observed[j] / observed.sum(),
-        }
+        means = {"predicted": expected[j] / weight, "observed": observed[j] / weight}
         if j in suspects and plan.intervals:
             means = of_rate(_ratio(rows, pl.col("y") == j, pl.col(f"p{j}"), plan))
         yield means | {"class": name}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalreport.cases import Cases
+from evalreport.cases import MISSING_GROUP, Cases
 from evalreport.engine.divisions import WHOLE, Division
 from evalreport.engine.totals import Sums, add_up
 from evalreport.measure.estimates import Estimate
@@ -80,7 +80,7 @@ def disagreement(champion: Subject, other: Subject) -> Iterator[dict[str, Any]]:
 
 
 def _over_folds(frame: pl.DataFrame, fold: str, column: str) -> pl.DataFrame:
-    rows = frame.filter(pl.col("by") == fold, pl.col("group") != "(missing)")
+    rows = frame.filter(pl.col("by") == fold, pl.col("group") != MISSING_GROUP)
     values = pl.col("values").list
     return (
         rows.drop_nulls(column)
