@@ -85,16 +85,16 @@ def _expansion(count: int, power: int) -> tuple[list[tuple[int, ...]], Floats]:
     return choices, np.array([[len({*permutations(choice)})] for choice in choices], np.float64)
 
 
+@np.errstate(all="ignore")
 def _moment(gradient: Gradient, products: Products, power: int) -> Floats:
     """The sum of this power of the units' influences, or 0 if it cancels down to rounding error."""
     names, slopes = list(gradient), np.array(list(gradient.values()))
     choices, orderings = _expansion(len(names), power)
-    with np.errstate(all="ignore"):
-        terms = np.array([products(*(names[i] for i in choice)) for choice in choices]) * orderings
-        for factor in zip(*choices, strict=True):
-            terms *= slopes.take(factor, axis=0)
-        total = np.sum(terms, axis=0)
-        return np.where(np.abs(total) <= CANCELLED * np.abs(terms).sum(axis=0), 0.0, total)
+    terms = np.array([products(*(names[i] for i in choice)) for choice in choices]) * orderings
+    for factor in zip(*choices, strict=True):
+        terms *= slopes.take(factor, axis=0)
+    total = np.sum(terms, axis=0)
+    return np.where(np.abs(total) <= CANCELLED * np.abs(terms).sum(axis=0), 0.0, total)
 
 
 def variance(gradient: Gradient, products: Products) -> Floats:
@@ -112,10 +112,10 @@ def uncertainty(
 ) -> tuple[dict[str, Floats], dict[str, Gradient]]:
     """The variance and trials columns of each metric, and the gradients by metric key."""
     sizes = {name: np.sqrt(of(name, name)) for name in varying}
-    found = gradients([metric.value for metric in metrics], totals, sizes)
-    slopes = {metric.key: slope for metric, slope in zip(metrics, found, strict=True)}
-    columns = {Extra.VARIANCE.of(m): variance(slopes[m.key], of) for m in metrics}
-    return columns | trials(metrics, totals, sizes, of), slopes
+    slopes = gradients([metric.value for metric in metrics], totals, sizes)
+    by_key = {metric.key: slope for metric, slope in zip(metrics, slopes, strict=True)}
+    columns = {Extra.VARIANCE.of(m): variance(by_key[m.key], of) for m in metrics}
+    return columns | trials(metrics, totals, sizes, of), by_key
 
 
 def trials(
@@ -126,9 +126,9 @@ def trials(
     if not formulas:
         return {}
     sizes = {name: np.sqrt(of(name, name)) for name in varying}
-    found = gradients(list(formulas.values()), totals, sizes)
+    slopes = gradients(list(formulas.values()), totals, sizes)
     columns = {}
-    for column, gradient in zip(formulas, found, strict=True):
+    for column, gradient in zip(formulas, slopes, strict=True):
         total = sum(slope * totals[name] for name, slope in gradient.items())
         with np.errstate(all="ignore"):
             columns[column] = np.round(total**2 / variance(gradient, of), 6)

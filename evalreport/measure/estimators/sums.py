@@ -18,7 +18,7 @@ from evalreport.measure.subjects import DESIGN, Subject, side_by_side
 from evalreport.metrics import Metric, regression
 from evalreport.metrics.declare import Total, bind, parameters
 
-_SHARED = ("y", "centre")
+_SHARED = {"y", "centre"}
 """Columns that are the same for every model of one set of rows."""
 _SELF_SCALED = (regression.RMSE, regression.RMSLE, regression.RSE, regression.R2)
 
@@ -39,23 +39,19 @@ def estimate_sums(
     plain = tuple(metric for metric in metrics if metric not in centred)
     binned = [metric for metric in plan.metrics if metric.basis == "bins"]
     always = ["weight", "observed"] if centred else ["weight"]
-    names = [
-        [*always, *(n for m in s.able((*metrics, *binned)) for n in _needs(m, plan))]
-        for s in subjects
-    ]
-    names = [[n for n in own if n in declared and n not in about_centre] for own in names]
-    found = _Pass(subjects, plain, names, plan).totals()
-    if centred:
-        # A row's centre is the mean of its group, so these take a second pass.
-        again = [
-            n for m in centred for n in parameters(m.value) if plan.intervals or n in about_centre
-        ]
-        if plan.intervals:
-            again.append("weight")
-        means = found[0]["observed"] / found[0]["weight"]
-        second = _Pass(subjects, centred, [again] * len(subjects), plan).totals(means)
-        found = [more | totals for totals, more in zip(found, second, strict=True)]
-    return found
+    names = []
+    for subject in subjects:
+        needed = [*always, *(n for m in subject.able((*metrics, *binned)) for n in _needs(m, plan))]
+        names.append([name for name in needed if name in declared and name not in about_centre])
+    first = _Pass(subjects, plain, names, plan).totals()
+    if not centred:
+        return first
+    # A row's centre is the mean of its group, so these take a second pass.
+    again = [name for metric in centred for name in parameters(metric.value)]
+    again = [*again, "weight"] if plan.intervals else [n for n in again if n in about_centre]
+    means = first[0]["observed"] / first[0]["weight"]
+    second = _Pass(subjects, centred, [again] * len(subjects), plan).totals(means)
+    return [more | totals for totals, more in zip(first, second, strict=True)]
 
 
 def _needs(metric: Metric, plan: Plan) -> tuple[str, ...]:
@@ -88,8 +84,9 @@ class _Pass:
         """`centres` has each place's mean target, if a term needs it."""
         divisions = self.plan.divisions
         needed = [(i, name) for i, own in enumerate(self.names) for name in dict.fromkeys(own)]
-        own = {c for _, name in needed for c in parameters(self.declared[name].term)} - {*_SHARED}
-        table = side_by_side(self.subjects, [*DESIGN, *(d.column for d in divisions)], *sorted(own))
+        outputs = {c for _, name in needed for c in parameters(self.declared[name].term)}
+        shared = [*DESIGN, *(division.column for division in divisions)]
+        table = side_by_side(self.subjects, shared, *sorted(outputs - _SHARED))
         products = sorted({p for p in map(self._simplest, self._products()) if len(p) > 1})
 
         def sums_in(division: Division) -> Sums:
@@ -101,20 +98,19 @@ class _Pass:
             return Sums(terms, products)
 
         sums = add_up(table, divisions, sums_in(WHOLE) if centres is None else sums_in)
-        found = [
-            {name: sums[self._name(i, name)] for name in needed} | {"n": sums["n"]}
-            for i, needed in enumerate(self.names)
-        ]
-        for subject, totals in zip(self.subjects, found, strict=True):
+        by_model = []
+        for i, subject in enumerate(self.subjects):
             cutoff = subject.cutoff.value
             constants = self.plan.constants | {"threshold": np.nan if cutoff is None else cutoff}
+            totals = {name: sums[self._name(i, name)] for name in self.names[i]} | {"n": sums["n"]}
             totals |= {name: np.full(len(sums["n"]), value) for name, value in constants.items()}
+            by_model.append(totals)
         if self.plan.intervals:
-            self._add_uncertainty(found, sums)
-        return found
+            self._add_uncertainty(by_model, sums)
+        return by_model
 
     def _name(self, model: int, total: str) -> str:
-        shared = all(column in _SHARED for column in parameters(self.declared[total].term))
+        shared = _SHARED.issuperset(parameters(self.declared[total].term))
         return f":{total}" if shared else f"{model}:{total}:"
 
     def _varying(self, metric: Metric) -> list[str]:
@@ -137,23 +133,23 @@ class _Pass:
                 if self.skewed:
                     yield from combinations_with_replacement(sorted(names), 3)
 
-    def _add_uncertainty(self, found: list[dict[str, Floats]], sums: dict[str, Floats]) -> None:
+    def _add_uncertainty(self, by_model: list[dict[str, Floats]], sums: dict[str, Floats]) -> None:
         @cache
         def products(*factors: str) -> Floats:
             return sums[product_name(*self._simplest(factors))]
 
-        def own(model: int, a: str, b: str) -> Floats:
+        def of_model(model: int, a: str, b: str) -> Floats:
             return products(self._name(model, a), self._name(model, b))
 
         with np.errstate(all="ignore"):
             units = np.round(sums[":weight"] ** 2 / products(":weight", ":weight"), 6)
         first: dict[str, Gradient] = {}
-        for i, (totals, metrics) in enumerate(zip(found, self.uncertain, strict=True)):
+        for i, (totals, metrics) in enumerate(zip(by_model, self.uncertain, strict=True)):
             totals["units"] = units
             if not metrics:
                 continue
             names = {name: self._name(i, name) for m in metrics for name in self._varying(m)}
-            columns, slopes = delta.uncertainty(metrics, totals, names, partial(own, i))
+            columns, slopes = delta.uncertainty(metrics, totals, names, partial(of_model, i))
             totals |= columns
             for metric in metrics:
                 gradient = {names[name]: slope for name, slope in slopes[metric.key].items()}

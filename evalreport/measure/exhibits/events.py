@@ -8,7 +8,7 @@ import polars as pl
 
 from evalreport.engine.divisions import Floats
 from evalreport.engine.ordering import VALUE, Ordering
-from evalreport.measure.exhibits.request import Request, thinned
+from evalreport.measure.exhibits.request import Request
 from evalreport.measure.scale import Scale
 from evalreport.measure.subjects import Subject
 from evalreport.measure.tables.bands import band_table, in_bands
@@ -18,6 +18,8 @@ from evalreport.metrics import binary
 _CURVE_SHARES = np.concatenate([np.linspace(0, 1, 61), 1 - np.geomspace(1e-4, 0.05, 14)])
 _DRAWN_SHARES = np.array([0.002, 0.998])
 _HISTOGRAM_BINS = 40
+_DIGITS = 5
+"""Significant digits kept in points that are only drawn."""
 
 
 def exhibits(request: Request) -> Iterator[tuple[str, pl.DataFrame]]:
@@ -78,7 +80,7 @@ def _curve(counts: pl.DataFrame) -> pl.DataFrame:
         false_alarms=1 - binary.SPECIFICITY.expression(),
         precision=binary.PRECISION.expression(),
     )
-    return thinned(points)
+    return points.select(pl.all().round_sig_figs(_DIGITS))
 
 
 def _swept(grid: Floats, cutoff: float | None, scale: Scale) -> Floats:
@@ -97,7 +99,7 @@ def _sweep(counts: pl.DataFrame, thresholds: Floats, scale: Scale) -> pl.DataFra
         columns["net_benefit"] = (tp - fp * odds) / weight
         columns["treat_all"] = (tp + fn - (fp + tn) * odds) / weight
     points = counts.with_columns(threshold=thresholds).select(**columns)
-    return thinned(points).with_columns(threshold=thresholds)
+    return points.select(pl.all().round_sig_figs(_DIGITS), threshold=thresholds)
 
 
 def _histograms(counts: pl.DataFrame, edges: Floats, scale: Scale) -> pl.DataFrame:

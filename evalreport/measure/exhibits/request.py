@@ -9,9 +9,6 @@ from evalreport.measure.estimates import Estimate
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
 
-DIGITS = 5
-"""Significant digits kept in points that are only drawn."""
-
 
 @dataclass(frozen=True)
 class Request:
@@ -28,7 +25,3 @@ class Request:
     def level(self) -> float | None:
         """The confidence level, if there are intervals."""
         return self.plan.level if self.plan.intervals else None
-
-
-def thinned(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.with_columns(pl.col(pl.Float64).round_sig_figs(DIGITS))

@@ -1,6 +1,6 @@
 """The population stability index, and its test."""
 
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -19,10 +19,14 @@ from evalreport.measure.tables.bands import Bands
 _SHAPES = 4
 
 
-def stability(
-    base: Rows, rows: Rows, column: str, division: Division = WHOLE
-) -> Iterator[tuple[int, float, float]]:
-    """For each group of `division` that has rows: its code, its PSI against `base`, and p.
+class Shift(NamedTuple):
+    code: int
+    psi: float
+    p_value: float
+
+
+def stability(base: Rows, rows: Rows, column: str, division: Division = WHOLE) -> list[Shift]:
+    """Each group of `division` that has rows, against `base`.
 
     Numbers are cut at the deciles of `base`; classes are their own bands.
     """
@@ -55,7 +59,7 @@ def stability(
         directions = _orthonormal(shapes[: len(own) - 1, seen[i]] * own, own)
         chi2[i] = _corrected(residuals[i, seen[i]], directions, effects[:, code], dfs[:, code])
     p_values = chdtrc(np.maximum(bands_seen - 1, 1), chi2)
-    yield from zip(filled.tolist(), psi.tolist(), p_values.tolist(), strict=True)
+    return list(map(Shift, filled.tolist(), psi.tolist(), p_values.tolist()))
 
 
 def _counts(rows: Rows, bands: Division, division: Division) -> Floats:

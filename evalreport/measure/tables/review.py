@@ -40,8 +40,8 @@ def leaderboard(
     if len(subjects) > 1 and best.name not in comparisons["against"].head(1):
         others = [subject for subject in subjects if subject is not best]
         narrowed = plan.only(primary, divisions=plan.divisions if fold else (WHOLE,))
-        _, found = measure_against(best, others, cases.paired, narrowed)
-        comparisons = comparisons_frame(cases, found, best.name)
+        _, gaps = measure_against(best, others, cases.paired, narrowed)
+        comparisons = comparisons_frame(cases, gaps, best.name)
     tests = comparisons.filter(whole).select("model", "p_adjusted", gap="difference")
     p_value = pl.col("p_adjusted")
     if fold and plan.intervals and tests.height:
@@ -102,11 +102,11 @@ def fold_tests(cases: Cases, comparisons: pl.DataFrame, fold: str, level: float)
     """
     from scipy.special import chdtrc, stdtr
 
-    found = _over_folds(comparisons, fold, "difference").filter(pl.col("folds") > 1)
-    folds, mean, sd, size = (found[name].to_numpy() for name in ("folds", "mean", "sd", "size"))
-    noise = found["se"].list.eval(pl.element() ** 2).list.mean().to_numpy()
+    tests = _over_folds(comparisons, fold, "difference").filter(pl.col("folds") > 1)
+    folds, mean, sd, size = (tests[name].to_numpy() for name in ("folds", "mean", "sd", "size"))
+    noise = tests["se"].list.eval(pl.element() ** 2).list.mean().to_numpy()
     sizes = comparisons.filter(pl.col("by").is_null()).select("model", "metric", whole="n")
-    whole = found.join(sizes, ["model", "metric"], "left", maintain_order="left")["whole"]
+    whole = tests.join(sizes, ["model", "metric"], "left", maintain_order="left")["whole"]
     training = whole.to_numpy() / cases.rows_per_id - size
     with np.errstate(all="ignore"):
         # Seeds each score every case, so they share no training data with a test fold.
@@ -114,7 +114,7 @@ def fold_tests(cases: Cases, comparisons: pl.DataFrame, fold: str, level: float)
         reach = t_quantile(level, folds - 1.0) * se
         p_value = np.where(mean == 0, 1, 2 * stdtr(folds - 1.0, -np.abs(mean / se)))
         p_agreement = chdtrc(folds - 1.0, (folds - 1.0) * sd**2 / noise)
-    return found.with_columns(
+    return tests.with_columns(
         against=pl.lit(next(iter(comparisons["against"]), None), pl.String),
         difference=mean,
         low=mean - reach,
@@ -145,12 +145,12 @@ def reference_gaps(
     changes = comparisons_frame(cases, {subject.name: gaps}, subject.name).select(
         *place, "difference", "p_value", difference_low="low", difference_high="high"
     )
-    found = metrics_frame(cases, {subject.name: before}, narrowed)
+    values = metrics_frame(cases, {subject.name: before}, narrowed)
     if narrowed.per_class:
         sizes = add_up(subject.reference, [Division("y", plan.k)], Sums({}))["n"]
         of_class = pl.col("class").replace_strict(cases.classes, sizes.astype(int), default=None)
-        found = found.with_columns(n=of_class.fill_null(pl.col("n")))
-    yield found.join(changes, place, "left", nulls_equal=True, maintain_order="left")
+        values = values.with_columns(n=of_class.fill_null(pl.col("n")))
+    yield values.join(changes, place, "left", nulls_equal=True, maintain_order="left")
     if (share := subject.reference.height / cases.reference_rows) < 1:
         row = {"model": subject.name, "metric": SCORED_SHARE.key, "n": subject.reference.height}
         yield pl.DataFrame(row | {"value": share})

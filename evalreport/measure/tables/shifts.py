@@ -8,7 +8,7 @@ import polars as pl
 from evalreport.cases import MISSING_GROUP, Cases, Grouping
 from evalreport.engine import Rows
 from evalreport.engine.divisions import Division
-from evalreport.measure.inference.stability import stability
+from evalreport.measure.inference.stability import Shift, stability
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import DESIGN, Subject
 from evalreport.metrics.data import PSI
@@ -30,12 +30,12 @@ def shifts(
                 yield named | {"psi": psi, "p_value": p_value}
         for grouping, division in zip(cases.groupings, plan.divisions[1:], strict=True):
             if reference is not None and (grouping.kind == "time" or grouping.name == splits):
-                found = list(stability(reference, rows, column, division))
+                by_group = stability(reference, rows, column, division)
             elif grouping.kind == "time":
-                found = _against_the_earliest(rows, column, grouping, division)
+                by_group = _against_the_earliest(rows, column, grouping, division)
             else:
                 continue
-            for code, psi, p_value in found:
+            for code, psi, p_value in by_group:
                 place = {"by": grouping.name, "group": grouping.labels[code]}
                 yield named | place | {"psi": psi, "p_value": p_value}
 
@@ -48,27 +48,27 @@ def _with_pending(subject: Subject) -> Rows:
 
 def _against_the_earliest(
     rows: Rows, column: str, time: Grouping, division: Division
-) -> list[tuple[int, float, float]]:
+) -> list[Shift]:
     """Against the first quarter of the periods, less any that would make the others look odd."""
     period = pl.col(time.column)
     codes = rows.summary(lambda part: part.select(period.unique()), pl.LazyFrame.unique)
     dated = [code for code in codes.to_series().sort() if time.labels[code] != MISSING_GROUP]
     earliest = dated[: (len(dated) + 3) // 4]
 
-    def against(base: list[int]) -> list[tuple[int, float, float]]:
+    def against(base: list[int]) -> list[Shift]:
         earlier = rows.filter(period.is_in(base)).only([column, *DESIGN]).stored()
-        return list(stability(earlier, rows, column, division))
+        return stability(earlier, rows, column, division)
 
-    def shifted(found: list[tuple[int, float, float]]) -> int:
-        return sum(psi >= PSI for _, psi, _ in found)
+    def most_differ(by_period: list[Shift]) -> bool:
+        return 2 * sum(shift.psi >= PSI for shift in by_period) > len(dated)
 
-    found = against(earliest) if earliest else []
-    if len(earliest) < 2 or 2 * shifted(found) <= len(dated):
-        return found
-    overall = {code: psi for code, psi, _ in against(dated)}
+    against_all = against(earliest) if earliest else []
+    if len(earliest) < 2 or not most_differ(against_all):
+        return against_all
+    overall = {shift.code: shift.psi for shift in against(dated)}
     typical = sorted(earliest, key=overall.__getitem__)
     # Without the oddest, then without half, then with only the most typical.
     for kept in sorted({len(typical) - 1, len(typical) // 2, 1}, reverse=True):
-        if 2 * shifted(without := against(typical[:kept])) <= len(dated):
-            return without
-    return found
+        if not most_differ(against_some := against(typical[:kept])):
+            return against_some
+    return against_all
