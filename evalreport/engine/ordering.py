@@ -103,10 +103,9 @@ class Ordering:
         """The highest values that leave at most each share of the weight below them."""
         return self.quantiles_by(WHOLE, np.array([shares]))[0] if self.weight else np.array([])
 
-    def medians(self, division: Division = WHOLE) -> Floats:
-        """Each group's median: that of the table with every row repeated by its weight."""
-        shares = np.tile(MEDIAN, (division.size, 1))
-        return np.asarray(self.quantiles_by(division, shares).mean(axis=1))
+    def median(self) -> float:
+        """That of the table with every row repeated by its weight."""
+        return float(self.quantiles(np.array(MEDIAN)).mean())
 
     def quantiles_by(self, division: Division, shares: Floats) -> Floats:
         """With a row of shares for each group of a carried column. An empty group gives NaN."""

@@ -69,7 +69,8 @@ def _sort_packed(keys: NDArray[Any], room: int) -> NDArray[np.uint32]:
     keys <<= room
     keys |= positions
     keys.sort()
-    return np.bitwise_and(keys, (1 << room) - 1, out=positions, casting="unsafe")
+    np.bitwise_and(keys, (1 << room) - 1, out=positions, casting="unsafe")
+    return positions
 
 
 def _as_integers(values: NDArray[Any]) -> NDArray[np.uint64]:

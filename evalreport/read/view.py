@@ -51,7 +51,7 @@ class View:
 
     def rows(self, /, **columns: pl.Expr) -> Rows:
         rows = self._holding(columns.values())
-        return (rows if self.mask is None else rows.filter(self.mask)).select(**columns)
+        return (rows if self.mask is None else rows.filter(self.mask)).only([], **columns)
 
     def stored(self, /, **columns: pl.Expr) -> Rows:
         """The rows, to outlive the workspace. Its long columns of floats are not stored twice."""

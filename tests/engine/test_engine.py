@@ -12,6 +12,7 @@ from evalreport.engine.divisions import WHOLE, Division
 from evalreport.engine.ordering import Ordering
 from evalreport.engine.sorting import sorted_by_code, sorted_by_value
 from evalreport.engine.totals import Sums, add_up
+from evalreport.metrics.ordered import MEDIAN
 
 G, H = Division("g", 5), Division("h", 3)
 
@@ -88,4 +89,7 @@ def test_quantiles_are_those_of_the_repeated_rows(rows_of, weighted):
         assert own.reaching(cuts).tolist() == [(values >= cut).sum() for cut in cuts]
         assert own.lowest_two().tolist() == np.unique(values)[:2].tolist()
     medians = [np.median(x[g == code]) if code in g else np.nan for code in range(5)]
-    np.testing.assert_array_equal(ordering.medians(G), medians)
+    np.testing.assert_array_equal(
+        ordering.quantiles_by(G, np.tile(MEDIAN, (5, 1))).mean(1), medians
+    )
+    assert ordering.median() == np.median(x)

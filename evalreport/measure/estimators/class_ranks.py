@@ -10,7 +10,7 @@ import polars as pl
 from evalreport.engine import Rows, run
 from evalreport.engine.divisions import Division, Floats, cell_of, renumbered, smallest_unsigned
 from evalreport.engine.ordering import Ordering
-from evalreport.engine.totals import WEIGHT, Stages, Sums, add_up
+from evalreport.engine.totals import Stages, Sums, add_up, weights_in
 from evalreport.measure.estimators.fit import Fit, Influences, Sample, effective_sides
 from evalreport.measure.estimators.rank_influences import InfluenceTable
 from evalreport.measure.estimators.ranks import Ranked, rank
@@ -50,7 +50,7 @@ def estimate_class_ranks(subject: Subject, metrics: Sequence[Metric], sample: Sa
     means = {metric.key: MEANS[metric] for metric in metrics if metric in MEANS}
     per_class = [m for m in ranking.METRICS if m.key in {one.key for one in metrics} - {*means}]
     parts = list(dict.fromkeys([*per_class, *(mean.of for mean in means.values())]))
-    size = add_up(rows, sample.divisions, Sums({"size": WEIGHT}), Division("y", k))["size"]
+    size = weights_in(rows, *sample.divisions, within=Division("y", k))
     balanced = any(mean.balanced for mean in means.values())
     # Balanced weights differ from one division to the next.
     scopes = [(division,) for division in sample.divisions] if balanced else [sample.divisions]

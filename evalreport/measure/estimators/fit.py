@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-import numpy as np
 import polars as pl
 
 from evalreport.engine import Rows
 from evalreport.engine.divisions import Division, Floats
-from evalreport.engine.totals import Stages, Sums, add_up, product_name
+from evalreport.engine.totals import Stages, Sums, add_up
+from evalreport.measure.inference.means import effective_count
 from evalreport.measure.plan import Plan
 
 
@@ -73,11 +73,7 @@ def effective(rows: Rows, divisions: Sequence[Division], **chosen: pl.Expr) -> d
     """Kish's effective number of independent units among the rows that meet each condition."""
     terms = {name: (condition, "sum") for name, condition in chosen.items()}
     sums = add_up(rows, divisions, Sums(terms, [(name, name) for name in chosen]))
-    squares = {name: sums[product_name(name, name)] for name in chosen}
-    return {
-        name: (sums[name] ** 2 / np.where(squares[name] > 0, squares[name], 1)).round(6)
-        for name in chosen
-    }
+    return {name: effective_count(sums, name).round(6) for name in chosen}
 
 
 def effective_sides(rows: Rows, divisions: Sequence[Division]) -> dict[str, Floats]:

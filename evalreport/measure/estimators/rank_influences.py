@@ -47,7 +47,8 @@ class InfluenceTable:
 
         def field(side: str, formula: Formula, factor: Floats | float) -> Floats:
             values = found[f"{side} {formulas.index(formula)}"].to_numpy()
-            return np.nan_to_num(values * (_small_sample(totals[side]) * factor)[place])
+            scaled: Floats = values * (_small_sample(totals[side]) * factor)[place]
+            return np.nan_to_num(scaled)
 
         both = {
             name: np.append(field("others", *own), field("events", *own))

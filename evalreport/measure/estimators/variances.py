@@ -33,7 +33,7 @@ def add_variances(
 
     def sums_in(division: Division) -> Sums:
         derived: list[Mapping[str, pl.Expr]] = []
-        terms = {}
+        terms: dict[str, tuple[pl.Expr, str]] = {}
         for i, own in enumerate(influences):
             # Each model in turn works under plain names.
             names = _names(own, k if division.first < sample.classes_reported else 0)

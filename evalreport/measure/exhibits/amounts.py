@@ -88,7 +88,7 @@ def _middles(edges: Floats) -> Floats:
 def _near_zero(rows: Rows) -> pl.DataFrame:
     """The part of MAPE that comes from targets below a tenth of the median's size."""
     cases = rows.select("y", w="f") if "f" in rows else rows.select("y")
-    limit = Ordering.of(cases, pl.col("y").abs()).medians()[0] / 10
+    limit = Ordering.of(cases, pl.col("y").abs()).median() / 10
     small = pl.col("y").abs() < limit
     error = bind(regression.TOTALS["relative_error"].term)
     summed = {"all": error, "rest": pl.when(small).then(0).otherwise(error), "weight": ~small}
