@@ -91,6 +91,13 @@ def test_the_cases_do_not_depend_on_the_partitions(read, partitioned, shape):
     assert contents(read(table.write_csv(), **keys)) == whole
 
 
+def test_a_table_of_nothing_but_floats(read, values, partitioned):
+    partitioned(17)
+    cases = read(TABLE, target="s", prediction="t", task="regression")
+    assert values(cases) == {"y": TABLE["s"].to_list(), "prediction": TABLE["t"].to_list()}
+    assert cases.population.collect()["set_aside"].to_list() == [False] * ROWS
+
+
 def with_cells(table, column, cells):
     return table.with_columns(
         table[column].cast(pl.String).scatter(list(cells), list(cells.values()))
