@@ -105,8 +105,10 @@ class Scratch(os.PathLike[str]):
 
 def _place() -> Path:
     """The system's temporary folder, unless that is a RAM disk which the user did not choose."""
+    if chosen := os.environ.get("TMPDIR"):
+        return Path(chosen)
     usual, other = Path(tempfile.gettempdir()), _USUALLY_ON_DISK
-    if os.environ.get("TMPDIR") or not machine.is_ram_disk(usual):
+    if not machine.is_ram_disk(usual):
         return usual
     return other if os.access(other, os.W_OK) and not machine.is_ram_disk(other) else usual
 
@@ -117,7 +119,7 @@ def _faults() -> Iterator[None]:
         yield
     except OSError as error:
         cause = error.strerror or str(error).partition(" (os error")[0]
-        place = _place() if tempfile.tempdir else "a temporary folder"
+        place = _place() if tempfile.tempdir or os.environ.get("TMPDIR") else "a temporary folder"
         raise InputError(
             f"the rows do not fit in memory, and cannot be written to {place}: {cause}; make room "
             "there, set TMPDIR to a folder on a larger disk, or raise `memory_limit`"

@@ -40,4 +40,5 @@ def parallel(
         while pending:
             yield pending.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        # A map that was given up may be collected on one of its own threads, which cannot wait.
+        pool.shutdown(wait=not getattr(_worker, "busy", False), cancel_futures=True)

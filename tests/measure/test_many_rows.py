@@ -55,3 +55,14 @@ def test_the_outline_gives_delongs_error_in_every_group(partitioned, slope, shif
         sides = placements(rows["y"].to_numpy(), rows["p"].to_numpy())
         assert se == pytest.approx(np.sqrt(sum(s.var(ddof=1) / len(s) for s in sides)), rel=2e-3)
     assert found["se"].count() >= 5
+
+
+def test_a_score_and_its_rounding_differ_by_delongs_error():
+    rng, n = np.random.default_rng(0), 200_000
+    p = expit(rng.normal(size=n))
+    frame = pl.DataFrame({"y": rng.random(n) < p, "model": p, "port": p.round(5)})
+    results = evaluate(frame, models=["model", "port"], metrics=["auc"])
+    sides = (placements(frame["y"].to_numpy(), score) for score in (p, p.round(5)))
+    gaps = [a - b for a, b in zip(*sides, strict=True)]
+    expected = np.sqrt(sum(gap.var(ddof=1) / len(gap) for gap in gaps))
+    assert results.comparisons["se"].item() == pytest.approx(expected, rel=1e-3)

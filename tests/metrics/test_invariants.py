@@ -77,11 +77,11 @@ def test_a_group_equals_the_filtered_table(task, data):
 
 
 def test_equal_weights_equal_no_weights(task):
-    table = sample(task, ties=True).with_columns(w=1.0)
+    table = sample(task, 80, 2, ties=True).with_columns(w=1.0)
     assert_same(grouped(task, table), grouped(task, table, None), [*INTERVAL, "note"])
 
 
 def test_a_model_is_measured_the_same_beside_another(task):
-    table = sample(task)
+    table = sample(task, 80, 2)
     both = grouped(task, table, models="ba", cluster="c")
     assert_same(both.filter(model="a"), grouped(task, table, cluster="c"), INTERVAL)

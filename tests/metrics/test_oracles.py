@@ -8,7 +8,7 @@ from evalreport.task import TASKS
 from tests.metrics.oracles import MULTICLASS, ORACLES, PER_CLASS, expected
 from tests.metrics.samples import by_place, measure, overall, sample
 
-PARTITION_ROWS = 50
+PARTITION_ROWS = 100
 
 
 def test_no_declared_metric_lacks_an_oracle():

@@ -12,6 +12,7 @@ from evalreport.engine.divisions import Division, Floats, cell_of, renumbered, s
 from evalreport.engine.ordering import Ordering
 from evalreport.engine.totals import Stages, Sums, add_up, weights_in
 from evalreport.measure.estimators.fit import Fit, Influences, Sample, effective_sides
+from evalreport.measure.estimators.outline import is_whole
 from evalreport.measure.estimators.rank_influences import InfluenceTable
 from evalreport.measure.estimators.ranks import Ranked, rank
 from evalreport.measure.subjects import Subject
@@ -129,7 +130,8 @@ def _influences(
         return [parts, {"parts": add_all([pl.col(part) for part in parts])}, columns]
 
     overall = {key: (key, 1.0) for key in means}
-    return Influences(inputs, derive, overall, dict.fromkeys(of_class, observed))
+    exact = all(is_whole(s.ranked.outline) for s in stacks if s.ranked.outline is not None)
+    return Influences(inputs, derive, overall, dict.fromkeys(of_class, observed), exact)
 
 
 def _of_own_class(values: Floats, division: Division) -> pl.Expr:
@@ -170,7 +172,9 @@ def _stacks(
             weighted, "score", ["y", *(str(c.column) for c in crossed if c.size > 1)]
         )
         sides = partial(effective_sides, table, crossed) if sample.plan.intervals else None
-        ranked = rank(weighted, ordering, crossed, metrics, sides)
+        ranked = rank(
+            weighted, ordering, crossed, metrics, sides, sample.least_steps * each.size // k
+        )
         found.append(_Stack(classes, dict(zip(divisions, crossed, strict=True)), ranked))
     return found
 

@@ -1,7 +1,7 @@
 """Run the estimator of each family of metrics, for some models of the same cases."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -10,8 +10,10 @@ from evalreport.engine.divisions import Floats
 from evalreport.measure.estimators.calibration import estimate_bins
 from evalreport.measure.estimators.class_ranks import estimate_class_ranks
 from evalreport.measure.estimators.classes import estimate_classes
+from evalreport.measure.estimators.delta import Extra
 from evalreport.measure.estimators.fit import Fit, Sample
 from evalreport.measure.estimators.median import estimate_median
+from evalreport.measure.estimators.outline import FINE_STEPS
 from evalreport.measure.estimators.ranks import estimate_ranks
 from evalreport.measure.estimators.recalibration import estimate_fit
 from evalreport.measure.estimators.sums import estimate_sums
@@ -32,6 +34,10 @@ _ESTIMATORS: dict[Basis, Callable[[Subject, Sequence[Metric], Sample], Fit]] = {
 }
 _BESIDE_THE_FIRST = 4
 """How many models share a pass with the one that they are compared with."""
+_CLOSE = 0.005
+"""Two models are close if their difference has less than this share of one's variance."""
+
+_Fits = dict[tuple[Metric, ...], Fit]
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,8 @@ def estimate_families(
             fits = [first, *(fit(subjects[i]) for i in lot[1:])]
             add_variances([subjects[i] for i in lot], [[*own.values()] for own in fits], sample)
             for i, own in zip(lot[1:], fits[1:], strict=True):
+                if plan.drawn:
+                    _compare_finely([subjects[0], subjects[i]], first, own, sample)
                 parts[i] += _parts(own, n[:places], plan)
         parts[0] += _parts(first, n[:places], plan)
     return [(sums[i], own) for i, own in enumerate(parts)]
@@ -77,9 +85,7 @@ def _lots(models: int) -> Iterator[list[int]]:
         yield [0, *range(models)[start : start + _BESIDE_THE_FIRST]]
 
 
-def _fits(
-    metrics: Sequence[Metric], sample: Sample, subject: Subject, last_use: bool
-) -> dict[tuple[Metric, ...], Fit]:
+def _fits(metrics: Sequence[Metric], sample: Sample, subject: Subject, last_use: bool) -> _Fits:
     able = subject.able(metrics)
     families = {m.basis: tuple(other for other in able if other.basis == m.basis) for m in able}
     fits = {own: _ESTIMATORS[basis](subject, own, sample) for basis, own in families.items()}
@@ -88,7 +94,24 @@ def _fits(
     return fits
 
 
-def _parts(fits: dict[tuple[Metric, ...], Fit], n: Floats, plan: Plan) -> Iterator[Part]:
+def _compare_finely(pair: Sequence[Subject], first: _Fits, other: _Fits, sample: Sample) -> None:
+    """Two scores that hardly differ, as a model and its port do, need a finer outline to show how
+    little. Those differences are measured again."""
+    fine = replace(sample, least_steps=FINE_STEPS)
+    for metrics in first.keys() & other.keys():
+        fits = first[metrics], other[metrics]
+        if all(fit.influences is None or fit.influences.exact for fit in fits):
+            continue
+        totals = other[metrics].totals
+        names = {Extra.PAIRED.of(m): Extra.VARIANCE.of(m) for m in metrics}
+        names = {paired: own for paired, own in names.items() if paired in totals}
+        if any(0 < totals[paired][0] < _CLOSE * totals[own][0] for paired, own in names.items()):
+            again = [[_ESTIMATORS[metrics[0].basis](subject, metrics, fine)] for subject in pair]
+            add_variances(pair, again, fine)
+            totals.update({paired: again[1][0].totals[paired] for paired in names})
+
+
+def _parts(fits: _Fits, n: Floats, plan: Plan) -> Iterator[Part]:
     for metrics, fit in fits.items():
         if overall := [metric for metric in metrics if metric not in plan.per_class]:
             yield Part(overall, _filled(fit.totals, n))

@@ -27,6 +27,7 @@ class Influences:
     derive: Callable[[Division], Stages]
     columns: Mapping[str, tuple[str, float]]
     per_class: Mapping[str, Floats] = field(default_factory=dict)
+    exact: bool = True
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,8 @@ class Sample:
     plan: Plan
     weight: Floats
     """Each place's."""
+    least_steps: int = 0
+    """How many steps the outline of a ranking should keep, if more than usual."""
 
     @property
     def groups(self) -> list[str]:

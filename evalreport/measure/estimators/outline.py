@@ -15,6 +15,8 @@ from evalreport.metrics.declare import ratio
 
 MOST_STEPS = 1 << 18
 """About the most that one division's outline has."""
+FINE_STEPS = 1 << 19
+"""What a fine outline keeps, over all its divisions."""
 _FEW_STEPS = 1 << 15
 _STRETCHES, _STRETCHES_A_GROUP, _FEWEST_STRETCHES = 4096, 512, 32
 
@@ -25,18 +27,23 @@ IS_SMOOTH = ((_PLACE.shift(-1) == _PLACE) & (_STRETCH - _STRETCH.shift(-1) <= 1)
 _KEPT = ~(_GOES_ON & IS_SMOOTH)
 
 
-def of_steps(steps: pl.LazyFrame, division: Division, count: int) -> pl.LazyFrame:
-    """For one range of scores. `count` is about how many steps the division has in all."""
+def of_steps(steps: pl.LazyFrame, division: Division, count: int, least: int) -> pl.LazyFrame:
+    """For one range of scores. The division has about `count` steps in all, and keeps `least`."""
     stretch = pl.lit(None, pl.Float64)
-    if count > min(_FEW_STEPS + _STRETCHES_A_GROUP * division.size, MOST_STEPS):
+    if count > max(min(_FEW_STEPS + _STRETCHES_A_GROUP * division.size, MOST_STEPS), least):
         stretches = max(_STRETCHES / division.size, _STRETCHES_A_GROUP)
         stretches = min(stretches, max(MOST_STEPS / division.size, _FEWEST_STRETCHES))
+        stretches = max(stretches, least / division.size)
         along = _from_the_ends("tp", "positives") + _from_the_ends("fp", "negatives")
         stretch = (along * (stretches / 4)).floor()
     kept = steps.with_columns(stretch=stretch).filter(_KEPT)
     return kept.select(
         "place", "stretch", pl.col(RANK).cast(pl.UInt32), "tp", "fp", "tp_above", "fp_above"
     )
+
+
+def is_whole(outline: pl.DataFrame) -> bool:
+    return outline["stretch"].count() == 0
 
 
 def joined(outlines: Sequence[pl.DataFrame], places: int) -> pl.DataFrame:

@@ -12,6 +12,7 @@ from evalreport.engine.ordering import Ordering
 from evalreport.engine.totals import Stages, Sums, add_up
 from evalreport.measure.estimators.delta import Extra
 from evalreport.measure.estimators.fit import Fit, Influences, Sample
+from evalreport.measure.estimators.outline import is_whole
 from evalreport.measure.estimators.rank_influences import InfluenceTable
 from evalreport.measure.estimators.steps import reduce_steps
 from evalreport.measure.subjects import Subject
@@ -37,13 +38,14 @@ def rank(
     divisions: Sequence[Division],
     metrics: Sequence[Metric],
     sides: Callable[[], dict[str, Floats]] | None,
+    least: int,
 ) -> Ranked:
     """For intervals, `sides` gives the effective numbers of `events` and `others` by place."""
     declared = {metric: metric.influence for metric in metrics if sides and metric.influence}
     names = {name for metric in metrics for name in metric.totals}
     if any(influence.untied for influence in declared.values()):
         names.add("tied")
-    steps = reduce_steps(ordering, divisions, names, outlined=bool(declared))
+    steps = reduce_steps(ordering, divisions, names, bool(declared), least)
     totals = steps.totals
     totals["weight_squares"] = totals["positives"] + totals["negatives"]
     if "weight_squares" in names and "w" in rows:
@@ -63,7 +65,7 @@ def rank(
 def estimate_ranks(subject: Subject, metrics: Sequence[Metric], sample: Sample) -> Fit:
     ordering = subject.ordered_by("score", ["y", *sample.groups])
     sides = (lambda: sample.sides) if sample.plan.intervals else None
-    ranked = rank(subject.rows, ordering, sample.divisions, metrics, sides)
+    ranked = rank(subject.rows, ordering, sample.divisions, metrics, sides, sample.least_steps)
     totals = ranked.totals
     if ranked.outline is None:
         return Fit(totals)
@@ -83,4 +85,5 @@ def estimate_ranks(subject: Subject, metrics: Sequence[Metric], sample: Sample) 
         fields = {name: pl.col("ranks").struct.field(name) for name in formulas}
         return [{"ranks": found}, fields]
 
-    return Fit(totals, Influences({"score_bin": table.bin(pl.col("score"))}, derive, columns))
+    inputs = {"score_bin": table.bin(pl.col("score"))}
+    return Fit(totals, Influences(inputs, derive, columns, exact=is_whole(ranked.outline)))

@@ -27,9 +27,16 @@ class Steps:
 
 
 def reduce_steps(
-    ordering: Ordering, divisions: Sequence[Division], names: Collection[str], outlined: bool
+    ordering: Ordering,
+    divisions: Sequence[Division],
+    names: Collection[str],
+    outlined: bool,
+    least: int,
 ) -> Steps:
-    """The ordering carries `y` and the divisions' columns. Only the named totals are taken."""
+    """The ordering carries `y` and the divisions' columns. Only the named totals are taken.
+
+    An outline keeps at `least` so many steps, if there are as many.
+    """
     weights = ordering.weights_by(divisions, Division("y", 2))
     onward = weights[::-1].cumsum(axis=0)[::-1]
     above = np.append(onward[1:], np.zeros_like(onward[:1]), axis=0)
@@ -50,7 +57,9 @@ def reduce_steps(
             totals.append(_by_place(steps, division, aggregates))
             if outlined:
                 outlines.append(
-                    outline.of_steps(steps.lazy(), division, steps.height * len(weights))
+                    outline.of_steps(
+                        steps.lazy(), division, steps.height * len(weights), least // len(divisions)
+                    )
                 )
         if not outlined:
             return pl.concat(totals), None
@@ -67,7 +76,9 @@ def reduce_steps(
             totals[name][places] = merge(totals[name][places], found[name].to_numpy())
         if own is not None:
             outlines.append(own)
-            if sum(later.height for later in outlines[1:]) > outline.MOST_STEPS:
+            if sum(later.height for later in outlines[1:]) > max(
+                outline.MOST_STEPS, outlines[0].height
+            ):
                 outlines = [outline.joined(outlines, count)]
     return Steps(sizes | totals, outline.joined(outlines, count) if outlined else None)
 
