@@ -12,6 +12,7 @@ _ALWAYS_AT_ONCE = 1 << 20
 """A file of at most so many cells is left to Polars."""
 _BYTES_A_CELL = 16
 _WINDOWS_IN_MEMORY = 4
+_MOST_ROWS_A_WINDOW = 1 << 22
 
 
 def columnar_part(name: str, frame: pl.LazyFrame, request: Request) -> Part:
@@ -27,10 +28,10 @@ def columnar_part(name: str, frame: pl.LazyFrame, request: Request) -> Part:
         cells = sum(_cells(dtype) for dtype in whole.collect_schema().dtypes())
         if rows * cells <= _ALWAYS_AT_ONCE:
             return whole
-        memory = request.store.budget.for_work / _WINDOWS_IN_MEMORY
-        window = max(int(memory / (cells * _BYTES_A_CELL)), 1)
-        if rows <= window or not positions:
+        fitting = int(request.store.budget.for_work / (cells * _BYTES_A_CELL))
+        if 2 * rows <= fitting or not positions:
             return whole
+        window = min(max(fitting // _WINDOWS_IN_MEMORY, 1), _MOST_ROWS_A_WINDOW)
         wanted = frame.select(pl.nth(i).alias(field(i)) for i in positions)
 
         def windows(names: list[str]) -> Iterator[pl.DataFrame]:
