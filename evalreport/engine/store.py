@@ -37,18 +37,22 @@ class _Spilled:
 
 
 class Partition:
-    """One frame, which a query can scan."""
+    """One frame, which a query can scan.
+
+    All queries share one scan, so that a query that names it several times reads its file once.
+    """
 
     def __init__(self, kept: pl.DataFrame | _Spilled) -> None:
-        self._kept = kept
+        if isinstance(kept, pl.DataFrame):
+            self._scan = kept.lazy()
+        else:
+            # Through `restored` the query refers to the file, which therefore outlives it.
+            self._scan = pl.scan_ipc(os.fspath(kept.file), glob=False).map_batches(
+                kept.restored, projection_pushdown=True, validate_output_schema=False
+            )
 
     def scan(self) -> pl.LazyFrame:
-        if isinstance(self._kept, pl.DataFrame):
-            return self._kept.lazy()
-        # Through `restored` the query refers to the file, which therefore outlives it.
-        return pl.scan_ipc(os.fspath(self._kept.file), glob=False).map_batches(
-            self._kept.restored, projection_pushdown=True, validate_output_schema=False
-        )
+        return self._scan
 
 
 class Pieces:
