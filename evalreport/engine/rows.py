@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
+import numpy as np
 import polars as pl
 
 Query = Callable[[pl.LazyFrame], pl.LazyFrame]
@@ -16,6 +17,12 @@ _MOST_UNMERGED = 1 << 18
 def run(query: pl.LazyFrame) -> pl.DataFrame:
     """Collect a query on one partition. Unlike streaming, this gives the same bits on every run."""
     return query.collect(engine="in-memory")
+
+
+def _small(query: pl.LazyFrame) -> pl.DataFrame:
+    """A copy, since a `first` or a `head` is a view that would keep its whole partition alive."""
+    found = run(query)
+    return found[np.arange(found.height)] if found.height else found.clear()
 
 
 class Rows(ABC):
@@ -123,7 +130,7 @@ class Rows(ABC):
         """
         found: list[pl.DataFrame] = []
         unmerged = 0
-        for part in self.each(lambda part: run(query(part))):
+        for part in self.map(query).each(_small):
             found.append(part)
             unmerged += part.height
             if len(found) > 1 and unmerged > max(_MOST_UNMERGED, 2 * found[0].height):
@@ -132,4 +139,4 @@ class Rows(ABC):
 
     def collect(self) -> pl.DataFrame:
         """All the rows in one frame, which is only for a table that is known to be small."""
-        return pl.concat(self.each(run), rechunk=True)
+        return pl.concat(self.each(_small), rechunk=True)

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from evalreport.engine import LocalEngine
+from evalreport.engine import LocalEngine, in_memory
 from evalreport.engine.divisions import WHOLE, Division
 from evalreport.engine.ordering import Ordering
 from evalreport.engine.sorting import sorted_by_code, sorted_by_value
@@ -93,3 +93,10 @@ def test_quantiles_are_those_of_the_repeated_rows(rows_of, weighted):
         ordering.quantiles_by(G, np.tile(MEDIAN, (5, 1))).mean(1), medians
     )
     assert ordering.median() == np.median(x)
+
+
+def test_a_small_result_does_not_hold_on_to_its_partition():
+    frame = table()
+    first = in_memory(frame).select(pl.col("x").first()).collect()
+    assert first["x"].to_list() == [frame["x"][0]]
+    assert not np.shares_memory(first["x"].to_numpy(), frame["x"].to_numpy())
