@@ -17,7 +17,7 @@ import polars as pl
 from scenarios import SCENARIOS, Scenario
 from simulated import TASKS, Model, World, markdown
 
-from evalreport import metrics
+from evalreport import task as registry
 from evalreport.api.table import configure
 from evalreport.measure.frames import comparisons_frame, metrics_frame
 from evalreport.measure.pairing import measure_against
@@ -35,7 +35,7 @@ ENTRY = ["model", "metric", "class"]
 
 
 def family(task: str, key: str, per_class: bool) -> str:
-    metric = metrics.TASKS[task].by_key[key]
+    metric = registry.TASKS[task].by_key[key]
     if per_class:
         return "per class"
     if metric.basis in ("bins", "fit") or metric.better == "closer":
@@ -97,7 +97,7 @@ def simulate_scenario(task: str, name: str, scenario: Scenario, tables: int) -> 
 
 def measured(table: pl.DataFrame, settings: dict) -> pl.DataFrame:
     """Every metric that has an interval, and the two models' difference as a model of its own."""
-    declared = metrics.TASKS[settings["task"]]
+    declared = registry.TASKS[settings["task"]]
     keys = [metric.key for metric in declared.metrics + declared.per_class if metric.scale]
     config, table = configure(table, settings | {"metrics": keys})
     cases = read_cases(config, Path(), table, audit=False)
