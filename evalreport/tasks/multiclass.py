@@ -99,10 +99,10 @@ unbalanced, so the report sets the constant model's score beside it."""
     def constant_model(self, rows: Rows, k: int) -> Constant:
         from evalreport.engine import in_memory
         from evalreport.engine.divisions import Division
-        from evalreport.engine.totals import WEIGHT, Sums, add_up
+        from evalreport.engine.totals import weights_in
         from evalreport.measure.tables.baselines import Constant
 
-        sizes = add_up(rows, [Division("y", k)], Sums({"weight": WEIGHT}))["weight"]
+        sizes = weights_in(rows, Division("y", k))
         shares, y = sizes / sizes.sum(), pl.col("y")
         # From the shares to certainty of each class. This spares a table of k classes by k.
         distances = (1 - shares) ** 2 + ((shares**2).sum() - shares**2)

@@ -17,7 +17,7 @@ from evalreport.measure.plan import Plan
 from evalreport.measure.serial.classes import Decisions, Placements, event_of
 from evalreport.measure.serial.grid import Scores, Signal
 from evalreport.measure.subjects import DESIGN, Subject, side_by_side
-from evalreport.metrics import Metric
+from evalreport.metrics import Metric, binary
 
 OF_DECISIONS = frozenset({"target", "wrong", "sensitivity", "specificity", "precision", "npv"})
 """The kinds that follow from the event and a model's call."""
@@ -124,7 +124,7 @@ def _with_forecast(rows: Rows) -> Rows:
 def _error(rows: Rows, model: int) -> pl.Expr:
     said = pl.col(f"{model}:said").cast(pl.Float64)
     if f"{model}:hit" in rows:
-        return pl.when(f"{model}:hit").then(1.0).otherwise(0.0) - said
+        return binary.error(pl.col(f"{model}:hit"), said)
     return said - pl.col("y")
 
 
