@@ -96,6 +96,8 @@ def run() -> int:
     """`main` as a whole process. Little here is garbage, so the search for it is put off."""
     # Our matrices are tiny, and idle BLAS threads spin on the cores that Polars needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Polars returns freed memory after half a second, and the next pass would fault it in again.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:4000")
     # A thread that comes back from Polars should not wait long for one that runs Python.
     sys.setswitchinterval(0.0005)
     gc.set_threshold(1_000_000)

@@ -61,13 +61,15 @@ def renumbered(divisions: Sequence[Division]) -> tuple[Division, ...]:
 
 def cell_of(divisions: Sequence[Division]) -> pl.Expr:
     """Each row's cell when the divisions are crossed, the last varying fastest."""
-    kind = pl.UInt32 if cells_in(divisions) < 1 << 32 else pl.UInt64
-    cell = None
+    cells, cell = cells_in(divisions), None
+    kind = smallest_unsigned(cells) if cells < 1 << 32 else pl.UInt64
     for division in divisions:
         if division.column and division.size > 1:
-            code = pl.col(division.column).cast(kind)
+            code = pl.col(division.column).cast(kind, wrap_numerical=True)
             cell = code if cell is None else cell * division.size + code
-    return _ZERO if cell is None else cell
+    if cell is None:
+        return _ZERO
+    return cell if kind == pl.UInt64 else cell.cast(pl.UInt32)
 
 
 def smallest_unsigned(size: int) -> type[pl.DataType]:
@@ -94,6 +96,21 @@ def bundles_of(divisions: Sequence[Division], most: int) -> list[list[Division]]
         else:
             bundles.append([division])
     return bundles
+
+
+def edges_reached(edges: pl.Series, value: pl.Expr) -> pl.Expr:
+    """How many of the rising edges are at or below each value. All are floats, and none NaN.
+
+    They are searched as integers in the same order, which takes a third less time.
+    """
+    whole = pl.Int32 if edges.dtype == pl.Float32 else pl.Int64
+
+    def as_integer(number: pl.Expr) -> pl.Expr:
+        bits = number.cast(edges.dtype).reinterpret(dtype=whole)
+        return pl.when(bits < 0).then(whole.min() - bits).otherwise(bits)
+
+    known = pl.select(as_integer(pl.lit(edges))).to_series()
+    return pl.lit(known).search_sorted(as_integer(value), "right")
 
 
 def position_among(keys: Ints, size: int, rows: int) -> Callable[[pl.Expr], pl.Expr]:

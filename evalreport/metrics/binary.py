@@ -29,7 +29,8 @@ def error(hit: pl.Expr, p: pl.Expr) -> pl.Expr:
 
 
 def _p_true(y: pl.Expr, p: pl.Expr) -> pl.Expr:
-    return pl.when(y).then(p).otherwise(1 - p)
+    """p or 1 - p. A choice between two constants takes a third of the time of one between those."""
+    return (pl.when(y).then(0.0).otherwise(1.0) - p).abs()
 
 
 TOTALS = {

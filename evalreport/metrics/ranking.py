@@ -28,19 +28,20 @@ Window = Callable[[pl.Expr], pl.Expr]
 E = pl.Expr
 
 
-def steps(events: Ordered, others: Ordered, firsts: E, tied: bool = True) -> dict[str, E]:
+def steps(events: Ordered, others: Ordered, firsts: E, among: E | None = None) -> dict[str, E]:
     """The steps' columns, from the lowest score up. `firsts` is `events.distinct()`.
 
-    Unless the two sides can be `tied`, one search serves both of the non-events' columns.
+    Where no scores are tied, each event's position `among` the others spares the search for it.
     """
     scores, tp = events.values.gather(firsts), events.weight_from(firsts)
     tp_above = tp.shift(-1, fill_value=0.0)
+    fp = others.reaching(scores) if among is None else others.weight_from(among)
     return {
         "events": tp - tp_above,
         "tp": tp,
-        "fp": others.reaching(scores),
+        "fp": fp,
         "tp_above": tp_above,
-        "fp_above": others.reaching(scores, strictly=tied),
+        "fp_above": others.reaching(scores, strictly=True) if among is None else fp,
     }
 
 

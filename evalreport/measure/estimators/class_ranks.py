@@ -102,7 +102,7 @@ def _influences(
     tables = [stack.table(shares, sample.rows.height) for stack in stacks]
     family = next(iter([*means, *of_class]))
     inputs = {
-        f"{family} bin {number} {j}": table.bin(pl.col(f"p{j}"))
+        f"{family} code {number} {j}": table.code(pl.col(f"p{j}"), pl.col("y") == j)
         for number, (stack, table) in enumerate(zip(stacks, tables, strict=True))
         for j in stack.classes
     }
@@ -112,8 +112,7 @@ def _influences(
             f"part {j}": table.look_up(
                 stack.divisions[division],
                 cell_of([division]) + i * division.size,
-                pl.col(f"{family} bin {number} {j}"),
-                pl.col("y") == j,
+                pl.col(f"{family} code {number} {j}"),
             )
             for number, (stack, table) in enumerate(zip(stacks, tables, strict=True))
             if division in stack.divisions

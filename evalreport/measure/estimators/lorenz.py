@@ -62,13 +62,11 @@ def estimate_lorenz(subject: Subject, metrics: Sequence[Metric], sample: Sample)
 
     def derive(division: Division) -> Stages:
         of_amount, of_weight = (
-            table.look_up(
-                division, cell_of([division]), pl.col("lorenz_bin"), pl.lit(is_amount)
-            ).struct.field(gini.key)
-            for is_amount in (True, False)
+            table.look_up(division, cell_of([division]), code).struct.field(gini.key)
+            for code in (pl.col("lorenz_code") + table.bins, pl.col("lorenz_code"))
         )
         return [{metric.key: _AMOUNT * of_amount + of_weight}]
 
-    inputs = {"lorenz_bin": table.bin(pl.col("prediction"))}
+    inputs = {"lorenz_code": table.code(pl.col("prediction"), pl.lit(False))}
     columns = {metric.key: (metric.key, 1.0)}
     return Fit(totals, Influences(inputs, derive, columns, exact=is_whole(ranked.outline)))

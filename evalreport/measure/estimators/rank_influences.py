@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from evalreport.engine import run
-from evalreport.engine.divisions import Division, Floats, position_among
+from evalreport.engine.divisions import Division, Floats, edges_reached, position_among
 from evalreport.engine.ordering import VALUE
 from evalreport.engine.sorting import sorted_by_code
 from evalreport.measure.estimators.outline import IS_SMOOTH
@@ -54,27 +54,32 @@ class InfluenceTable:
             name: np.append(field("others", *own), field("events", *own))
             for name, own in fields.items()
         }
-        self._table = pl.lit(pl.DataFrame(both).to_struct())
         edges, bins = np.unique(levels["edge"].to_numpy(), return_inverse=True)
-        self._edges, self._bins = pl.lit(pl.Series(edges[1:])), len(edges)
-        self._keys = levels["place"].to_numpy().astype(np.int64) * len(edges) + bins
+        self._edges, self.bins, self._codes = pl.Series(edges[1:]), len(edges), 2 * len(edges)
+        of_others = place.astype(np.int64) * self._codes + bins
+        keys = np.append(of_others, of_others + self.bins)
+        order = np.argsort(keys, kind="stable")
+        self._keys, self._table = keys[order], pl.DataFrame(both)[order].to_struct()
         self._rows, self._positions = rows, dict[Division, Callable[[pl.Expr], pl.Expr]]()
 
-    def bin(self, score: pl.Expr) -> pl.Expr:
-        """Scores that share a bin share a level in every group."""
-        return self._edges.search_sorted(score, "right")
+    def code(self, score: pl.Expr, event: pl.Expr) -> pl.Expr:
+        """Rows that share a code share their influences in every group.
 
-    def look_up(self, division: Division, group: pl.Expr, bin: pl.Expr, event: pl.Expr) -> pl.Expr:
+        An event's code is that of a non-event with its score, plus `bins`.
+        """
+        first = pl.when(event).then(pl.lit(self.bins, pl.UInt32)).otherwise(0)
+        return edges_reached(self._edges, score) + first
+
+    def look_up(self, division: Division, group: pl.Expr, code: pl.Expr) -> pl.Expr:
         """Each row's influences, as a struct of the table's fields."""
-        start, size = division.first * self._bins, division.size * self._bins
+        start, size = division.first * self._codes, division.size * self._codes
         first, last = np.searchsorted(self._keys, [start, start + size]).tolist()
         if division not in self._positions:
             keys = self._keys[first:last] - start
             self._positions[division] = position_among(keys, size, self._rows)
-        kind = pl.UInt32 if size < 1 << 32 else pl.UInt64
-        code = bin if division.size == 1 else group.cast(kind) * self._bins + bin
-        offset = pl.when(event).then(pl.lit(first + len(self._keys), pl.UInt32)).otherwise(first)
-        return self._table.gather(self._positions[division](code) + offset)
+        if division.size > 1:
+            code = group.cast(pl.UInt32 if size < 1 << 32 else pl.UInt64) * self._codes + code
+        return pl.lit(self._table[first:last]).gather(self._positions[division](code))
 
 
 def _levels(outline: pl.DataFrame, totals: Mapping[str, Floats]) -> pl.DataFrame:

@@ -81,9 +81,9 @@ def estimate_ranks(subject: Subject, metrics: Sequence[Metric], sample: Sample) 
     columns = {m.key: (own.formula.__name__, own.factor) for m, own in ranked.influences.items()}
 
     def derive(division: Division) -> Stages:
-        found = table.look_up(division, cell_of([division]), pl.col("score_bin"), pl.col("y"))
+        found = table.look_up(division, cell_of([division]), pl.col("rank_code"))
         fields = {name: pl.col("ranks").struct.field(name) for name in formulas}
         return [{"ranks": found}, fields]
 
-    inputs = {"score_bin": table.bin(pl.col("score"))}
+    inputs = {"rank_code": table.code(pl.col("score"), pl.col("y"))}
     return Fit(totals, Influences(inputs, derive, columns, exact=is_whole(ranked.outline)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,7 @@ from evalreport.metrics.ordered import Ordered
 
 _COUNTS = ("tp", "fp", "tp_above", "fp_above")
 RANK = "rank"
+_POSITION = pl.int_range(pl.len(), dtype=pl.UInt32)
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ def reduce_steps(
     places = len(onward[0])
 
     def of_range(part: pl.LazyFrame, number: int) -> Steps:
-        scores = _Range(run(part.drop("side")), weights[number], above[number])
+        scores = _Range(run(part), weights[number], above[number])
         by_place, outlines = [], []
         for division in divisions:
             steps = run(scores.steps(division).with_columns(**known[division]))
@@ -93,8 +95,7 @@ class _Range:
         self.ranks = rows[RANK][-1] + 1 if rows.height else 1
         self.tied = self.ranks < rows.height
         self.value = pl.lit(rows[VALUE]).gather(pl.lit(rows[RANK]).search_sorted(pl.col(RANK)))
-        y, rest = rows["y"], rows.drop("y", VALUE)
-        self.sides = rest.filter(~y), rest.filter(y)
+        self.rows = rows
 
     def steps(self, division: Division) -> pl.LazyFrame:
         """Every group's steps, in order of group and then of score.
@@ -102,10 +103,16 @@ class _Range:
         A key of the group and the rank puts each group after the one before, so that one search
         serves them all. What it finds beyond the group's end is then taken off.
         """
-        others, events = (self._keyed(side, division) for side in (OTHERS, EVENTS))
+        others, events = self._sides(division)
         of_events = Ordered(pl.col("key"), pl.col("w") if self.weighted else None)
-        firsts = pl.lit(run(events.lazy().select(of_events.distinct())).to_series())
-        found = ranking.steps(of_events, _ordered(others), firsts, self.tied)
+        if self.tied:
+            firsts, among = (
+                pl.lit(run(events.lazy().select(of_events.distinct())).to_series()),
+                None,
+            )
+        else:
+            firsts, among = _POSITION, pl.col("position") - _POSITION
+        found = ranking.steps(of_events, _ordered(others), firsts, among)
         key, counts = pl.col("key"), {name: found[name] for name in _COUNTS}
         steps = events.lazy().select(key.gather(firsts), **counts)
         steps = steps.with_columns(
@@ -117,20 +124,25 @@ class _Range:
         ).with_columns(events=pl.col("tp") - pl.col("tp_above"))
         return steps.filter(pl.col("events") > 0) if self.weighted else steps
 
-    def _keyed(self, side: int, division: Division) -> pl.DataFrame:
-        size = division.size * self.ranks
+    def _sides(self, division: Division) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The others and the events in order of `key`, the latter with their `position` in both."""
+        size = division.size * self.ranks * SIDES.size
         kind = pl.UInt32 if size + self.ranks < 1 << 32 else pl.UInt64
-        columns = {"key": pl.col(RANK)}
-        if division.size > 1:
-            columns["key"] += cell_of([division]).cast(kind) * self.ranks
+        key = pl.col(RANK) + cell_of([division]).cast(kind) * self.ranks
+        # With the side in its last bit, the key can be sorted by itself.
+        columns = {"key": key * SIDES.size + pl.col("side")}
         if self.weighted:
-            columns["w"] = pl.col("w") / division.at_place(self._scale(side))
-        keyed = run(self.sides[side].lazy().select(**columns))
-        return keyed if division.size == 1 else sorted_by_code(keyed, "key", size)
+            columns["w"] = pl.col("w") / division.at_place_and_code(self._scale, "side")
+        both = run(self.rows.lazy().select(**columns))
+        both = both if division.size == 1 else sorted_by_code(both, "key", size)
+        is_event = (both["key"] & 1) == EVENTS
+        both = both.with_columns(both["key"] // SIDES.size)
+        return both.filter(~is_event), both.with_row_index("position").filter(is_event)
 
-    def _scale(self, side: int) -> Floats:
+    @cached_property
+    def _scale(self) -> Floats:
         """A power of two near each group's weight. In that unit, none drowns another's digits."""
-        return np.asarray(np.ldexp(1.0, np.frexp(self.weights[:, side])[1]))
+        return np.asarray(np.ldexp(1.0, np.frexp(self.weights)[1]))
 
     def _in_group(
         self, side: int, rows: pl.DataFrame, division: Division, *names: str
@@ -144,7 +156,7 @@ class _Range:
         starts = pl.Series(np.arange(division.size + 1) * self.ranks, dtype=rows["key"].dtype)
         from_start = pl.select(_ordered(rows).reaching(pl.lit(starts))).to_series().to_numpy()
         whole, beyond = division.look_up(from_start[:-1]), division.look_up(from_start[1:])
-        scale = division.at_place(self._scale(side))
+        scale = division.at_place(self._scale[:, side])
         # All of the range's weight must be the very number that the group's total was made from.
         every = division.at_place(self.weights[:, side])
         return [
