@@ -19,8 +19,8 @@ from evalreport.engine.progress import Progress
 from evalreport.errors import InputError
 from evalreport.history import History
 from evalreport.judge import judge, validate_checks
-from evalreport.measure import measure
-from evalreport.measure.stage import Measured
+from evalreport.measure.measured import Measured
+from evalreport.measure.stage import measure
 from evalreport.results import Results, RowCounts
 
 

@@ -15,7 +15,7 @@ from evalreport.audit import build_time
 from evalreport.config import Config, Source, parse_config
 from evalreport.engine.progress import Progress
 from evalreport.errors import InputError
-from evalreport.measure import measure_metrics
+from evalreport.measure.metric_table import measure_metrics
 
 
 def metric_table(frame: Any = None, /, **settings: Any) -> pl.DataFrame:

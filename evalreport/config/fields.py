@@ -1,9 +1,12 @@
 """The building blocks of the settings: a strict section, and values with short spellings."""
 
+import ast
+import inspect
 import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import pairwise
 from typing import Annotated, Any
 from urllib.parse import quote
 
@@ -28,6 +31,17 @@ from evalreport.metrics import ALIASES
 from evalreport.task import TASKS
 
 
+def _describe_keys(schema: dict[str, Any], section: type[BaseModel]) -> None:
+    """From the docstring below each. pydantic would read them all on import, in every run."""
+    for own in reversed([own for own in section.__mro__ if issubclass(own, Section)]):
+        [declared] = ast.parse(inspect.getsource(own)).body
+        for pair in pairwise(ast.iter_child_nodes(declared)):
+            match pair:
+                case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                    key = section.model_fields[name].alias or name
+                    schema["properties"][key]["description"] = inspect.cleandoc(text)
+
+
 class Section(BaseModel):
     """A mapping in the config. Unknown keys are errors, and a key left empty is absent."""
 
@@ -35,7 +49,7 @@ class Section(BaseModel):
         extra="forbid",
         frozen=True,
         allow_inf_nan=False,
-        use_attribute_docstrings=True,
+        json_schema_extra=_describe_keys,
         defer_build=True,
         serialize_by_alias=True,
     )

@@ -24,6 +24,7 @@ from evalreport.metrics.declare import (
 )
 
 _ZERO, _ONE = pl.lit(0, pl.UInt16), pl.lit(1, pl.UInt16)
+_FEW_CLASSES = 32
 
 
 def add_all(terms: Sequence[pl.Expr]) -> pl.Expr:
@@ -42,7 +43,17 @@ def probability_of(position: pl.Expr, probabilities: Sequence[pl.Expr]) -> pl.Ex
 
 def most_probable(probabilities: Sequence[pl.Expr]) -> pl.Expr:
     """The position of each row's most probable class, the first winning a tie."""
-    return pl.concat_arr(list(probabilities)).arr.arg_max()
+    k = len(probabilities)
+    if k > _FEW_CLASSES:
+        return pl.concat_arr(list(probabilities)).arr.arg_max()
+    # Polars' `arg_max` costs as much a row as comparing a hundred columns does.
+    named = [p.alias(str(j)) for j, p in enumerate(probabilities)]
+    row = pl.struct(named, highest=pl.max_horizontal(probabilities))
+    at_highest = (
+        pl.when(pl.field(str(j)) == pl.field("highest")).then(pl.lit(j, pl.UInt32)).otherwise(k - 1)
+        for j in range(k)
+    )
+    return row.struct.with_fields(first=pl.min_horizontal(at_highest)).struct.field("first")
 
 
 def summarise(y: pl.Expr, p_true: pl.Expr, probabilities: Sequence[pl.Expr]) -> dict[str, pl.Expr]:
