@@ -98,19 +98,20 @@ def bundles_of(divisions: Sequence[Division], most: int) -> list[list[Division]]
     return bundles
 
 
-def edges_reached(edges: pl.Series, value: pl.Expr) -> pl.Expr:
-    """How many of the rising edges are at or below each value. All are floats, and none NaN.
+def edges_reached(edges: pl.Series) -> Callable[[pl.Expr], pl.Expr]:
+    """For a value: how many of the rising edges are at or below it. All are floats, and none NaN.
 
     They are searched as integers in the same order, which takes a third less time.
     """
     whole = pl.Int32 if edges.dtype == pl.Float32 else pl.Int64
+    least = whole.min()
 
     def as_integer(number: pl.Expr) -> pl.Expr:
         bits = number.cast(edges.dtype).reinterpret(dtype=whole)
-        return pl.when(bits < 0).then(whole.min() - bits).otherwise(bits)
+        return pl.when(bits < 0).then(least - bits).otherwise(bits)
 
-    known = pl.select(as_integer(pl.lit(edges))).to_series()
-    return pl.lit(known).search_sorted(as_integer(value), "right")
+    known = pl.lit(pl.select(as_integer(pl.lit(edges))).to_series())
+    return lambda value: known.search_sorted(as_integer(value), "right")
 
 
 def position_among(keys: Ints, size: int, rows: int) -> Callable[[pl.Expr], pl.Expr]:

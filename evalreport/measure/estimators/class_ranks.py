@@ -10,6 +10,7 @@ import polars as pl
 from evalreport.engine import Rows, parallel, run
 from evalreport.engine.divisions import Division, Floats, cell_of, renumbered, smallest_unsigned
 from evalreport.engine.totals import Stages, Sums, add_up, weights_in
+from evalreport.measure.estimators.abreast import Abreast
 from evalreport.measure.estimators.fit import Fit, Influences, Sample, effective_sides
 from evalreport.measure.estimators.outline import is_whole
 from evalreport.measure.estimators.rank_influences import InfluenceTable
@@ -28,6 +29,10 @@ class _Stack:
     divisions: dict[Division, Division]
     ranked: Ranked
 
+    @property
+    def abreast(self) -> Abreast:
+        return Abreast(len(self.classes))
+
     def by_class(self, total: str) -> Floats:
         """With a row for each place and a column for each class."""
         values = self.ranked.totals[total]
@@ -44,6 +49,21 @@ class _Stack:
         return InfluenceTable(
             self.ranked.outline, self.ranked.totals, fields, rows * len(self.classes)
         )
+
+    def codes(self, table: InfluenceTable) -> pl.Expr:
+        """Each row's codes in the table, as an array."""
+        each = self.abreast
+        scores = each.interleaved([pl.col(f"p{j}") for j in self.classes])
+        is_own = each.repeated(pl.col("y")) == each.position + self.classes.start
+        return each.array(table.code(scores, is_own))
+
+    def look_up(self, table: InfluenceTable, division: Division, codes: pl.Expr) -> pl.Expr:
+        """The table's fields for those codes, as an array."""
+        each = self.abreast
+        group = each.position * division.size
+        if division.size > 1:
+            group += each.repeated(cell_of([division]))
+        return each.array(table.look_up(self.divisions[division], group, each.flat(codes)))
 
 
 def estimate_class_ranks(subject: Subject, metrics: Sequence[Metric], sample: Sample) -> Fit:
@@ -101,37 +121,30 @@ def _influences(
     shares |= {of_class[metric.key]: (metric, equal) for metric in per_class}
     tables = [stack.table(shares, sample.rows.height) for stack in stacks]
     family = next(iter([*means, *of_class]))
-    inputs = {
-        f"{family} code {number} {j}": table.code(pl.col(f"p{j}"), pl.col("y") == j)
-        for number, (stack, table) in enumerate(zip(stacks, tables, strict=True))
-        for j in stack.classes
-    }
+    codes = {f"{family} {i}": stack.codes(tables[i]) for i, stack in enumerate(stacks)}
 
     def derive(division: Division) -> Stages:
-        parts = {
-            f"part {j}": table.look_up(
-                stack.divisions[division],
-                cell_of([division]) + i * division.size,
-                pl.col(f"{family} code {number} {j}"),
-            )
-            for number, (stack, table) in enumerate(zip(stacks, tables, strict=True))
-            if division in stack.divisions
-            for i, j in enumerate(stack.classes)
-        }
-        columns = {key: pl.col("parts").struct.field(fields[key]) for key in means}
-        for key, own in moved.items():
-            columns[key] += division.at_place_and_code(own, "y")
-        if not of_class or division.first >= sample.classes_reported:
-            return [{"parts": add_all([*parts.values()])}, columns]
-        for key, field in of_class.items():
-            columns |= {
-                f"{key} {j}": pl.col(name).struct.field(field) for j, name in enumerate(parts)
-            }
-        return [parts, {"parts": add_all([*map(pl.col, parts)])}, columns]
+        found, by_field, columns = {}, {}, {}
+        parts: dict[str, list[pl.Expr]] = {field: [] for field in shares}
+        for name, stack, table in zip(codes, stacks, tables, strict=True):
+            if division not in stack.divisions:
+                continue
+            each = stack.abreast
+            found[f"{name} found"] = stack.look_up(table, division, pl.col(name))
+            for field in shares:
+                by_field[f"{name} {field}"] = each.field(pl.col(f"{name} found"), field)
+                parts[field].append(each.total(pl.col(f"{name} {field}")))
+            for key, field in of_class.items() if division.first < sample.classes_reported else ():
+                own = pl.col(f"{name} {field}")
+                columns |= {f"{key} {j}": each.entry(own, i) for i, j in enumerate(stack.classes)}
+        columns |= {key: add_all(parts[fields[key]]) for key in means}
+        for key, own_share in moved.items():
+            columns[key] += division.at_place_and_code(own_share, "y")
+        return [found, by_field, columns]
 
     overall = {key: (key, 1.0) for key in means}
     exact = all(is_whole(s.ranked.outline) for s in stacks if s.ranked.outline is not None)
-    return Influences(inputs, derive, overall, dict.fromkeys(of_class, observed), exact)
+    return Influences(codes, derive, overall, dict.fromkeys(of_class, observed), exact)
 
 
 def _stacks(

@@ -55,7 +55,8 @@ class InfluenceTable:
             for name, own in fields.items()
         }
         edges, bins = np.unique(levels["edge"].to_numpy(), return_inverse=True)
-        self._edges, self.bins, self._codes = pl.Series(edges[1:]), len(edges), 2 * len(edges)
+        self._bin = edges_reached(pl.Series(edges[1:]))
+        self.bins, self._codes = len(edges), 2 * len(edges)
         of_others = place.astype(np.int64) * self._codes + bins
         keys = np.append(of_others, of_others + self.bins)
         order = np.argsort(keys, kind="stable")
@@ -68,7 +69,7 @@ class InfluenceTable:
         An event's code is that of a non-event with its score, plus `bins`.
         """
         first = pl.when(event).then(pl.lit(self.bins, pl.UInt32)).otherwise(0)
-        return edges_reached(self._edges, score) + first
+        return self._bin(score) + first
 
     def look_up(self, division: Division, group: pl.Expr, code: pl.Expr) -> pl.Expr:
         """Each row's influences, as a struct of the table's fields."""
