@@ -18,14 +18,16 @@ from evalreport.read.table import Table
 class Reading:
     """The rows of every split that is used, of which some have a `known` target.
 
-    `shared` has the columns that describe a case, and `outputs` those of each of the `specs`.
-    Unless the cases will be `judged`, nothing is needed for a baseline.
+    Those are `labelled`, in the table that holds the target. `shared` has the columns that
+    describe a case, and `outputs` those of each of the `specs`. Unless the cases will be `judged`,
+    nothing is needed for a baseline.
     """
 
     config: Config
     specs: Sequence[ModelSpec]
     table: Table
     known: pl.Expr
+    labelled: Table
     shared: dict[str, pl.Expr]
     outputs: Sequence[ModelColumns]
     judged: bool

@@ -91,6 +91,13 @@ def is_given(table: Table, column: Column, declared: Collection[str]) -> pl.Expr
     return table.computed(filled | _is_blank(table, column)) if table.any(filled) else filled
 
 
+def is_joined_text(table: Table, column: Column) -> bool:
+    """Whether the labels are joined, in a file that has only the empty cell for "" and for null."""
+    if column.parts or table.origins[column.name].is_typed or not is_text(table.dtype(column)):
+        return False
+    return not is_listed(table, column)
+
+
 def _is_blank(table: Table, column: Column) -> pl.Expr:
     """Joined labels have no other way to say "none". A file of text cannot tell it from null."""
     blank = table[column].cast(pl.String).str.strip_chars() == ""

@@ -53,6 +53,13 @@ def awaiting_periods(volumes: Volumes, time: Time) -> tuple[list[int], list[int]
     return young, late
 
 
+def lacking_periods(volumes: Volumes) -> list[int]:
+    """Those that lack most of the usual outcomes, and more than chance explains."""
+    usual = _usual_share(volumes)
+    lacking = [p for p, volume in volumes.items() if _mostly_lacks(volume, usual)]
+    return _beyond_chance(lacking, volumes, usual)
+
+
 def _usual_share(volumes: Volumes) -> float:
     """The share of rows that get an outcome in the end. Some users label only a sample."""
     rows = list(accumulate(volume.rows for volume in volumes.values()))

@@ -66,7 +66,7 @@ def find_periods(
     if not days:
         return Periods(ranked(Coded(by_day.codes, texts)), Timeline(calendar.days))
 
-    volumes = _volumes(view.rows(**columns, period=by_day.map(numbers, pl.Int32)))
+    volumes = period_volumes(view.rows(**columns, period=by_day.map(numbers, pl.Int32)))
     immature, overdue = awaiting_periods(volumes, time)
     if sparse := sparse_periods(volumes, time, _elapsed(sorted(days.values()), calendar)):
         on_purpose = set(map(calendar.number, left_out()))
@@ -102,7 +102,8 @@ def _encoded(view: View, days: pl.Expr, column: Column) -> Coded:
         ) from None
 
 
-def _volumes(rows: Rows) -> dict[int, Volume]:
+def period_volumes(rows: Rows) -> dict[int, Volume]:
+    """From the columns `period`, `y` and any `f`."""
     known = pl.col("y").is_not_null()
     sums = {"rows": pl.len().cast(pl.Int64), "labelled": known.sum().cast(pl.Int64)}
     if "f" in rows:

@@ -78,7 +78,9 @@ class _Reader:
         refuse_unknown_metrics(config, task)
         outputs = task.read(config, labelled, roles.target, models)
         shared = self._shared(table, selected.known, models, outputs)
-        reading = Reading(config, self.specs, table, selected.known, shared, outputs.models, judged)
+        reading = Reading(
+            config, self.specs, table, selected.known, labelled, shared, outputs.models, judged
+        )
         arranged = task.arrange(reading) or Arranged(table, shared)
         table, shared = arranged.table, arranged.shared
         stack = stacked_models(table, roles.model) if roles.model else None

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from evalreport.measure.plan import Plan
     from evalreport.measure.subjects import Subject
     from evalreport.measure.tables.baselines import Constant
+    from evalreport.read.arranged import Reading
     from evalreport.read.outputs import Outputs
     from evalreport.read.table import Table
     from evalreport.read.task import Sourced
@@ -73,6 +74,11 @@ predicted in a group is left out of that group's mean. See [Multilabel models](.
         from evalreport.read.label_sets import read_label_sets
 
         return read_label_sets(config, table, target, models)
+
+    def arrange(self, reading: Reading) -> None:
+        from evalreport.read.late_labels import refuse_late_blanks
+
+        refuse_late_blanks(reading)
 
     def prepare(self, subject: Subject, model: Model, plan: Plan) -> Subject:
         from evalreport.measure.estimators.labels import marked

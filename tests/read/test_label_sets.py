@@ -7,6 +7,8 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from evalreport import InputError
+
 Y = [["a", "b"], ["a"], [], ["b", "c"], ["c"]]
 SAID = [["b", "a", "a"], ["a", "c"], [], ["c"], []]
 SETS = Y, [["a", "b"], ["a", "c"], [], ["c"], []]
@@ -89,6 +91,26 @@ def test_an_id_that_the_outcomes_lack_has_no_outcome(read, tmp_path):
     keys = {"outcomes": "o.csv", "id": "id", "prediction": "p", "label_separator": "|"}
     cases = read("id,p\n1,a\n2,b\n3,a\n4,b\n", **keys)
     assert sets(cases) == ([["a", "b"], []], [["a"], ["b"]])
+
+
+def by_month(last, before="a|b", rows=60):
+    """Three months in which a third of the cases have no label, and then the `last` cells."""
+    cells = [before, "a", ""] * rows + last
+    months = [1 + i // rows for i in range(3 * rows)] + [4] * len(last)
+    return "day,y,p\n" + "".join(
+        f"2024-0{m}-05,{y},a|b\n" for m, y in zip(months, cells, strict=True)
+    )
+
+
+def test_a_month_of_empty_cells_may_be_late_outcomes_and_is_refused(read):
+    keys = {"prediction": "p", "label_separator": "|"}
+    late, time = by_month([""] * 54 + ["a"] * 6), {"column": "day", "every": "month"}
+    with pytest.raises(InputError, match=r"empty in 90% of the rows of `2024-04`.*matures_after"):
+        read(late, time=time, **keys)
+    assert read(late, time=time | {"matures_after": 0}, **keys).used == 240
+    assert read(late, time=time | {"matures_after": 1}, **keys).used == 180
+    assert read(by_month(["NA"] * 60), time=time, **keys).used == 180
+    assert read(by_month([""] * 3), time=time, **keys).used == 183
 
 
 def vectors(frame):
