@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from itertools import pairwise
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -85,11 +86,16 @@ def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
 def _one_or_several(given: Any) -> Any:
     """Read apart, so that a fault is told once."""
     if not isinstance(given, list | tuple) and not getattr(given, "shape", ()):
-        return TypeAdapter(Text).validate_python(given)
-    names = TypeAdapter(Texts).validate_python(given)
+        return _adapter(Text).validate_python(given)
+    names = _adapter(Texts).validate_python(given)
     if not names or len(set(names)) < len(names):
         raise ValueError("give one column, or a list that names each label's column once")
     return names

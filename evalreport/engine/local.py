@@ -96,7 +96,9 @@ class LocalEngine(Engine):
 
     def of_partitions(self, kept: Sequence[Partition], keys: tuple[str, ...] = ()) -> Rows:
         self._most_partitions = max(self._most_partitions, len(kept))
-        return _LocalRows(self, len(kept), lambda number: kept[number].scan(), keys)
+        rows = _LocalRows(self, len(kept), lambda number: kept[number].scan(), keys)
+        rows.heights = [partition.height for partition in kept]
+        return rows
 
 
 def in_memory(frame: pl.DataFrame) -> Rows:

@@ -17,7 +17,7 @@ class _Spilled:
     """A frame's file, and what the file does not record."""
 
     def __init__(self, frame: pl.DataFrame, folder: Folder) -> None:
-        self.file = Scratch(folder)
+        self.file, self.height = Scratch(folder), frame.height
         # Categories keep their codes for only as long as some column has their type.
         self._empty = frame.clear()
         # Polars groups a column in another way if it knows it to be sorted.
@@ -43,6 +43,7 @@ class Partition:
     """
 
     def __init__(self, kept: pl.DataFrame | _Spilled) -> None:
+        self.height = kept.height
         if isinstance(kept, pl.DataFrame):
             self._scan = kept.lazy()
         else:

@@ -261,7 +261,7 @@ class _Query:
         aggregates = [_aggregate(total, short, str(i)) for total, i in distinct.items()]
         needed = {name for total in distinct for name in (*total.flags, *total.amounts)}
         ordered = ordered.select(_CELL, *sorted(needed))
-        found = pl.concat(_in_lots(ordered, aggregates, size), how="horizontal")
+        found = reduce(pl.DataFrame.hstack, _in_lots(ordered, aggregates, size))
         cells = found.drop_in_place(_CELL).to_numpy() if size > 1 else np.flatnonzero(found["0"])
         values = found.to_numpy().T.astype(np.float64, copy=False)
         return cells, values[[distinct[total] for total in self.outputs], : len(cells)]

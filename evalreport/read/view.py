@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 from typing import Self, TypeVar
 
@@ -210,7 +210,13 @@ def _is_constant(mask: pl.Expr) -> bool:
 def _value_of(constant: pl.Expr) -> bool:
     if constant is EVERY_ROW or constant is NO_ROW:
         return constant is EVERY_ROW
-    return bool(run(pl.LazyFrame().select(constant)).item())
+    return _evaluated(constant.meta.serialize())
+
+
+@lru_cache(maxsize=256)
+def _evaluated(constant: bytes) -> bool:
+    """Most masks of a plain table are the same few constants, for which a query is much to pay."""
+    return bool(run(pl.LazyFrame().select(pl.Expr.deserialize(constant))).item())
 
 
 def _distinct(series: pl.Series, most: int) -> pl.Series:

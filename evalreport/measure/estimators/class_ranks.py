@@ -124,7 +124,7 @@ def _influences(
     codes = {f"{family} {i}": stack.codes(tables[i]) for i, stack in enumerate(stacks)}
 
     def derive(division: Division) -> Stages:
-        found, by_field, columns = {}, {}, {}
+        found, by_field, columns = {}, {}, dict[str, pl.Expr]()
         parts: dict[str, list[pl.Expr]] = {field: [] for field in shares}
         for name, stack, table in zip(codes, stacks, tables, strict=True):
             if division not in stack.divisions:
