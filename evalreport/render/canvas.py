@@ -19,6 +19,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import Formatter, MaxNLocator
 
 from evalreport.render.blocks import About, Figure
+from evalreport.render.ticks import Ticks
 from evalreport.render.view import GREY, Style
 from evalreport.results.numbers import decimals_for, fixed, short
 
@@ -162,11 +163,11 @@ class Canvas:
     def _add_axes(self, box: tuple[float, float, float, float], panels: Panels) -> Axes:
         first = self._panels[0] if self._panels else None
         axes = self.drawing.add_axes(box, sharex=first if panels.shared else None, sharey=first)
-        # With these placed, matplotlib does not measure the ticks to find where they should go.
+        # With this placed, matplotlib does not measure the ticks to find where it should go.
         axes.set_title("", y=1)
         steps = 6 if panels.columns == 1 else 2, 6 if len(panels.titles) == 1 else 3
         for axis, most in zip((axes.xaxis, axes.yaxis), steps, strict=True):
-            axis.set_label_coords(0, 0)
+            axes.add_artist(Ticks(axis))
             axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 2.5, 5, 10]))
             axis.set_major_formatter(_Numbers(1, ""))
         self._panels.append(axes)
