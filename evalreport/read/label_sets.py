@@ -5,7 +5,7 @@ Each becomes a rising list of the labels' positions, so that equal sets are equa
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import log
@@ -15,6 +15,7 @@ import polars as pl
 
 from evalreport.cases import Notice
 from evalreport.config import Config
+from evalreport.engine.lists import cut_into_lists, each_item
 from evalreport.errors import InputError, listed
 from evalreport.read.coded import is_text
 from evalreport.read.label_lists import Lists, lists_of, too_many
@@ -290,7 +291,7 @@ def _of_items(raw: pl.Series, positions: pl.Series, k: int, lists: pl.Series) ->
             return items.replace_strict(raw, positions, default=None)
         return positions.gather(items.cast(pl.Enum(raw), strict=False).to_physical())
 
-    lists = _each_item(lists, look_up)
+    lists = each_item(lists, look_up)
     items = (
         lists.to_frame("item")
         .with_row_index()
@@ -299,10 +300,6 @@ def _of_items(raw: pl.Series, positions: pl.Series, k: int, lists: pl.Series) ->
     keys = items["index"].cast(pl.Int64) * k + items["item"]
     is_tidy = not keys.has_nulls() and (keys[1:] > keys[:-1]).all()
     return lists if is_tidy else _gathered(keys, lists, k)
-
-
-def _each_item(lists: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
-    return lists.list.eval(pl.element().map_batches(convert, pl.UInt16, is_elementwise=True))
 
 
 def _of_flags(positions: pl.Series, k: int, arrays: pl.Series) -> pl.Series:
@@ -316,6 +313,4 @@ def _gathered(keys: pl.Series, cells: pl.Series, k: int) -> pl.Series:
     ordered = keys.drop_nulls().sort()
     ordered = ordered.filter(ordered.ne_missing(ordered.shift()))
     edges = ordered.search_sorted(pl.int_range(len(cells) + 1, eager=True) * k)
-    rows = pl.DataFrame({"first": edges[:-1], "end": edges[1:], "given": cells.is_not_null()})
-    places = pl.int_ranges(pl.when("given").then("first"), "end", dtype=pl.UInt32)
-    return _each_item(rows.select(places).to_series(), (ordered % k).cast(pl.UInt16).gather)
+    return cut_into_lists(ordered % k, edges, cells.is_not_null())

@@ -4,6 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 import yaml
+from hypothesis import given
+from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 from pytest import approx
 from scipy.stats import binomtest
@@ -12,6 +14,8 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 import evalreport
 from evalreport import expr
+from evalreport.engine import in_memory
+from evalreport.measure.estimators.labels import marked
 from evalreport.starter import write_starter
 from tests.making import alarms, evaluate, found, tagged
 
@@ -178,3 +182,20 @@ def test_invented_labels_do_not_make_the_hamming_loss_pass(tmp_path):
     assert [run[0].status for run in (first, second, third)] == ["pass", "pass", "inconclusive"]
     assert "55 labels, of which no case has 50" in third[0].note
     assert (second[1].status, "a change to classes" in second[1].note) == ("inconclusive", True)
+
+
+LABELS = st.lists(st.sampled_from([0, 1, 2, 4999]), unique=True).map(sorted)
+
+
+@given(st.lists(st.tuples(st.none() | LABELS, LABELS), max_size=6))
+def test_marks_and_counts_are_those_of_python_sets(rows):
+    lists = pl.DataFrame(rows, dict.fromkeys(["y", "prediction"], pl.List(pl.UInt16)), orient="row")
+    found = marked(in_memory(lists)).collect()
+    assert found.height == len(rows)
+    for y, said, *counts, marks in found.iter_rows():
+        if y is None:
+            assert [*counts, marks] == [None] * 4
+            continue
+        kinds = {*y} & {*said}, {*y} - {*said}, {*said} - {*y}
+        assert counts == [len(kind) for kind in kinds]
+        assert marks == sorted(3 * label + i for i, kind in enumerate(kinds) for label in kind)
