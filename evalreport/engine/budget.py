@@ -85,9 +85,9 @@ class Budget:
         """How many partitions can be worked on at once."""
         each = max(_LEAST_FOR_A_THREAD, _COPIES_OF_A_PARTITION * self._largest_partition)
         fitting, wanted = int(self.for_work // each), pl.thread_pool_size()
-        # With room to spare, one thread more keeps the cores busy while another is in Python.
+        # With room to spare, two threads more keep the cores busy while others are in Python.
         if 1 < wanted < fitting // 2:
-            wanted += 1
+            wanted = min(wanted + 2, fitting // 2)
         return max(min(fitting, wanted, MOST_THREADS), 1)
 
     def is_tight(self) -> bool:

@@ -146,7 +146,10 @@ class Ordering:
             totals = add_up(one_partition(part), divisions, sums, within)
             return totals.get("weight", totals["n"])
 
-        return np.array(list(self.rows.each(weigh)))
+        found = np.array(list(self.rows.each(weigh)))
+        if divisions[0] == WHOLE:
+            self._weights.setdefault(within, found[:, 0])
+        return found
 
 
 def _groups(part: pl.LazyFrame, division: Division) -> list[pl.LazyFrame]:

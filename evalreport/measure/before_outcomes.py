@@ -12,16 +12,9 @@ from evalreport.measure.frames import in_place_order
 from evalreport.measure.measured import Measured, by_name, featured_models, study_of
 from evalreport.measure.monitoring.features import feature_drift
 from evalreport.measure.monitoring.metrics import awaited_metrics, psi_metrics
-from evalreport.measure.plan import (
-    champion_of,
-    make_plan,
-    primary_of,
-)
+from evalreport.measure.plan import champion_of, make_plan, primary_of
 from evalreport.measure.subjects import prepare
-from evalreport.measure.tables.census import (
-    census,
-    data_metrics,
-)
+from evalreport.measure.tables.census import census, data_metrics
 from evalreport.measure.tables.shifts import shifts
 from evalreport.results.tables import COMPARISONS, TABLES, table
 

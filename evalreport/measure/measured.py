@@ -9,13 +9,9 @@ import polars as pl
 
 from evalreport.cases import Cases, Notice
 from evalreport.config import Config
-from evalreport.measure.plan import (
-    Plan,
-)
+from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
-from evalreport.measure.tables.census import (
-    cluster_count,
-)
+from evalreport.measure.tables.census import cluster_count
 from evalreport.results import Study
 
 FEATURED = 4

@@ -15,17 +15,9 @@ from evalreport.measure.expected.estimate import expectations
 from evalreport.measure.frames import in_place_order, metrics_frame
 from evalreport.measure.monitoring.metrics import psi_metrics
 from evalreport.measure.pairing import estimate_within, measure_against
-from evalreport.measure.plan import (
-    Plan,
-    make_plan,
-    with_rates,
-)
+from evalreport.measure.plan import Plan, make_plan, with_rates
 from evalreport.measure.subjects import Subject, prepare
-from evalreport.measure.tables.census import (
-    census,
-    data_metrics,
-    is_complete,
-)
+from evalreport.measure.tables.census import census, data_metrics, is_complete
 from evalreport.measure.tables.disparities import as_metrics, disparities
 from evalreport.measure.tables.grades import grade_metrics
 from evalreport.measure.tables.shifts import shifts

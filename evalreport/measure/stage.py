@@ -26,21 +26,12 @@ from evalreport.measure.monitoring.features import feature_drift
 from evalreport.measure.monitoring.metrics import psi_metrics
 from evalreport.measure.pairing import measure_against
 from evalreport.measure.places import place_names
-from evalreport.measure.plan import (
-    champion_of,
-    for_judging,
-    make_plan,
-    primary_of,
-)
+from evalreport.measure.plan import champion_of, for_judging, make_plan, primary_of
 from evalreport.measure.pricing import loss_notices
 from evalreport.measure.subjects import Subject, prepare
 from evalreport.measure.tables import review
 from evalreport.measure.tables.approvals import swap_sets
-from evalreport.measure.tables.census import (
-    census,
-    class_coverage,
-    data_metrics,
-)
+from evalreport.measure.tables.census import census, class_coverage, data_metrics
 from evalreport.measure.tables.class_changes import class_comparisons
 from evalreport.measure.tables.contrasts import contrasts
 from evalreport.measure.tables.disparities import among_all_scored, as_metrics, disparities

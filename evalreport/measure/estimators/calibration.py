@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from evalreport.engine import Rows
-from evalreport.engine.divisions import Division
+from evalreport.engine.divisions import Division, cell_of
 from evalreport.engine.totals import Stages, Sums, add_up, product_name
 from evalreport.measure.estimators.delta import CANCELLED, Extra
 from evalreport.measure.estimators.fit import Fit, Influences, Sample
@@ -41,9 +41,14 @@ def estimate_bins(subject: Subject, metrics: Sequence[Metric], sample: Sample) -
     # A gap that is only rounding has no side.
     signs = np.where(np.abs(gaps) > CANCELLED * weight[:, None], np.sign(gaps), 0) / weight[:, None]
     mean = totals["gap"] / weight**2
+    lines = pl.DataFrame({"sign": signs.ravel(), "mean": mean.repeat(_BINS.size)}).to_struct()
 
     def derive(division: Division) -> Stages:
-        sign = division.at_place_and_code(signs, "calibration_bin")
-        return [{metric.key: sign * pl.col("error") - division.at_place(mean)}]
+        own = lines.slice(division.first * _BINS.size, division.size * _BINS.size)
+        line = pl.col("line").struct
+        return [
+            {"line": pl.lit(own).gather(cell_of([division, _BINS]))},
+            {metric.key: line.field("sign") * pl.col("error") - line.field("mean")},
+        ]
 
     return Fit(totals, Influences(inputs, derive, {metric.key: (metric.key, 1.0)}))

@@ -105,13 +105,11 @@ class _Range:
         """
         others, events = self._sides(division)
         of_events = Ordered(pl.col("key"), pl.col("w") if self.weighted else None)
+        firsts, among = _POSITION, None
         if self.tied:
-            firsts, among = (
-                pl.lit(run(events.lazy().select(of_events.distinct())).to_series()),
-                None,
-            )
+            firsts = pl.lit(run(events.lazy().select(of_events.distinct())).to_series())
         else:
-            firsts, among = _POSITION, pl.col("position") - _POSITION
+            among = pl.col("position") - _POSITION
         found = ranking.steps(of_events, _ordered(others), firsts, among)
         key, counts = pl.col("key"), {name: found[name] for name in _COUNTS}
         steps = events.lazy().select(key.gather(firsts), **counts)

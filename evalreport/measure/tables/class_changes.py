@@ -61,7 +61,7 @@ def _paired(champion: Subject, challenger: Subject, k: int) -> _Test:
     """McNemar's exact test, on the effective number of cases that only one model catches."""
     rows = side_by_side([champion, challenger], DESIGN, "prediction")
     old, new = (is_caught(rows, f"{i}:prediction") for i in range(2))
-    change = pl.when(new == old).then(0.0).when(new).then(1.0).otherwise(-1.0)
+    change = pl.when(new).then(1.0).otherwise(0.0) - pl.when(old).then(1.0).otherwise(0.0)
     means = _means(rows, k, "gain", gain=change, old=old, lost=old & ~new)
     gain, lost = means["gain"], means["lost"]
     gained = gain + lost
