@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from queue import SimpleQueue
 from typing import BinaryIO
 
 from evalreport.engine import machine
@@ -36,6 +37,7 @@ class Folder:
         self._remove: Callable[[], object] = lambda: None
         self._in_memory = self._closed = False
         self._size = 0
+        self._forgotten = SimpleQueue[Path | None]()
 
     def close(self) -> None:
         with self._lock:
@@ -49,7 +51,8 @@ class Folder:
             if self._path is None:
                 _folders.add(self)
                 self._path = Path(tempfile.mkdtemp(prefix="evalreport-", dir=_place())).absolute()
-                self._remove = weakref.finalize(self, shutil.rmtree, self._path, ignore_errors=True)
+                self._remove = weakref.finalize(self, _remove_folder, self._path, self._forgotten)
+                threading.Thread(target=_remove_files, args=[self._forgotten], daemon=True).start()
                 self._in_memory = machine.is_ram_disk(self._path)
             path = self._path / str(next(self._names))
             path.touch(0o600)
@@ -69,7 +72,19 @@ class Folder:
     def remove(self, path: Path) -> None:
         with self._lock, suppress(OSError):
             self._size -= path.stat().st_size
+            self._forgotten.put(path)
+
+
+def _remove_files(paths: SimpleQueue[Path | None]) -> None:
+    """Until the None. A disk can take seconds to free gigabytes, for which no pass need wait."""
+    for path in iter(paths.get, None):
+        with suppress(OSError):
             path.unlink()
+
+
+def _remove_folder(path: Path, forgotten: SimpleQueue[Path | None]) -> None:
+    forgotten.put(None)
+    shutil.rmtree(path, ignore_errors=True)
 
 
 class Scratch(os.PathLike[str]):

@@ -84,3 +84,9 @@ def test_the_schema_takes_the_short_forms_and_refuses_unknown_keys():
 def test_a_key_that_init_left_open_stops_the_build():
     with pytest.raises(InputError, match="`event` is still TO DO"):
         parse_config({"target": "y", "score": "p", "event": "TO DO"})
+
+
+def test_the_schema_describes_own_and_inherited_keys():
+    keys = Config.model_json_schema()["properties"]
+    assert "observed" in keys["target"]["description"]
+    assert "score" in keys["score"]["description"]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from evalreport.engine import LocalEngine, in_memory
-from evalreport.engine.divisions import WHOLE, Division
+from evalreport.engine.divisions import WHOLE, Division, cell_of, edges_reached
 from evalreport.engine.ordering import Ordering
 from evalreport.engine.sorting import sorted_by_code, sorted_by_value
 from evalreport.engine.totals import Sums, add_up
@@ -101,3 +101,20 @@ def test_a_small_result_does_not_hold_on_to_its_partition():
     first = in_memory(frame).select(pl.col("x").first()).collect()
     assert first["x"].to_list() == [frame["x"][0]]
     assert not np.shares_memory(first["x"].to_numpy(), frame["x"].to_numpy())
+
+
+@pytest.mark.parametrize("width", [32, 64])
+@given(data=st.data())
+def test_floats_reach_the_edges_that_numpy_finds(width, data):
+    floats = st.lists(st.floats(allow_nan=False, width=width) | st.sampled_from([0.0, -0.0]))
+    edges, values = (np.array(data.draw(floats), f"float{width}") for _ in range(2))
+    edges, values = np.sort(edges), np.append(values, edges)
+    found = pl.DataFrame({"x": values}).select(edges_reached(pl.Series(edges))(pl.col("x")))
+    assert found.to_series().to_list() == np.searchsorted(edges, values, "right").tolist()
+
+
+@pytest.mark.parametrize("sizes", [(16, 16), (16, 17), (2, 128), (256, 256), (256, 257)])
+def test_the_last_cell_does_not_wrap_around(sizes):
+    last = pl.DataFrame({"g": sizes[0] - 1, "h": sizes[1] - 1})
+    cell = last.select(cell_of([Division("g", sizes[0]), Division("h", sizes[1])]))
+    assert cell.item() == sizes[0] * sizes[1] - 1

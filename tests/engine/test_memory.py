@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 
 import numpy as np
 import polars as pl
@@ -165,6 +166,9 @@ def test_a_spilled_frame_is_private_and_lasts_as_long_as_a_scan_of_it(temporary,
         assert run(scan).rows() == [(1, 1), (2, 0), (3, 2)]
         assert run(scan)["x"].flags["SORTED_ASC"]
         del scan
+        deadline = time.monotonic() + 10
+        while list(folder.iterdir()) and time.monotonic() < deadline:
+            time.sleep(0.01)
         assert not list(folder.iterdir())
     assert not list(temporary.iterdir())
 
@@ -270,6 +274,6 @@ def test_the_bar_shows_the_current_pass_of_a_long_build(monkeypatch, partitioned
         bar._timer.join(5 if shown else 0)
         bar.stage("Measuring")
         rows = LocalEngine(progress=bar).of_frame(FRAME)
-        assert rows.height == 3000
+        assert rows.collect().height == 3000
         next(rows.each(run))
     assert ("25% of pass 2" in terminal.getvalue()) if shown else not terminal.getvalue()

@@ -3,8 +3,11 @@
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
-from evalreport import expr
+from evalreport import expr, metric_table
+from evalreport.measure.estimators import recalibration
+from evalreport.metrics.multiclass import most_probable
 from tests.metrics.oracles import expected
 from tests.metrics.samples import K, by_place, measure, overall, sample
 
@@ -100,3 +103,27 @@ def test_a_small_perfect_sample_still_has_wide_intervals(task):
     found = found.filter(~pl.col("metric").is_in(unbounded))
     assert found.height > 10
     assert found.filter((pl.col("low") < 0.9).fill_null(False).not_()).is_empty()
+
+
+@pytest.mark.parametrize("k", [2, 32, 33])
+def test_the_first_of_the_most_probable_classes_is_predicted(k):
+    chances = np.random.default_rng(0).integers(0, 3, (200, k)) / (2 * k)
+    table = pl.DataFrame(chances)
+    found = table.select(most_probable([pl.col(name) for name in table.columns]))
+    assert found.to_series().to_list() == chances.argmax(axis=1).tolist()
+
+
+def test_a_calibration_fit_that_starts_from_rounded_scores_is_the_same(monkeypatch):
+    rng = np.random.default_rng(0)
+    y = rng.random(500) < 0.3
+    scores = {
+        "sound": (0.3 * y + 0.7 * rng.random(500)).clip(0.01),
+        "parted": 0.5 + (y - 0.5) * rng.random(500),
+        "narrow": 0.4 + 1e-4 * (rng.random(500) + 0.3 * y),
+    }
+    keys = {"target": y, "models": scores}
+    keys["metrics"] = ["calibration_slope", "calibration_intercept"]
+    cold = metric_table(**keys)
+    monkeypatch.setattr(recalibration, "_WARM_START", 0)
+    assert_frame_equal(metric_table(**keys), cold, rel_tol=1e-5)
+    assert cold.filter(pl.col("value").is_null())["model"].to_list() == ["parted"]

@@ -7,6 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from evalreport import InputError
+from evalreport.render.canvas import Canvas, house_style
 from evalreport.render.page import compose
 from evalreport.results.numbers import percent, show
 from evalreport.task import TASKS
@@ -171,3 +172,13 @@ def test_a_finding_on_lost_rows_links_to_their_count():
     tables = next(one for one in page.sections if one.id == "data").tables
     [row] = [row for table in tables for row in table.rows if row[0].id == point.anchor]
     assert [cell.text for cell in row[:2]] == ["Evaluated", str(frame["y"].count())]
+
+
+def test_an_axis_has_one_label_for_each_tick_in_view():
+    with house_style():
+        canvas = Canvas("", "", {})
+        canvas.axes.set_xticks([0, 1, 5], ["first", "second", "beyond"])
+        canvas.axes.set(xlim=(0, 2), ylim=(1, 0.2))
+        svg = canvas.finish("figure", "", "").svg
+    labels = [text.text for text in ElementTree.fromstring(svg).findall(".//{*}text")]
+    assert labels == ["first", "second", "0.2", "0.4", "0.6", "0.8", "1.0"]
