@@ -34,7 +34,7 @@ def refuse_late_blanks(reading: Reading) -> None:
         empty = 1 - sum(labelled[period] for period in late) / sum(rows[period] for period in late)
         raise InputError(
             f"`{target.name}` is empty in {empty:.0%} of the rows of "
-            f"{listed([*map(calendar.label, late)], 3)}, far more than before. An empty cell means "
+            f"{listed([*map(calendar.label, late)], 3)}, far more than usual. An empty cell means "
             "no label, but these outcomes may be yet to come. If so, write `NA` there, or set "
             "`time.matures_after` to the periods that they take; if not, set it to 0",
             target.key,
