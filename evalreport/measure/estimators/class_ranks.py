@@ -124,6 +124,7 @@ def _influences(
     codes = {f"{family} {i}": stack.codes(tables[i]) for i, stack in enumerate(stacks)}
 
     def derive(division: Division) -> Stages:
+        reported = of_class if division.first < sample.classes_reported else {}
         found, by_field, columns = {}, {}, dict[str, pl.Expr]()
         parts: dict[str, list[pl.Expr]] = {field: [] for field in shares}
         for name, stack, table in zip(codes, stacks, tables, strict=True):
@@ -134,7 +135,7 @@ def _influences(
             for field in shares:
                 by_field[f"{name} {field}"] = each.field(pl.col(f"{name} found"), field)
                 parts[field].append(each.total(pl.col(f"{name} {field}")))
-            for key, field in of_class.items() if division.first < sample.classes_reported else ():
+            for key, field in reported.items():
                 own = pl.col(f"{name} {field}")
                 columns |= {f"{key} {j}": each.entry(own, i) for i, j in enumerate(stack.classes)}
         columns |= {key: add_all(parts[fields[key]]) for key in means}
