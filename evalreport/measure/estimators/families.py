@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -69,21 +68,30 @@ def estimate_families(
     parts = [[Part(one.able(summed), _filled(sums[i], n))] for i, one in enumerate(subjects)]
 
     wanted = [metric for metric in plan.metrics + plan.per_class if metric.basis != "sums"]
-    scopes = list(dict.fromkeys(map(plan.divisions_for, wanted)))
-    for divisions in scopes:
-        places = sum(division.size for division in divisions)
-        sample = Sample(subjects[0].rows, divisions, plan, weight[:places])
-        metrics = [metric for metric in wanted if plan.divisions_for(metric) == divisions]
-        fit = partial(_fits, metrics, sample, last_use=divisions == scopes[-1] and not plan.drawn)
-        first = fit(subjects[0])
-        for lot in _lots(len(subjects)):
-            fits = [first, *(fit(subjects[i]) for i in lot[1:])]
-            add_variances([subjects[i] for i in lot], [[*own.values()] for own in fits], sample)
-            for i, own in zip(lot[1:], fits[1:], strict=True):
+    samples = [
+        Sample(subjects[0].rows, divisions, plan, weight[: sum(d.size for d in divisions)])
+        for divisions in dict.fromkeys(map(plan.divisions_for, wanted))
+    ]
+
+    def fit(subject: Subject) -> list[_Fits]:
+        """In every sample at once, while the model's ordering is fresh in the file cache."""
+        fits = [_fits(wanted, sample, subject) for sample in samples]
+        if not plan.drawn:
+            subject.tallies.clear()
+        return fits
+
+    firsts = fit(subjects[0])
+    for lot in _lots(len(subjects)):
+        fitted = [fit(subjects[i]) for i in lot[1:]]
+        for sample, first, *others in zip(samples, firsts, *fitted, strict=True):
+            fits = [[*own.values()] for own in (first, *others)]
+            add_variances([subjects[i] for i in lot], fits, sample)
+            for i, own in zip(lot[1:], others, strict=True):
                 if plan.drawn:
                     _compare_finely([subjects[0], subjects[i]], first, own, sample)
-                parts[i] += _parts(own, n[:places], plan)
-        parts[0] += _parts(first, n[:places], plan)
+                parts[i] += _parts(own, n, sample)
+    for sample, first in zip(samples, firsts, strict=True):
+        parts[0] += _parts(first, n, sample)
     return [(sums[i], own) for i, own in enumerate(parts)]
 
 
@@ -93,13 +101,11 @@ def _lots(models: int) -> Iterator[list[int]]:
         yield [0, *range(models)[start : start + _BESIDE_THE_FIRST]]
 
 
-def _fits(metrics: Sequence[Metric], sample: Sample, subject: Subject, last_use: bool) -> _Fits:
-    able = subject.able(metrics)
+def _fits(metrics: Sequence[Metric], sample: Sample, subject: Subject) -> _Fits:
+    """For those of the metrics that are measured in this sample's divisions."""
+    able = subject.able(m for m in metrics if sample.plan.divisions_for(m) == sample.divisions)
     families = {m.basis: tuple(other for other in able if other.basis == m.basis) for m in able}
-    fits = {own: _ESTIMATORS[basis](subject, own, sample) for basis, own in families.items()}
-    if last_use:
-        subject.tallies.clear()
-    return fits
+    return {own: _ESTIMATORS[basis](subject, own, sample) for basis, own in families.items()}
 
 
 def _compare_finely(pair: Sequence[Subject], first: _Fits, other: _Fits, sample: Sample) -> None:
@@ -119,7 +125,8 @@ def _compare_finely(pair: Sequence[Subject], first: _Fits, other: _Fits, sample:
             totals.update({paired: again[1][0].totals[paired] for paired in names})
 
 
-def _parts(fits: _Fits, n: Floats, plan: Plan) -> Iterator[Part]:
+def _parts(fits: _Fits, n: Floats, sample: Sample) -> Iterator[Part]:
+    plan, n = sample.plan, n[: len(sample.weight)]
     for metrics, fit in fits.items():
         if overall := [metric for metric in metrics if metric not in plan.per_class]:
             yield Part(overall, _filled(fit.totals, n))
