@@ -97,7 +97,7 @@ class LocalEngine(Engine):
     def of_partitions(self, kept: Sequence[Partition], keys: tuple[str, ...] = ()) -> Rows:
         self._most_partitions = max(self._most_partitions, len(kept))
         rows = _LocalRows(self, len(kept), lambda number: kept[number].scan(), keys)
-        rows.heights = [partition.height for partition in kept]
+        rows.known_heights = [partition.height for partition in kept]
         return rows
 
 
@@ -164,7 +164,7 @@ class _LocalRows(Rows):
         def scan(number: int) -> pl.LazyFrame:
             return pl.concat([one(number) for one in scans], how="horizontal", parallel=False)
 
-        return replace(self, scan=scan) if others else self
+        return self._row_for_row(replace(self, scan=scan)) if others else self
 
     def followed_by(self, *others: Rows) -> Rows:
         tables = _local(self, *others)

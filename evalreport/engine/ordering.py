@@ -50,8 +50,8 @@ class Ordering:
                 table = _pooled(table, edges.filter(edges.is_duplicated()))
             edges = edges.unique(maintain_order=True)
             table = table.shuffled(pl.lit(edges).search_sorted(pl.col(VALUE)), len(edges) + 1)
-        elif table.partitions > 1:
-            table = table.shuffled(pl.lit(0, pl.UInt32), 1)
+        else:
+            table = table.gathered()
         ordered = table.map(lambda part: sorted_by_value(run(part), VALUE).lazy()).stored()
         return cls(ordered, pooled)
 

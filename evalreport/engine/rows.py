@@ -39,6 +39,10 @@ def _small(query: pl.LazyFrame) -> pl.DataFrame:
     return found[np.arange(found.height)] if found.height else found.clear()
 
 
+def _is_column(column: str | pl.Expr) -> bool:
+    return isinstance(column, str) or column.meta.undo_aliases().meta.is_column()
+
+
 class Rows(ABC):
     """An engine maps a query over the partitions, and shuffles rows between them.
 
@@ -53,6 +57,8 @@ class Rows(ABC):
     """How many rows a partition of a narrow table should have."""
     keys: tuple[str, ...] = ()
     """Rows that agree on these columns are known to share a partition."""
+    known_heights: list[int] | None = None
+    """The `heights`, where they take no pass."""
 
     @abstractmethod
     def map_numbered(self, query: Callable[[pl.LazyFrame, int], pl.LazyFrame]) -> "Rows":
@@ -98,10 +104,17 @@ class Rows(ABC):
         return self.each_numbered(lambda part, _: work(part))
 
     def select(self, *columns: str | pl.Expr, **named: str | pl.Expr) -> "Rows":
-        return self.map(lambda part: part.select(*columns, **named))
+        rows = self.map(lambda part: part.select(*columns, **named))
+        chosen = [*columns, *named.values()]
+        return self._row_for_row(rows) if chosen and all(map(_is_column, chosen)) else rows
 
     def with_columns(self, *columns: pl.Expr, **named: str | pl.Expr) -> "Rows":
-        return self.map(lambda part: part.with_columns(*columns, **named))
+        return self._row_for_row(self.map(lambda part: part.with_columns(*columns, **named)))
+
+    def _row_for_row(self, rows: "Rows") -> "Rows":
+        """A table that was made from this one, and has a row for each of its rows."""
+        rows.known_heights = self.known_heights
+        return rows
 
     def filter(self, *conditions: str | pl.Expr) -> "Rows":
         return self.map(lambda part: part.filter(*conditions))
@@ -118,9 +131,14 @@ class Rows(ABC):
     def columns(self) -> list[str]:
         return self.schema.names()
 
-    @cached_property
+    @property
     def heights(self) -> list[int]:
         """The number of rows in each partition."""
+        if self.known_heights is None:
+            self.known_heights = self._counted()
+        return self.known_heights
+
+    def _counted(self) -> list[int]:
         return list(self.select(pl.len()).each(lambda part: int(run(part).item())))
 
     @cached_property
@@ -133,6 +151,10 @@ class Rows(ABC):
             return self
         target = pl.struct(keys).hash() if keys[1:] else pl.col(keys[0]).hash()
         return self.shuffled(target % self.partitions, self.partitions, keys)
+
+    def gathered(self) -> "Rows":
+        """In one partition, which is only for rows that fit in one."""
+        return self if self.partitions == 1 else self.shuffled(pl.lit(0, pl.UInt32), 1)
 
     def n_unique(self, column: str) -> int:
         distinct = self.select(pl.col(column).unique(maintain_order=True)).together(column)

@@ -53,6 +53,23 @@ def test_codes_of_any_size_are_sorted_stably(size):
     assert_frame_equal(sorted_by_code(frame, "code", size), expected, check_dtypes=False)
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda rows: rows.select("x", other=pl.col("y")),
+        lambda rows: rows.with_columns(top=pl.col("x").max()).only(["top"]),
+        lambda rows: rows.select(pl.col("x").max()),
+        lambda rows: rows.select(pl.col("g").unique()).with_columns(one=pl.lit(1)),
+        lambda rows: rows.filter("y").select("x"),
+        lambda rows: rows.select("x").beside(rows.select("y")),
+        lambda rows: rows.gathered().select("x"),
+    ],
+)
+def test_heights_are_those_of_the_partitions_after_any_query(rows_of, change):
+    rows = change(rows_of(table()))
+    assert rows.heights == list(rows.each(lambda part: part.collect().height))
+
+
 def test_equal_keys_come_together_and_no_row_is_lost(rows_of):
     frame = table().with_row_index()
     rows = rows_of(frame).together("cluster")

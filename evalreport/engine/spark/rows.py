@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -142,7 +142,7 @@ class SparkRows(Rows):
             return pl.concat([one(number, held) for one in scans], how="horizontal", parallel=False)
 
         uses = dict.fromkeys(use for rows in tables for use in rows.uses)
-        return replace(self, uses=tuple(uses), scan=scan)
+        return self._row_for_row(replace(self, uses=tuple(uses), scan=scan))
 
     @property
     def _joinable(self) -> "SparkRows":
@@ -188,8 +188,7 @@ class SparkRows(Rows):
         [schema] = self._results(lambda part, _: part.collect_schema(), [0], every_column=True)
         return pl.Schema(schema)
 
-    @cached_property
-    def heights(self) -> list[int]:
+    def _counted(self) -> list[int]:
         """Stored tables' are known, so a query that counts without reading needs no pass."""
         counts = self.map_numbered(lambda part, _: part.select(pl.len()))
         stored = {use.table.serial: use.table for use in self.uses if isinstance(use.table, Stored)}

@@ -171,8 +171,10 @@ def _stacks(
         if balance is not None:
             table = table.with_columns(balance=divisions[0].at_place_and_code(balance, "y"))
         if at_once > 1:
-            table = table.stored()
+            table = table.gathered()
         table = table.map(partial(_stacked, classes)).with_columns(**codes)
+        if at_once > 1:
+            table = table.stored()
         weighted = table
         if balance is not None:
             weighted = table.with_columns(w=(pl.col("w") if "w" in rows else 1) / pl.col("balance"))

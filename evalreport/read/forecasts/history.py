@@ -37,7 +37,7 @@ def summaries(history: Table, series: pl.Expr, step: pl.Expr, y: pl.Expr, lag: i
         rest = history.where(series.is_in(broken.implode()))
     rows = rest.rows(**columns, **{ROW: pl.col(ROW)}).stored()
     if rows.height <= rows.partition_rows < history.height:
-        rows = rows.shuffled(pl.lit(0, pl.UInt32), 1)
+        rows = rows.gathered()
     scattered = rows.together("series").map(lambda part: _of_any_order(part, lag)).collect()
     if (row := scattered["clash"].min()) is not None:
         raise InputError(
