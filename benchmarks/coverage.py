@@ -31,6 +31,7 @@ ROWS_PER_CLUSTER = 4
 TARGET = (0.93, 0.975)
 LEAST = 0.9
 TRUTH_ROWS = 600_000
+NEED_SETTINGS = ("cost", "tweedie_deviance")
 ENTRY = ["model", "metric", "class"]
 
 
@@ -100,6 +101,7 @@ def measured(table: pl.DataFrame, settings: dict, keys: list[str] | None = None)
     if keys is None:
         declared = registry.TASKS[settings["task"]]
         keys = [metric.key for metric in declared.metrics + declared.per_class if metric.scale]
+        keys = [key for key in keys if key not in NEED_SETTINGS]
     config, table = configure(table, settings | {"metrics": keys})
     cases = read_cases(config, Path(), table, audit=False, judged=False)
     plan = make_plan(config, cases)
