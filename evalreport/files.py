@@ -2,20 +2,18 @@
 
 import os
 import shutil
-import signal
-import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from types import FrameType
 from typing import BinaryIO
+
+from evalreport.signals import signals_held
 
 Content = bytes | Callable[[BinaryIO], object]
 """A file's bytes, or a function that writes them."""
 
 _LOCK = ".evalreport.lock"
 _STAGING = ".evalreport-"
-_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 class Staging:
@@ -83,7 +81,7 @@ def staging(folder: Path) -> Iterator[Staging]:
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / _LOCK)
     lock.acquire()
-    with _signals_held():
+    with signals_held():
         try:
             _clear_staging(folder)
             yield Staging(folder)
@@ -116,31 +114,3 @@ def _clear_staging(folder: Path) -> None:
     for hidden in folder.glob(f"{_STAGING}????????"):
         if all(path.name.removeprefix("earlier-").isdigit() for path in hidden.glob("*")):
             shutil.rmtree(hidden, ignore_errors=True)
-
-
-@contextmanager
-def _signals_held() -> Iterator[None]:
-    """Let signals take effect afterwards. Python allows that in the main thread only.
-
-    A signal mask would not do, since the signal would then go to one of Polars' threads.
-    """
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    arrived: dict[int, FrameType | None] = {}
-
-    def deliver() -> None:
-        for number, frame in arrived.items():
-            if callable(handler := signal.getsignal(number)):
-                handler(number, frame)
-            else:
-                signal.raise_signal(number)
-
-    with ExitStack() as afterwards:
-        afterwards.callback(deliver)
-        for number in _SIGNALS:
-            # None is a handler from outside Python, which could not be put back.
-            if signal.getsignal(number) is not None:
-                handler = signal.signal(number, arrived.__setitem__)
-                afterwards.callback(signal.signal, number, handler)
-        yield

@@ -15,6 +15,7 @@ from typing import BinaryIO
 from evalreport.engine import machine
 from evalreport.engine.budget import Budget
 from evalreport.errors import InputError
+from evalreport.signals import signals_held
 
 _USUALLY_ON_DISK = Path("/var/tmp")
 _folders: weakref.WeakSet["Folder"] = weakref.WeakSet()
@@ -42,7 +43,10 @@ class Folder:
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            self._remove()
+            if self._path:
+                # The finalizer counts as done as soon as it is called.
+                with signals_held():
+                    self._remove()
 
     def new_path(self) -> Path:
         with self._lock, _faults():
@@ -83,8 +87,9 @@ def _remove_files(paths: SimpleQueue[Path | None]) -> None:
 
 
 def _remove_folder(path: Path, forgotten: SimpleQueue[Path | None]) -> None:
-    forgotten.put(None)
-    shutil.rmtree(path, ignore_errors=True)
+    with signals_held():
+        forgotten.put(None)
+        shutil.rmtree(path, ignore_errors=True)
 
 
 class Scratch(os.PathLike[str]):
