@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, TypeVar
 
 import numpy as np
@@ -33,10 +34,17 @@ def merged(
     return merge(held)
 
 
+def detached(few: pl.DataFrame) -> pl.DataFrame:
+    """A copy of a few rows of a partition, which as a view would keep all of it alive."""
+    if not few.height:
+        return few.clear()
+    copy = few[np.arange(few.height)]
+    # Gathered text still points into the partition's buffers.
+    return copy.with_columns(pl.col(pl.String) + "") if pl.String in copy.dtypes else copy
+
+
 def _small(query: pl.LazyFrame) -> pl.DataFrame:
-    """A copy, since a `first` or a `head` is a view that would keep its whole partition alive."""
-    found = run(query)
-    return found[np.arange(found.height)] if found.height else found.clear()
+    return detached(run(query))
 
 
 def _is_column(column: str | pl.Expr) -> bool:
@@ -155,6 +163,12 @@ class Rows(ABC):
     def gathered(self) -> "Rows":
         """In one partition, which is only for rows that fit in one."""
         return self if self.partitions == 1 else self.shuffled(pl.lit(0, pl.UInt32), 1)
+
+    def thinned(self, most: int) -> pl.DataFrame:
+        """Rows at even steps, which are the same ones however the table is partitioned."""
+        firsts, step = [0, *accumulate(self.heights)], self.height // most + 1
+        kept = self.map_numbered(lambda part, i: part.gather_every(step, -firsts[i] % step))
+        return kept.collect()
 
     def n_unique(self, column: str) -> int:
         distinct = self.select(pl.col(column).unique(maintain_order=True)).together(column)

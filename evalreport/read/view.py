@@ -10,6 +10,7 @@ from typing import Self, TypeVar
 import polars as pl
 
 from evalreport.engine import Rows, in_memory, run
+from evalreport.engine.rows import detached
 from evalreport.read.workspace import ROW, Workspace
 
 Result = TypeVar("Result")
@@ -160,7 +161,7 @@ class View:
         batches = [0], range(1, heads.partitions)
         found = []
         for head in chain.from_iterable(
-            heads.each_numbered(lambda part, _: run(part), numbers) for numbers in batches
+            heads.each_numbered(lambda part, _: detached(run(part)), numbers) for numbers in batches
         ):
             found.append(head)
             if sum(map(len, found)) >= rows:
@@ -224,7 +225,7 @@ def _distinct(series: pl.Series, most: int) -> pl.Series:
     values = series.head(_FIRST_ROWS).unique(maintain_order=True)
     if len(series) > _FIRST_ROWS and len(values) <= most and len(values) != _possible(series):
         values = series.unique(maintain_order=True)
-    values = values.head(most + 1)
+    values = detached(values.head(most + 1).to_frame()).to_series()
     return values.cast(pl.String) if isinstance(values.dtype, pl.Categorical) else values
 
 

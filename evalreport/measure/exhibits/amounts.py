@@ -34,8 +34,7 @@ def _densities(rows: Rows) -> Iterator[tuple[str, pl.DataFrame]]:
     """The target and the residual against the prediction, and the residual's histogram."""
     y, predicted = pl.col("y"), pl.col("prediction")
     drawn = {"predicted": predicted, "observed": y, "residual": y - predicted}
-    every = rows.height // _SAMPLE + 1
-    sample = rows.select(pl.col("y", "prediction").gather_every(every)).select(**drawn).collect()
+    sample = rows.select("y", "prediction").thinned(_SAMPLE).select(**drawn)
     edges = {name: _edges(sample[name].to_numpy()) for name in drawn}
     coded = rows.only(["w"], **{name: _cell(drawn[name], edges[name]) for name in drawn})
     across, *ups = (Division(name, CELLS) for name in edges)

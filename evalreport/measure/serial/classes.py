@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import Self
 
 import numpy as np
@@ -37,7 +36,7 @@ class Placements:
     @classmethod
     def of(cls, rows: Rows, event: int, name: str) -> Self:
         score = pl.col("score" if "score" in rows else f"p{event}")
-        sample = in_memory(_thinned(rows.only(["w"], score=score), _RANK_SAMPLE))
+        sample = in_memory(rows.only(["w"], score=score).thinned(_RANK_SAMPLE))
         shares = np.arange(1, _RANK_BANDS) / _RANK_BANDS
         bands = Bands(np.unique(Ordering.of(sample, "score").quantiles(shares)))
         code = bands.code(score) + as_count(pl.col("y") == event) * _RANK_BANDS
@@ -49,14 +48,6 @@ class Placements:
         placements = np.array([1 - events, others]) - weights[1] @ others / sizes[1]
         influences = placements * (weights > 0) * sizes.sum() / sizes
         return cls(codes, classes.look_up(influences.ravel()))
-
-
-def _thinned(rows: Rows, most: int) -> pl.DataFrame:
-    """Rows at even steps, which are the same ones however the table is partitioned."""
-    heights = rows.select(pl.len()).collect().to_series()
-    *firsts, count = accumulate(heights, initial=0)
-    step = count // most + 1
-    return rows.map_numbered(lambda part, i: part.gather_every(step, -firsts[i] % step)).collect()
 
 
 @dataclass(frozen=True)
