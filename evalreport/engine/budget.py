@@ -4,6 +4,7 @@ What is used is asked of the operating system and never added up. So shared colu
 whatever the caller and the allocators hold counts too. No result depends on any answer from here.
 """
 
+import time
 from functools import cached_property
 from math import ceil
 
@@ -19,9 +20,12 @@ _SHARE_OF_FREE = 0.8
 _LEAST_ROOM = 300 * _MB
 _SHARE_FOR_WORK = 0.7
 _MOST_FOR_WORK = 4000 * _MB
+_LEAST_LEFT_FREE = 600 * _MB
+"""The allocators hold on to so much that under a low limit no rows are kept."""
 _LEAST_FOR_A_THREAD = 200 * _MB
 _AMPLE_FOR_A_THREAD = 800 * _MB
 _COPIES_OF_A_PARTITION = 6
+_NEAR, _PAUSE = 0.4, 0.03
 _ALWAYS_KEPT = 16 * _MB
 """So that a small table never touches the disk, nor waits for the operating system."""
 
@@ -54,11 +58,13 @@ class Budget:
             )
 
     @cached_property
-    def _plan(self) -> tuple[float, float]:
+    def _plan(self) -> tuple[float, float, float]:
         held, free = machine.resident(), machine.free()
         room = _SHARE_OF_FREE * free if self._given is None else min(self._given - held, free)
         room = max(room, _LEAST_ROOM)
-        return held + room, min(_SHARE_FOR_WORK * room, _MOST_FOR_WORK)
+        for_work = min(_SHARE_FOR_WORK * room, _MOST_FOR_WORK)
+        for_rows = max(room - max(for_work, _LEAST_LEFT_FREE), 0)
+        return held + room, for_work, held + for_rows
 
     @property
     def limit(self) -> float:
@@ -69,6 +75,11 @@ class Budget:
         """The bytes that kept rows must leave free."""
         return self._plan[1]
 
+    @property
+    def _full(self) -> float:
+        """What the process holds once it keeps no more rows."""
+        return self._plan[2]
+
     def spare(self) -> float:
         """The bytes that one more thing could take now, and still leave a thread room to work."""
         return self.limit - machine.resident() - _LEAST_FOR_A_THREAD
@@ -76,7 +87,18 @@ class Budget:
     def may_keep(self, size: int) -> bool:
         """Whether something of this size, which is in memory now, may stay there."""
         self._offered += size
-        return self._offered < _ALWAYS_KEPT or machine.resident() < self.limit - self.for_work
+        return self._offered < _ALWAYS_KEPT or machine.resident() < self._full
+
+    def wait_for_room(self) -> None:
+        """Near the limit, pause for as long as the allocators are giving back what was freed."""
+        if self._offered < _ALWAYS_KEPT:
+            return
+        held, near = machine.resident(), self.limit - _NEAR * self.for_work
+        while held > near:
+            time.sleep(_PAUSE)
+            before, held = held, machine.resident()
+            if held > before - _MB:
+                return
 
     def note_partition(self, size: int) -> None:
         self._largest_partition = max(self._largest_partition, size)
@@ -98,7 +120,7 @@ class Budget:
     def threads_after_a_trial(self) -> int:
         """Just after one partition was worked on, while the allocators still hold what it took."""
         held = machine.resident()
-        taken = max(held - (self.limit - self.for_work), _LEAST_FOR_A_THREAD)
+        taken = max(held - self._full, _LEAST_FOR_A_THREAD)
         return min(max(int((self.limit - held) // taken), 0) + 1, self.threads())
 
     def partitions_a_thread(self) -> int:

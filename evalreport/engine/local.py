@@ -17,9 +17,11 @@ from evalreport.engine.store import Partition, Pieces, Store
 from evalreport.engine.threads import parallel, tasks_at_once
 
 PARTITION_ROWS = 1 << 19
-_NARROW, _ROOMY = 8, 1_500_000_000
+_NARROW = 8
 _FEWER_ROWS, _PARTITION_CELLS = 1 << 18, 1 << 23
-"""A table with more columns, or under a lower `memory_limit`, has fewer rows in a partition."""
+"""A table with more columns has fewer rows in a partition."""
+_PROGRAM, _WORK_A_CELL, _FEWEST_CELLS = 300_000_000, 256, 1 << 19
+"""Under a `memory_limit`, the bytes that are not for rows, and what work on a cell may take."""
 _PIECES_A_PARTITION = 64
 """A shuffle into more partitions than this takes several at a time, so that no piece is tiny."""
 _MOST_AT_A_TIME = 8
@@ -37,7 +39,10 @@ class LocalEngine(Engine):
         self.store = Store(memory_limit)
         self.progress = progress or Progress()
         self._most_partitions = 0
-        self._is_roomy = memory_limit is None or memory_limit >= _ROOMY
+        self._most_cells = _PARTITION_CELLS
+        if memory_limit is not None:
+            fitting = max((memory_limit - _PROGRAM) // _WORK_A_CELL, _FEWEST_CELLS)
+            self._most_cells = min(fitting, _PARTITION_CELLS)
 
     def __enter__(self) -> Self:
         self._outer = tasks_at_once.set(self._tasks_at_once)
@@ -53,9 +58,8 @@ class LocalEngine(Engine):
 
     def rows_for(self, columns: int) -> int:
         """How many rows make a partition of a table of this width."""
-        if columns <= _NARROW and self._is_roomy:
-            return PARTITION_ROWS
-        return max(min(PARTITION_ROWS, _FEWER_ROWS, _PARTITION_CELLS // max(columns, 1)), 1)
+        most = PARTITION_ROWS if columns <= _NARROW else min(PARTITION_ROWS, _FEWER_ROWS)
+        return max(min(most, self._most_cells // max(columns, _NARROW)), 1)
 
     def of_frame(self, frame: pl.DataFrame) -> Rows:
         """Only partitions that span the frame's chunks are copied."""
@@ -72,6 +76,7 @@ class LocalEngine(Engine):
             kept.append(self.store.keep(batch))
             rows += batch.height
             self.progress.rows_read(rows)
+            self.store.budget.wait_for_room()
         return self.of_partitions(kept or [Partition(schema.to_frame())])
 
     def one_pass(self, work: Callable[[int], Result], numbers: Sequence[int]) -> Iterator[Result]:
@@ -82,6 +87,7 @@ class LocalEngine(Engine):
         self.progress.partitions_done(0, len(numbers))
         for done, result in enumerate(self._shared(work, numbers), 1):
             self.progress.partitions_done(done, len(numbers))
+            self.store.budget.wait_for_room()
             yield result
 
     def _shared(self, work: Callable[[int], Result], numbers: Sequence[int]) -> Iterator[Result]:
@@ -119,7 +125,7 @@ class _LocalRows(Rows):
     keys: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        self.partition_rows = PARTITION_ROWS
+        self.partition_rows = self.engine.rows_for(_NARROW)
 
     @cached_property
     def schema(self) -> pl.Schema:

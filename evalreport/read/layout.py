@@ -15,6 +15,7 @@ from evalreport.read.wanted import Use
 
 SAMPLE = 2000
 """The first rows, which decide how the rest are held. A table of no more is read as it is."""
+_BYTES_A_VALUE = 16
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,17 @@ def name_of(parts: Sequence[str]) -> str:
 def width_of(rows: pl.DataFrame, uses: Mapping[str, set[Use]]) -> int:
     """About how many values a row holds, going by the first rows."""
     head = rows.head(SAMPLE + 1)
-    return sum(items_a_cell(head[name]) if "vector" in uses[name] else 1 for name in uses)
+    return sum(_values_a_cell(head[name], uses[name]) for name in uses)
+
+
+def _values_a_cell(head: pl.Series, uses: set[Use]) -> int:
+    """Long text counts for as many values as would take its room."""
+    if "vector" in uses or head.dtype.is_nested():
+        return items_a_cell(head)
+    if head.dtype == pl.String:
+        bytes_a_cell = int(head.str.len_bytes().sum()) // max(len(head), 1)
+        return max(bytes_a_cell // _BYTES_A_VALUE, 1)
+    return 1
 
 
 def _usual(column: pl.Expr, dtype: pl.DataType | DataTypeClass) -> pl.Expr:

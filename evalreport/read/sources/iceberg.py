@@ -18,7 +18,7 @@ from pyiceberg.table.snapshots import Snapshot
 
 from evalreport.errors import InputError, listed
 from evalreport.read.sources.batches import typed_batches
-from evalreport.read.sources.columnar import cells_a_row, rows_a_window
+from evalreport.read.sources.columnar import rows_a_window
 from evalreport.read.sources.files import File, is_iceberg_metadata
 from evalreport.read.sources.part import Part, Request, public_url
 from evalreport.read.sources.snapshots import audit_entry, explained
@@ -47,7 +47,7 @@ def iceberg_part(file: File, request: Request) -> Part:
         with explained(what, request):
             wanted = frame.select(pl.selectors.by_name(names))
             rows = frame.select(pl.len()).collect().item()
-            window = rows_a_window(rows, cells_a_row(schema[name] for name in names), request)
+            window = rows_a_window(wanted, rows, request)
             if window is None:
                 yield from wanted.collect_batches()
             else:
