@@ -147,6 +147,11 @@ def _spread(slope: Row | None, level: Row, bands: list[Row], alpha: float) -> It
         f"It is {kind}: in one decile it predicts {percent(band['predicted'])} where "
         f"{percent(band['observed'])} occur, and its calibration slope is {fixed(value, 2)}, not 1."
     )
+    if any(one["predicted"] in (0, 1) and one["observed"] != one["predicted"] for one in bands):
+        text += (
+            " Probabilities of exactly 0 or 1 that prove wrong weigh heavily on the slope and the "
+            "log loss; if they were rounded, keep more digits."
+        )
     yield _Fault(kind, text, f"slope {fixed(value, 2)}", slope["metric"])
 
 

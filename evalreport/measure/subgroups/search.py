@@ -101,8 +101,11 @@ class Search:
             if lead.probe.test(
                 self._left(lead.inquiry.rows).select(pl.exclude("cluster")), lead.slice
             ):
-                clusters = plural(rows.n_unique("cluster"), "cluster")
-                self.untestable[lead.slice.words] = f"looks faulty, but lies in only {clusters}"
+                count = rows.n_unique("cluster")
+                doubt = f"lies in only {plural(count, 'cluster')}"
+                if count >= _FEW_CLUSTERS:
+                    doubt = f"is dominated by a few of its {count:,} clusters"
+                self.untestable[lead.slice.words] = f"looks faulty, but {doubt}"
                 return
 
     def _passing(self, leads: Sequence[_Lead]) -> Iterator[tuple[_Lead, Evidence]]:
