@@ -120,6 +120,22 @@ def test_a_small_result_does_not_hold_on_to_its_partition():
     assert not np.shares_memory(first["x"].to_numpy(), frame["x"].to_numpy())
 
 
+def test_a_small_result_does_not_hold_on_to_the_text_of_its_partition():
+    frame = pl.select(id=pl.int_range(1000).cast(pl.String).str.pad_end(200, "x"))
+
+    def addresses(ids):
+        text = ids.to_arrow(compat_level=pl.CompatLevel.newest()).buffers()[2:]
+        return {buffer.address for buffer in text}
+
+    first = in_memory(frame).select(pl.col("id").head(2)).collect()
+    assert_frame_equal(first, frame.head(2))
+    assert addresses(first["id"]) and not addresses(first["id"]) & addresses(frame["id"])
+
+
+def test_thinning_keeps_the_same_rows_however_they_are_partitioned(rows_of):
+    assert_frame_equal(rows_of(table()).thinned(90), table()[::12])
+
+
 @pytest.mark.parametrize("width", [32, 64])
 @given(data=st.data())
 def test_floats_reach_the_edges_that_numpy_finds(width, data):

@@ -4,6 +4,7 @@ import gc
 import io
 import json
 import os
+import shutil
 import signal
 import stat
 import subprocess
@@ -24,6 +25,7 @@ from evalreport.engine import LocalEngine, machine, run, scratch
 from evalreport.engine.budget import Budget
 from evalreport.engine.threads import parallel
 from evalreport.errors import InputError
+from evalreport.read.layout import width_of
 from evalreport.render import progress
 from tests.making import binary, project
 
@@ -93,6 +95,39 @@ def test_the_budget_allows_for_what_the_process_holds(holding, monkeypatch):
     assert tight.may_keep(20 * MB)
     holding(1301)
     assert not tight.may_keep(20 * MB) and usual.may_keep(20 * MB)
+
+
+def test_a_low_limit_keeps_no_rows(holding):
+    holding(100)
+    assert not Budget(650 * MB).may_keep(20 * MB) and Budget(900 * MB).may_keep(20 * MB)
+
+
+def test_a_pause_near_the_limit_ends_when_no_more_memory_comes_back(holding, monkeypatch):
+    holding(100)
+    budget = Budget(1100 * MB)
+    budget.may_keep(20 * MB)
+    falling = iter([1050, 1000, 1000, 700, 500])
+    monkeypatch.setattr(time, "sleep", lambda _: holding(next(falling)))
+    budget.wait_for_room()
+    assert machine.resident() == 100 * MB
+    holding(1090)
+    budget.wait_for_room()
+    assert machine.resident() == 1000 * MB
+    budget.wait_for_room()
+    assert machine.resident() == 700 * MB
+
+
+def test_partitions_shrink_with_the_limit_and_the_width(holding, partitioned):
+    partitioned(1 << 19)
+    holding(100)
+    limits = None, 2000 * MB, 812 * MB
+    assert [LocalEngine(limit).rows_for(8) for limit in limits] == [1 << 19, 1 << 19, 250_000]
+    assert LocalEngine(812 * MB).rows_for(40) == 50_000
+
+
+def test_long_text_makes_a_row_wider():
+    frame = pl.DataFrame({"short": ["a"], "long": ["a" * 800], "x": [1.0]})
+    assert [width_of(frame, {name: set()}) for name in frame.columns] == [1, 50, 1]
 
 
 @pytest.mark.parametrize(
@@ -205,6 +240,23 @@ report.measure = pause"""
         assert (first.wait(), second.wait()) == (130, -signal.SIGTERM)
         assert first.stderr.read() == "evalreport: interrupted\n"
     assert not list(temporary.glob("evalreport-*")) and not (tmp_path / "report").exists()
+
+
+@posix
+def test_a_signal_does_not_cut_the_removal_short(temporary, partitioned, monkeypatch):
+    partitioned(spill=True)
+    remove = shutil.rmtree
+
+    def interrupted(path, **how):
+        signal.raise_signal(signal.SIGINT)
+        remove(path, **how)
+
+    monkeypatch.setattr(shutil, "rmtree", interrupted)
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt), LocalEngine() as engine:
+        kept = engine.store.keep(FRAME)
+    signal.signal(signal.SIGINT, usual)
+    assert kept and not list(temporary.iterdir())
 
 
 @posix

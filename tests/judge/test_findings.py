@@ -116,6 +116,13 @@ def test_miscalibration_is_put_in_words(logit, words):
     assert words in found(results, "calibration", "warning")[0].text
 
 
+@pytest.mark.parametrize(("digits", "said"), [(1, True), (9, False)])
+def test_wrong_certainties_are_named_as_a_cause_of_miscalibration(digits, said):
+    frame = binary().with_columns(s=sigmoid(2.5 * pl.col("z")).round(digits))
+    text = found(evaluate(frame, score="s"), "calibration", "warning")[0].text
+    assert ("exactly 0 or 1" in text) == said
+
+
 def test_drift_tells_its_kinds_apart_and_names_the_periods():
     frame = binary(12_000)
     draws = np.random.default_rng(1).random(frame.height)

@@ -199,3 +199,14 @@ def test_a_fault_in_too_few_clusters_for_a_test_passes_no_check():
     results = search(frame, score="p", cluster="site", checks=checks)
     assert results.exit_code == 3
     assert "only 4 clusters" in results.checks[0].note
+
+
+def test_many_clusters_are_not_called_few_when_a_few_of_them_dominate():
+    row = pl.int_range(pl.len())
+    site = pl.when(row < 400).then(4 + row % 40).otherwise(row % 4)
+    frame = customers().with_columns(site=pl.format("{} {}", "channel", site))
+    broken = pl.when(pl.col("channel") == "broker").then("other").otherwise("z")
+    frame, checks = frame.with_columns(p=probability(broken)), [{"no_finding": ["weak_subgroup"]}]
+    results = search(frame, score="p", cluster="site", checks=checks)
+    sites = frame.filter(channel="broker")["site"].n_unique()
+    assert f"dominated by a few of its {sites} clusters" in results.checks[0].note
