@@ -97,7 +97,8 @@ def run() -> int:
     # Our matrices are tiny, and idle BLAS threads spin on the cores that Polars needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Polars returns freed memory after half a second, and the next pass would fault it in again.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:4000")
+    # Each arena holds on to what its threads freed, so few arenas keep the peak low.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:4000,narenas:2")
     # A thread that comes back from Polars should not wait long for one that runs Python.
     sys.setswitchinterval(0.0005)
     gc.set_threshold(1_000_000)
