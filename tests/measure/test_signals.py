@@ -8,6 +8,7 @@ from evalreport.engine import in_memory
 from evalreport.engine.divisions import WHOLE, Division
 from evalreport.measure.inference.clusters import design_effects, design_effects_against
 from evalreport.measure.plan import Plan
+from evalreport.measure.serial.classes import event_of
 from evalreport.measure.serial.dependence import dependence_of
 from evalreport.measure.serial.grid import SIGNALS_A_PASS, Cells, Scores, by_row
 from evalreport.measure.serial.signals import Signals
@@ -110,3 +111,17 @@ def test_design_effects_of_clusters_that_span_partitions(partitioned):
         variance = ((after - before) ** 2).sum() * small_sample
         assert against[code] == pytest.approx(variance / (apart + apart_before))
         assert counts[code] == pytest.approx(min(count, count_before))
+
+
+@pytest.mark.parametrize(
+    ("counts", "ordered", "event"),
+    [
+        ([8, 16, 26, 29, 21], False, 3),
+        ([8, 16, 26, 29, 21], True, 4),
+        ([1, 30, 50, 17, 2], True, 1),
+        ([1] * 30, True, 0),
+    ],
+)
+def test_an_end_of_the_scale_stands_for_grades_unless_it_is_rare(counts, ordered, event):
+    y = np.arange(len(counts), dtype=np.uint8).repeat(counts)
+    assert event_of(in_memory(pl.DataFrame({"y": y})), len(counts), ordered) == event

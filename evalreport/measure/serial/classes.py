@@ -15,15 +15,24 @@ from evalreport.measure.subjects import Subject, side_by_side
 from evalreport.measure.tables.bands import Bands
 
 _RANK_BANDS, _RANK_SAMPLE = 32, 50_000
+_USUAL_GRADE = 0.05
+"""A grade with a smaller share of the cases is too rare to show dependence."""
 _CALLS = _PASSED, _FLAGGED, _CONFUSED = range(3)
 """A model's calls: no event, the event, and one of the other classes taken for another."""
 
 
-def event_of(rows: Rows, k: int) -> int:
-    """The value of `y` that counts as the event. With several classes, it is the commonest."""
-    if rows.schema["y"].is_integer():
-        return int(weights_in(rows, Division("y", k)).argmax())
-    return True
+def event_of(rows: Rows, k: int, ordered: bool) -> int:
+    """The value of `y` that counts as the event. With several classes, it is the commonest.
+
+    With grades it is an end of the scale, since a middle grade hides a run of high or low errors.
+    """
+    if not rows.schema["y"].is_integer():
+        return True
+    weights = weights_in(rows, Division("y", k))
+    if not ordered:
+        return int(weights.argmax())
+    usual = np.flatnonzero(weights >= min(_USUAL_GRADE * weights.sum(), weights.max()))
+    return int(max(usual[0], usual[-1], key=lambda end: weights[end]))
 
 
 @dataclass(frozen=True)

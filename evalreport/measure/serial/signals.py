@@ -81,7 +81,7 @@ class Signals:
         self, subjects: Sequence[Subject], wanted: set[tuple[int, str]], plan: Plan
     ) -> None:
         self._declared = {m.key: m.signal for m in plan.metrics if m.signal}
-        event = event_of(subjects[0].rows, plan.k)
+        event = event_of(subjects[0].rows, plan.k, plan.task.ordered)
         self._placements = {
             i: Placements.of(subject.rows, event, f"{i}:placement")
             for i, subject in enumerate(subjects)
