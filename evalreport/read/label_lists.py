@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from evalreport.cases import Notice
+from evalreport.engine.rows import detached
 from evalreport.errors import InputError, listed
 from evalreport.read.coded import is_text, per_distinct
 from evalreport.read.labels import canonical
@@ -141,6 +142,7 @@ def too_many(column: Column) -> InputError:
 
 def _distinct_items(lists: pl.Series) -> pl.Series:
     items = lists.explode().drop_nulls().unique(maintain_order=True).head(2 * MAX_CLASSES + 1)
+    items = detached(items.to_frame()).to_series()
     return items.drop_nans() if items.dtype.is_float() else items
 
 

@@ -83,12 +83,15 @@ def width_of(rows: pl.DataFrame, uses: Mapping[str, set[Use]]) -> int:
 
 def _values_a_cell(head: pl.Series, uses: set[Use]) -> int:
     """Long text counts for as many values as would take its room."""
+    if head.dtype == pl.List(pl.String):
+        return items_a_cell(head) + _values_in(head.explode(), len(head))
     if "vector" in uses or head.dtype.is_nested():
         return items_a_cell(head)
-    if head.dtype == pl.String:
-        bytes_a_cell = int(head.str.len_bytes().sum()) // max(len(head), 1)
-        return max(bytes_a_cell // _BYTES_A_VALUE, 1)
-    return 1
+    return max(_values_in(head, len(head)), 1) if head.dtype == pl.String else 1
+
+
+def _values_in(text: pl.Series, rows: int) -> int:
+    return int(text.str.len_bytes().sum()) // (max(rows, 1) * _BYTES_A_VALUE)
 
 
 def _usual(column: pl.Expr, dtype: pl.DataType | DataTypeClass) -> pl.Expr:

@@ -13,6 +13,7 @@ from evalreport.engine.ordering import Ordering
 from evalreport.engine.sorting import sorted_by_code, sorted_by_value
 from evalreport.engine.totals import Sums, add_up
 from evalreport.metrics.ordered import MEDIAN
+from evalreport.read.label_lists import _distinct_items
 
 G, H = Division("g", 5), Division("h", 3)
 
@@ -129,7 +130,9 @@ def test_a_small_result_does_not_hold_on_to_the_text_of_its_partition():
 
     first = in_memory(frame).select(pl.col("id").head(2)).collect()
     assert_frame_equal(first, frame.head(2))
-    assert addresses(first["id"]) and not addresses(first["id"]) & addresses(frame["id"])
+    tags = _distinct_items(frame["id"].implode())
+    for few in (first["id"], tags):
+        assert addresses(few) and not addresses(few) & addresses(frame["id"])
 
 
 def test_thinning_keeps_the_same_rows_however_they_are_partitioned(rows_of):

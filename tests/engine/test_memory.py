@@ -126,8 +126,8 @@ def test_partitions_shrink_with_the_limit_and_the_width(holding, partitioned):
 
 
 def test_long_text_makes_a_row_wider():
-    frame = pl.DataFrame({"short": ["a"], "long": ["a" * 800], "x": [1.0]})
-    assert [width_of(frame, {name: set()}) for name in frame.columns] == [1, 50, 1]
+    frame = pl.DataFrame({"short": ["a"], "long": ["a" * 800], "tags": [["a" * 80] * 2]})
+    assert [width_of(frame, {name: set()}) for name in frame.columns] == [1, 50, 12]
 
 
 @pytest.mark.parametrize(
