@@ -102,6 +102,12 @@ def _low_default_grades(random: np.random.Generator, rows: int) -> Design:
     return World(random, rows, level), {"grade": grade}, {"segments": ["region", "grade"]}
 
 
+def _rare_class(random: np.random.Generator, rows: int) -> Design:
+    """One class of five has 0.2% of the cases."""
+    shares = {"v": 0.3, "w": 0.3, "x": 0.2, "y": 0.198, "z": 0.002}
+    return World(random, rows, shares=shares), {}, {}
+
+
 SCENARIOS = {
     "daily series": Scenario(_daily_series, 730),
     "panel": Scenario(_panel, 3650),
@@ -112,4 +118,5 @@ SCENARIOS = {
     "claims": Scenario(_claims, 2000, ("regression",)),
     "heavy tails": Scenario(_heavy_tails, 400, ("regression",)),
     "low-default grades": Scenario(_low_default_grades, 5000, ("binary",)),
+    "rare class": Scenario(_rare_class, 4000, ("multiclass",)),
 }

@@ -5,7 +5,7 @@ probability (or mean) given what it sees, so it is calibrated, and two models wi
 are equally good. `scenarios.py` arranges such cases in time, clusters, repeats and grades.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -50,6 +50,7 @@ class World:
     memory: float = 0.8
     series: Floats | int = 0
     amount: Literal["lognormal", "claims", "heavy"] = "lognormal"
+    shares: dict[str, float] = field(default_factory=CLASS_SHARES.copy)
 
     def normal(self) -> Floats:
         own = self.random.normal(size=self.rows)
@@ -88,17 +89,17 @@ class World:
         return {"target": y, **scores}, list(models)
 
     def _multiclass(self, models: dict[str, Model]) -> tuple[dict[str, Any], Any]:
-        first = np.eye(len(CLASS_SHARES))[:, :1]
-        prior = np.log(list(CLASS_SHARES.values()))[:, None] + first * self.level
+        first = np.eye(len(self.shares))[:, :1]
+        prior = np.log(list(self.shares.values()))[:, None] + first * self.level
         y = (self.uniform() > softmax(prior, 0).cumsum(0)[:-1]).sum(0)
-        common = [self.normal() for _ in CLASS_SHARES]
-        columns: dict[str, Any] = {"target": pl.Series(list(CLASS_SHARES)).gather(y)}
+        common = [self.normal() for _ in self.shares]
+        columns: dict[str, Any] = {"target": pl.Series(list(self.shares)).gather(y)}
         for name, m in models.items():
             evidence = np.array([self._evidence(y == j, c, m) for j, c in enumerate(common)])
             stated = softmax(first * m.shift + m.stretch * (prior + evidence), 0)
-            columns |= {name + label: p for label, p in zip(CLASS_SHARES, stated, strict=True)}
+            columns |= {name + label: p for label, p in zip(self.shares, stated, strict=True)}
         return columns, {
-            name: {"probabilities": {label: name + label for label in CLASS_SHARES}}
+            name: {"probabilities": {label: name + label for label in self.shares}}
             for name in models
         }
 

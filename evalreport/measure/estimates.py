@@ -38,7 +38,8 @@ class Estimate:
 
     `paired` is the noise in the difference from the first model of the set. `p_ideal` tests
     that the metric has its ideal value, wherever it has one and an interval. `totals` are those
-    that the metric's formulas name, and `weight` is each place's total weight.
+    that the metric's formulas name, and `weight` is each place's total weight. A mean over classes
+    has the variance that is `hidden` from `se`, below it and above it: see `small_classes`.
     """
 
     metric: Metric
@@ -55,6 +56,7 @@ class Estimate:
     noise: Sampling | None = None
     paired: Sampling | None = None
     totals: Mapping[str, Floats] = field(default_factory=dict)
+    hidden: Floats | None = None
 
 
 def estimate(subjects: Sequence[Subject], plan: Plan) -> list[list[Estimate]]:
@@ -161,6 +163,7 @@ def _with_interval(
         low=np.where(bare, np.nan, low),
         high=np.where(bare, np.nan, high),
         noise=noise,
+        hidden=columns.get(Extra.HIDDEN.of(metric)),
         p_ideal=np.where(bare, np.nan, p_ideal),
     )
 

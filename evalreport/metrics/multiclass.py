@@ -268,6 +268,15 @@ MEANS = {
     AVERAGE_PRECISION: Mean("average_precisions", ranking.AVERAGE_PRECISION),
 }
 
+MEANS_OF_DECISIONS = (
+    Mean("precisions", binary.PRECISION),
+    Mean("recalls", binary.SENSITIVITY),
+    Mean("f1s", binary.F1),
+    Mean("fbetas", binary.FBETA),
+    Mean("weighted_precisions", binary.PRECISION, weighted=True),
+)
+"""The `CLASS_TOTALS` in which a class can count for much, yet rest on few cases."""
+
 ECE = replace(
     binary.ECE,
     meaning="The mean gap between the probability of the most probable class and how often that "

@@ -159,3 +159,15 @@ def test_youden_with_few_events_has_newcombes_interval():
     for key, expected in (("youden", ends), ("balanced_accuracy", (ends + 1) / 2)):
         row = results.overall("p", key)
         assert [row["low"], row["high"]] == pytest.approx(expected, abs=1e-3)
+
+
+def test_clusters_whose_rows_are_unrelated_cost_youden_no_precision():
+    random = np.random.default_rng(0)
+    y = random.random(8000) < 0.3
+    p = np.where(y == (random.random(8000) < 0.8), 0.9, 0.1)
+    frame = pl.DataFrame({"y": y, "p": p, "ward": np.arange(8000) // 10})
+    row = report(frame, cluster="ward", metrics=["youden"]).overall("p", "youden")
+    ends = confint_proportions_2indep(
+        (p[y] > 0.5).sum(), y.sum(), (p[~y] > 0.5).sum(), (~y).sum(), method="newcomb"
+    )
+    assert [row["low"], row["high"]] == pytest.approx(ends, abs=0.002)

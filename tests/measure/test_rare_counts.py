@@ -107,3 +107,18 @@ def test_one_huge_target_does_not_tell_two_models_apart():
     gaps = evaluate(table, target="y", models=["a", "b"], metrics=["rmse", "r2"]).comparisons
     want = stats.ttest_rel(*((table[model] - y) ** 2 for model in "ab")).pvalue
     assert gaps["p_value"].min() == pytest.approx(want, rel=0.02)
+
+
+@pytest.mark.parametrize(("events", "auc"), [(5, 0.85), (8, 0.95), (15, 0.95), (30, 0.99)])
+def test_a_few_well_ranked_events_do_not_prove_a_high_auc(events, auc):
+    samples, n = 400, 200
+    y = np.tile(np.arange(n) < events, samples)
+    score = np.random.default_rng(events).normal(size=len(y)) + y * 2**0.5 * stats.norm.ppf(auc)
+    frame = pl.DataFrame({"y": y, "up": score, "down": -score, "g": np.arange(samples).repeat(n)})
+    found = metric_table(
+        frame, target="y", models=["up", "down"], segments="g", metrics=["auc", "gini"]
+    ).filter(by="g")
+    low = found.filter(model="up", metric="auc")["low"].to_numpy()
+    assert (low > auc).mean() <= 0.025
+    assert found.filter(model="up", metric="gini")["low"].to_numpy() == pytest.approx(2 * low - 1)
+    assert found.filter(model="down", metric="auc")["high"].to_numpy() == pytest.approx(1 - low)

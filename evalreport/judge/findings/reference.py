@@ -92,7 +92,8 @@ def _alpha(results: Results) -> float:
 
 def _splits_apart(results: Results, before: Row, alpha: float, sides: int) -> list[Row]:
     """The evaluated splits whose value differs from the reference's beyond doubt."""
-    if results.study.splits is None or before["se"] is None:
+    level = results.study.confidence_level
+    if results.study.splits is None or level is None or before["se"] is None:
         return []
     rows = results.metrics.filter(
         pl.col("class").is_null(),
@@ -102,10 +103,17 @@ def _splits_apart(results: Results, before: Row, alpha: float, sides: int) -> li
         by=results.study.splits,
     ).drop_nulls("se")
     z = critical(alpha, rows.height, sides)
+
+    def noise(row: Row, towards: Row) -> float:
+        """An interval can allow for more than the standard error does, as for small classes."""
+        end = row["high" if towards["value"] > row["value"] else "low"]
+        reach = 0 if end is None else abs(end - row["value"])
+        return float(max(row["se"], reach / critical(1 - level)))
+
     return [
         row
         for row in rows.to_dicts()
-        if abs(row["value"] - before["value"]) > z * hypot(row["se"], before["se"])
+        if abs(row["value"] - before["value"]) > z * hypot(noise(row, before), noise(before, row))
     ]
 
 

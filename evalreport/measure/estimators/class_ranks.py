@@ -15,6 +15,8 @@ from evalreport.measure.estimators.fit import Fit, Influences, Sample, effective
 from evalreport.measure.estimators.outline import is_whole
 from evalreport.measure.estimators.rank_influences import InfluenceTable
 from evalreport.measure.estimators.ranks import Ranked, rank
+from evalreport.measure.inference.intervals import auc_trials
+from evalreport.measure.inference.small_classes import ClassScores
 from evalreport.measure.subjects import Subject
 from evalreport.measure.tally import Tally
 from evalreport.metrics import Metric, ranking
@@ -89,6 +91,13 @@ def estimate_class_ranks(subject: Subject, metrics: Sequence[Metric], sample: Sa
     if not sample.plan.intervals:
         return Fit(totals, per_class=by_class)
 
+    cases = np.minimum(by_class["events"], by_class["others"]) / sample.copies[:, None]
+    for metric in metrics:
+        if metric in MEANS and not MEANS[metric].weighted:
+            of = MEANS[metric].of
+            classes = _class_scores(of, values[of], size > 0, cases)
+            totals |= classes.hidden_in(metric, sample.plan.level)
+
     # In a weighted mean, a row also moves its class's share.
     weight = sample.weight[:, None]
     moved = {
@@ -101,6 +110,13 @@ def estimate_class_ranks(subject: Subject, metrics: Sequence[Metric], sample: Sa
     if balanced:
         influences = _rebalanced(influences, rows, size, sample)
     return Fit(totals, influences, by_class)
+
+
+def _class_scores(of: Metric, scores: Floats, is_observed: Floats, cases: Floats) -> ClassScores:
+    """From tables with a row for each place and a column for each class."""
+    place, score, cases = np.nonzero(is_observed)[0], scores[is_observed], cases[is_observed]
+    trials = auc_trials(score, cases) if of is ranking.AUC else cases
+    return ClassScores(len(scores), place, score, 1 / np.bincount(place)[place], cases, trials)
 
 
 def _influences(

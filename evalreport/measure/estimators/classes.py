@@ -11,10 +11,13 @@ from evalreport.engine import Rows, run
 from evalreport.engine.divisions import Division, Floats, Ints, cell_of, position_among
 from evalreport.engine.totals import Stages, Sums, add_up_sparse, product_name
 from evalreport.measure.estimators import delta
+from evalreport.measure.estimators.delta import Extra
 from evalreport.measure.estimators.fit import Fit, Influences, Sample
+from evalreport.measure.inference.small_classes import ClassScores
 from evalreport.measure.subjects import Subject
 from evalreport.metrics import Metric
-from evalreport.metrics.multiclass import CLASS_TOTALS
+from evalreport.metrics.declare import parameters
+from evalreport.metrics.multiclass import CLASS_TOTALS, MEANS_OF_DECISIONS
 
 KINDS = ("tp", "fn", "fp")
 _RIGHT = pl.col("y") == pl.col("prediction")
@@ -66,12 +69,7 @@ def estimate_from_outcomes(
         return Fit(totals, per_class=per_class)
 
     slopes = _slopes(overall, counts, totals, place)
-    trials = delta.trials(overall, counts, KINDS, products)
-    for metric in overall:
-        if (name := delta.Extra.TRIALS.of(metric)) in trials:
-            sizes = np.nan_to_num(trials[name])
-            averaged = (sizes > 0) | ("present" in metric.totals)
-            totals[name] = _small_class(sizes[averaged], place[averaged], places)
+    totals |= _of_small_classes(overall, counts, products, place, sample)
     return Fit(totals, influences(slopes, cells, of_class), per_class)
 
 
@@ -132,7 +130,33 @@ def _influences(
     )
 
 
-def _small_class(sizes: Floats, place: Ints, places: int) -> Floats:
+def _of_small_classes(
+    metrics: Sequence[Metric],
+    counts: dict[str, Floats],
+    products: delta.Products,
+    place: Ints,
+    sample: Sample,
+) -> dict[str, Floats]:
+    """For each mean over classes: the cases that it rests on, and the noise that they hide."""
+    means = {m: mean for m in metrics for mean in MEANS_OF_DECISIONS if mean.total in m.totals}
+    trials = delta.trials([mean.of for mean in means.values()], counts, KINDS, products)
+    table = pl.DataFrame({name: counts[name] for name in (*KINDS, "beta")})
+    places, found = len(sample.weight), {}
+    for metric, mean in means.items():
+        sizes = np.nan_to_num(trials[Extra.TRIALS.of(mean.of)])
+        # Balanced accuracy leaves out a class that has no cases, and the others count it as 0.
+        averaged = (sizes > 0) | ("observed" not in parameters(metric.value))
+        if metric.trials:
+            found[Extra.TRIALS.of(metric)] = _usual_size(sizes[averaged], place[averaged], places)
+        score = table.select(mean.of.expression().fill_null(0)).to_series().to_numpy()
+        weight = counts["tp"] + counts["fn"] if mean.weighted else averaged
+        share, cases = weight / np.bincount(place, weight)[place], sizes / sample.copies[place]
+        classes = ClassScores(places, place, score, share, cases, trials=cases)
+        found |= classes.hidden_in(metric, sample.plan.level)
+    return found
+
+
+def _usual_size(sizes: Floats, place: Ints, places: int) -> Floats:
     """The size that four in five of each place's classes reach.
 
     A mean over classes is as unsure as its small classes, however many cases the others have.

@@ -10,6 +10,7 @@ from evalreport.engine import Rows
 from evalreport.engine.divisions import Division, Floats
 from evalreport.engine.totals import Stages, Sums, add_up
 from evalreport.measure.inference.means import effective_count
+from evalreport.measure.inference.repeats import copies
 from evalreport.measure.plan import Plan
 
 
@@ -66,6 +67,10 @@ class Sample:
     @cached_property
     def units(self) -> Floats:
         return effective(self.rows, self.divisions, every=pl.lit(True))["every"]
+
+    @cached_property
+    def copies(self) -> Floats:
+        return copies(self.rows, self.divisions)
 
     @cached_property
     def sides(self) -> dict[str, Floats]:

@@ -62,7 +62,7 @@ def differences(
             noise = _noise(a.noise, here, b.noise, there, a.paired if paired else None)
             with np.errstate(all="ignore"):
                 reaches = _widest(a, here, b, there) if a.metric.adds_gaps else None
-                tested = _test(a.metric, gap, noise, reaches, level)
+                tested = _test(a.metric, gap, noise, reaches, _hidden(a, here, b, there), level)
                 if paired and a.metric.key in _RIGHT_OR_WRONG:
                     tested = (*tested[:3], _mcnemar(gap, noise, n / noise.copies, tested[3]))
         yield Difference(a.metric, places, n, gap, *tested)
@@ -92,8 +92,20 @@ def _widest(a: Estimate, here: Ints, b: Estimate, there: Ints) -> Floats:
     return np.asarray(first + np.array([b.high - b.value, b.value - b.low])[:, there])
 
 
+def _hidden(a: Estimate, here: Ints, b: Estimate, there: Ints) -> Floats:
+    """The variance that small classes hide below the difference, and that above it."""
+    if a.hidden is None or b.hidden is None:
+        return np.zeros((2, 1))
+    return np.asarray((a.hidden[here] + b.hidden[there, ::-1]).T)
+
+
 def _test(
-    metric: Metric, gap: Floats, noise: Sampling, reaches: Floats | None, level: float
+    metric: Metric,
+    gap: Floats,
+    noise: Sampling,
+    reaches: Floats | None,
+    hidden: Floats,
+    level: float,
 ) -> tuple[Floats, ...]:
     se, z = noise.se(metric), normal_quantile(level)
     # DeLong's test refers to the normal distribution.
@@ -107,6 +119,7 @@ def _test(
         unseen = width * z * z / (noise.trials + z * z)
         spread = np.where(is_flat(metric, se), unseen / quantile, spread)
         noise = replace(noise, scarce=noise.scarce & ~is_flat(metric, se))
+    spread = np.hypot(spread, np.sqrt(hidden))
     spread = np.where(noise.enough & ((spread > 0) | (gap == 0)), spread, np.nan)
     p_value = noise.p_value(gap / np.where(gap > 0, *spread), df)
     reach = noise.reaches(level, df) * spread

@@ -55,6 +55,8 @@ class GroupTotals:
         se = estimate.se * (2 * estimate.value if metric.key == "rmse" else 1)
         terms = totals | means | {"n": estimate.n, "weight": estimate.weight, "size": size}
         terms |= {"mean": size * estimate.value, "lowest": size * np.nan_to_num(estimate.low)}
+        hidden = np.zeros((len(size), 2)) if estimate.hidden is None else estimate.hidden
+        terms |= {"hidden_below": hidden[:, 0] * size**2, "hidden_above": hidden[:, 1] * size**2}
         terms = {name: values[chosen] for name, values in terms.items()}
         variances = (se * size)[chosen] ** 2
         terms["own_variance"] = np.nan_to_num(variances)
@@ -88,14 +90,15 @@ class GroupTotals:
             inside[name] = inside[name] * self._inflation(stops - starts)
             outside[name] = outside[name] * self._inflation(len(self) - stops + starts)
         (value, variance), (rest, rest_variance) = self._value(inside), self._value(outside)
-        gap, se = value - rest, np.sqrt(variance + rest_variance)
-        z = np.where(np.abs(gap) > 1e-9 * np.abs(rest), gap / se, 0)
+        gap, hidden = value - rest, _hidden(inside) + _hidden(outside)[::-1]
+        below, above = np.sqrt(variance + rest_variance + hidden)
+        z = np.where(np.abs(gap) > 1e-9 * np.abs(rest), gap / np.where(gap > 0, below, above), 0)
         p_value = 2 * stdtr(min(self.df, 1e12), -np.abs(z))
         if self.metric.key in ("prevalence", "observed_expected"):
             p_value = _exact_where_rare(inside, outside, p_value)
-        reach = t_quantile(level, np.array([self.df])) * se
+        q = t_quantile(level, np.array([self.df]))
         columns = {"n": inside["n"], "rest_n": outside["n"], "value": value, "rest": rest, "z": z}
-        columns |= {"low": gap - reach, "high": gap + reach, "p_value": p_value}
+        columns |= {"low": gap - q * below, "high": gap + q * above, "p_value": p_value}
         columns["lowest"] = inside["lowest"] / inside["size"]
         for side, sums in (("", inside), ("rest_", outside)):
             for name, total in (("predicted", "expected"), ("observed", "observed")):
@@ -122,6 +125,11 @@ class GroupTotals:
         """The variance of a sum of so many periods, over what it would be if they were apart."""
         rho, m = self.neighbours, np.maximum(lengths, 1)
         return np.asarray(1 + 2 * rho / (1 - rho) * (1 - (1 - rho**m) / (m * (1 - rho))))
+
+
+def _hidden(sums: Totals) -> Floats:
+    """The variance that small classes hide below each set's value, and that above it."""
+    return np.asarray([sums["hidden_below"], sums["hidden_above"]] / sums["size"] ** 2)
 
 
 def _at_least_the_usual(variances: Floats, n: Floats) -> Floats:

@@ -11,7 +11,7 @@ import polars as pl
 
 from evalreport.engine.divisions import Floats
 from evalreport.measure.estimates import Estimate
-from evalreport.measure.inference.intervals import MIN_TRIALS
+from evalreport.measure.inference.intervals import is_lopsided
 from evalreport.metrics import binary, clinical
 from evalreport.metrics.declare import bind
 
@@ -52,7 +52,7 @@ def _below(share: Estimate, level: Floats) -> Floats:
     value, cases = share.value, noise.trials / noise.dependence
     seen = np.where(share.se > 0, value * (1 - value) / share.se**2, cases)
     # A cluster counts for more than one case only if there are enough of each kind to show that.
-    is_sure = noise.clustered & noise.enough & (seen * np.minimum(value, 1 - value) >= MIN_TRIALS)
+    is_sure = noise.clustered & noise.enough & ~is_lopsided(value, seen)
     trials = np.where(is_sure, seen, np.fmin(seen, cases))
     at_most = np.where(value < 1, betainc(trials * (1 - value), trials * value + 1, 1 - level), 1)
     # Few clusters or dates leave that number itself unsure.
