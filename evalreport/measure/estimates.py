@@ -12,6 +12,7 @@ from evalreport.engine.divisions import Floats, Ints
 from evalreport.measure.estimators.delta import Extra
 from evalreport.measure.estimators.families import Part, estimate_families
 from evalreport.measure.inference import counts
+from evalreport.measure.inference.few_mistakes import unlucky_value
 from evalreport.measure.inference.intervals import (
     MIN_UNITS,
     NO_SPREAD,
@@ -150,6 +151,8 @@ def _with_interval(
         # Its variance is known only as well as the few largest targets allow.
         noise = replace(noise, most_df=np.minimum(noise.most_df, noise.trials - 1))
     se, low, high = interval(metric, value, noise, columns, plan.level)
+    unlucky = unlucky_value(metric, value, columns, noise, found.n, plan)
+    low, high = np.minimum(low, unlucky), np.maximum(high, unlucky)
     p_ideal = found.p_ideal if metric.ideal is None else ideal_test(metric, value, noise)
     if metric.ideal is not None and metric.compares_totals:
         applies, exact = counts.exact(metric, columns, noise, rows, plan)

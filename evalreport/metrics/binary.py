@@ -42,8 +42,8 @@ TOTALS = {
     "observed": Total(lambda y: y),
     "expected": Total(lambda p: p),
     "zero_targets": Total(lambda y: ~y, "count"),
-    "squared_error": Total(lambda y, p: error(y, p) ** 2),
-    "surprise": Total(lambda y, p: surprise(_p_true(y, p))),
+    "squared_error": Total(lambda y, p: error(y, p) ** 2, mistake=lambda k: 0.5),
+    "surprise": Total(lambda y, p: surprise(_p_true(y, p)), mistake=lambda k: 2.0),
     "clipped": Total(lambda y, p: _p_true(y, p) < EPSILON, "count"),
 }
 

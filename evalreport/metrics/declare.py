@@ -63,11 +63,12 @@ class Total:
     """One number per group, made by combining a term over rows, classes or steps.
 
     A `sum` over rows is weighted. A `count` never is, and neither it nor a `max` is given a
-    sampling error.
+    sampling error. For a classifier's loss, `mistake` gives about what one adds, among k classes.
     """
 
     term: Formula
     how: Literal["sum", "count", "max"] = "sum"
+    mistake: Callable[[int], float] | None = None
 
     def over_table(self, lookup: Callable[[str], pl.Expr] = pl.col) -> pl.Expr:
         """The total over a table of classes or steps, whose terms hold the weights already."""

@@ -81,8 +81,8 @@ def worst_rase(k: int) -> float:
 TOTALS = {
     "weight": binary.TOTALS["weight"],
     "correct": Total(lambda y, prediction: y == prediction),
-    "squared_error": Total(lambda distance: distance),
-    "surprise": Total(lambda p_true: binary.surprise(p_true)),
+    "squared_error": Total(lambda distance: distance, mistake=lambda k: 1.0),
+    "surprise": Total(lambda p_true: binary.surprise(p_true), mistake=lambda k: 2.0),
     "clipped": Total(lambda p_true: p_true < EPSILON, "count"),
     "in_top_2": Total(lambda classes_ahead: classes_ahead < 2),
 }

@@ -31,7 +31,7 @@ TOTALS = multiclass.TOTALS | {
     "steps": Total(lambda y, prediction: steps_above(y, prediction).abs()),
     "net_steps": Total(steps_above),
     "near": Total(lambda y, prediction: steps_above(y, prediction).abs() <= 1),
-    "ranked_error": Total(lambda ranked_distance: ranked_distance),
+    "ranked_error": Total(lambda ranked_distance: ranked_distance, mistake=lambda k: 0.5 / (k - 1)),
 }
 
 

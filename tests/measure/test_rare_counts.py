@@ -122,3 +122,29 @@ def test_a_few_well_ranked_events_do_not_prove_a_high_auc(events, auc):
     assert (low > auc).mean() <= 0.025
     assert found.filter(model="up", metric="gini")["low"].to_numpy() == pytest.approx(2 * low - 1)
     assert found.filter(model="down", metric="auc")["high"].to_numpy() == pytest.approx(1 - low)
+
+
+def test_a_sample_without_a_mistake_does_not_prove_a_low_loss():
+    samples, n, gap = 400, 300, 5.5
+    random = np.random.default_rng(0)
+    y = random.random(samples * n) < 0.3
+    reading = gap * y + random.normal(size=len(y))
+    p = stats.logistic.cdf(np.log(0.3 / 0.7) + gap * (reading - gap / 2))
+    frame = pl.DataFrame({"y": y, "p": p, "g": np.arange(samples).repeat(n)})
+    keys = ["brier", "rase", "log_loss", "scaled_brier"]
+    found = metric_table(frame, target="y", score="p", segments="g", metrics=keys)
+    for key in keys:
+        truth = found.filter(pl.col("by").is_null(), metric=key)["value"].item()
+        rows = found.filter(by="g", metric=key)
+        flattering = rows["low"] > truth if key == "scaled_brier" else rows["high"] < truth
+        assert flattering.mean() <= 0.025
+
+
+def test_a_dozen_large_clusters_hold_mistakes_enough():
+    random = np.random.default_rng(0)
+    y = random.random(24_000) < 0.3
+    p = stats.logistic.cdf(3 * (3 * y + random.normal(size=len(y)) - 1.5))
+    frame = pl.DataFrame({"y": y, "p": p, "site": np.arange(len(y)) % 12})
+    found = metric_table(frame, target="y", score="p", cluster="site", metrics=["auc", "brier"])
+    width = 2 * stats.t.ppf(0.975, 11) * found["se"]
+    assert (found["high"] - found["low"]).to_list() == pytest.approx(width.to_list(), rel=0.01)

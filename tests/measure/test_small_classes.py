@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy import stats
 from scipy.special import softmax
 from statsmodels.stats.proportion import proportion_confint
 
@@ -132,3 +133,20 @@ def test_one_unlucky_case_makes_no_weak_segment_and_no_overfitted_split():
     assert better - worse > 0.15
     alarms = {finding.code for finding in results.findings if finding.severity == "warning"}
     assert not alarms & {"weak_segment", "overfit"}
+
+
+def test_a_perfect_kappa_rests_on_the_cases_outside_the_commonest_class():
+    y = np.array([0] * 594 + [1] * 3 + [2] * 3)
+    found = evalreport.metric_table(target=y, models={"m": {"prediction": y}}, task="multiclass")
+    lowest = 2 * proportion_confint(6, 6, method="wilson")[0] - 1
+    assert [row_of(found, key)["low"] for key in ("kappa", "mcc")] == pytest.approx([lowest] * 2)
+
+
+def test_a_dozen_large_clusters_make_no_class_small():
+    table, settings = scored(60_000, 0.2, seed=3)
+    table = table.with_columns(site=pl.int_range(pl.len()) % 12)
+    found = evalreport.metric_table(table, cluster="site", **settings)
+    for key in ("auc_ovr_macro", "f1_macro", "kappa", "brier", "log_loss"):
+        row = row_of(found, key)
+        width = 2 * stats.t.ppf(0.975, 11) * row["se"]
+        assert row["high"] - row["low"] == pytest.approx(width, rel=1e-3)

@@ -9,14 +9,14 @@ import polars as pl
 
 from evalreport.engine import Rows, parallel, run
 from evalreport.engine.divisions import Division, Floats, cell_of, renumbered, smallest_unsigned
-from evalreport.engine.totals import Stages, Sums, add_up, weights_in
+from evalreport.engine.totals import WEIGHT, Stages, Sums, add_up
 from evalreport.measure.estimators.abreast import Abreast
 from evalreport.measure.estimators.fit import Fit, Influences, Sample, effective_sides
 from evalreport.measure.estimators.outline import is_whole
 from evalreport.measure.estimators.rank_influences import InfluenceTable
 from evalreport.measure.estimators.ranks import Ranked, rank
-from evalreport.measure.inference.intervals import auc_trials
-from evalreport.measure.inference.small_classes import ClassScores
+from evalreport.measure.inference.few_mistakes import trials_an_event
+from evalreport.measure.inference.small_classes import ClassScores, hidden_noise
 from evalreport.measure.subjects import Subject
 from evalreport.measure.tally import Tally
 from evalreport.metrics import Metric, ranking
@@ -73,7 +73,8 @@ def estimate_class_ranks(subject: Subject, metrics: Sequence[Metric], sample: Sa
     means = {metric.key: MEANS[metric] for metric in metrics if metric in MEANS}
     per_class = [m for m in ranking.METRICS if m.key in {one.key for one in metrics} - {*means}]
     parts = list(dict.fromkeys([*per_class, *(mean.of for mean in means.values())]))
-    size = weights_in(rows, *sample.divisions, within=Division("y", k))
+    sums = add_up(rows, sample.divisions, Sums({"weight": WEIGHT}), Division("y", k))
+    size = sums["weight"]
     balanced = any(mean.balanced for mean in means.values())
     # Balanced weights differ from one division to the next.
     scopes = [(division,) for division in sample.divisions] if balanced else [sample.divisions]
@@ -91,12 +92,10 @@ def estimate_class_ranks(subject: Subject, metrics: Sequence[Metric], sample: Sa
     if not sample.plan.intervals:
         return Fit(totals, per_class=by_class)
 
-    cases = np.minimum(by_class["events"], by_class["others"]) / sample.copies[:, None]
-    for metric in metrics:
-        if metric in MEANS and not MEANS[metric].weighted:
-            of = MEANS[metric].of
-            classes = _class_scores(of, values[of], size > 0, cases)
-            totals |= classes.hidden_in(metric, sample.plan.level)
+    for metric in filter(MEANS.__contains__, metrics):
+        mean = MEANS[metric]
+        classes = _class_scores(mean, values[mean.of], sums, by_class)
+        totals |= hidden_noise(metric, classes, sample)
 
     # In a weighted mean, a row also moves its class's share.
     weight = sample.weight[:, None]
@@ -112,11 +111,21 @@ def estimate_class_ranks(subject: Subject, metrics: Sequence[Metric], sample: Sa
     return Fit(totals, influences, by_class)
 
 
-def _class_scores(of: Metric, scores: Floats, is_observed: Floats, cases: Floats) -> ClassScores:
+def _class_scores(
+    mean: Mean, scores: Floats, sums: Mapping[str, Floats], ranked: Mapping[str, Floats]
+) -> ClassScores:
     """From tables with a row for each place and a column for each class."""
-    place, score, cases = np.nonzero(is_observed)[0], scores[is_observed], cases[is_observed]
-    trials = auc_trials(score, cases) if of is ranking.AUC else cases
-    return ClassScores(len(scores), place, score, 1 / np.bincount(place)[place], cases, trials)
+    at = np.nonzero(sums["weight"])
+    place, score, n = at[0], scores[at], sums["n"]
+    weight = sums["weight"][at] if mean.weighted else np.ones(len(place))
+    return ClassScores(
+        place,
+        score,
+        weight=weight / np.bincount(place, weight)[place],
+        rows=np.minimum(n, n.sum(axis=1, keepdims=True) - n)[at],
+        units=np.minimum(ranked["events"], ranked["others"])[at],
+        trials_each=trials_an_event(score) if mean.of is ranking.AUC else 1.0,
+    )
 
 
 def _influences(

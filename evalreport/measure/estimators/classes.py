@@ -13,11 +13,12 @@ from evalreport.engine.totals import Stages, Sums, add_up_sparse, product_name
 from evalreport.measure.estimators import delta
 from evalreport.measure.estimators.delta import Extra
 from evalreport.measure.estimators.fit import Fit, Influences, Sample
-from evalreport.measure.inference.small_classes import ClassScores
+from evalreport.measure.inference.small_classes import ClassScores, hidden_noise
 from evalreport.measure.subjects import Subject
 from evalreport.metrics import Metric
-from evalreport.metrics.declare import parameters
-from evalreport.metrics.multiclass import CLASS_TOTALS, MEANS_OF_DECISIONS
+from evalreport.metrics.binary import SENSITIVITY
+from evalreport.metrics.declare import bind, parameters
+from evalreport.metrics.multiclass import CLASS_TOTALS, KAPPA, MCC, MEANS_OF_DECISIONS
 
 KINDS = ("tp", "fn", "fp")
 _RIGHT = pl.col("y") == pl.col("prediction")
@@ -70,6 +71,9 @@ def estimate_from_outcomes(
 
     slopes = _slopes(overall, counts, totals, place)
     totals |= _of_small_classes(overall, counts, products, place, sample)
+    if of_agreement := {MCC, KAPPA} & {*overall}:
+        rarer = _outside_the_commonest(counts, products, place, sample)
+        totals |= {Extra.TRIALS.of(metric): rarer for metric in of_agreement}
     return Fit(totals, influences(slopes, cells, of_class), per_class)
 
 
@@ -148,12 +152,30 @@ def _of_small_classes(
         averaged = (sizes > 0) | ("observed" not in parameters(metric.value))
         if metric.trials:
             found[Extra.TRIALS.of(metric)] = _usual_size(sizes[averaged], place[averaged], places)
-        score = table.select(mean.of.expression().fill_null(0)).to_series().to_numpy()
+        assert mean.of.trials is not None
+        score, tried = table.select(mean.of.expression().fill_null(0), tried=bind(mean.of.trials))
         weight = counts["tp"] + counts["fn"] if mean.weighted else averaged
-        share, cases = weight / np.bincount(place, weight)[place], sizes / sample.copies[place]
-        classes = ClassScores(places, place, score, share, cases, trials=cases)
-        found |= classes.hidden_in(metric, sample.plan.level)
+        classes = ClassScores(
+            place,
+            score.to_numpy(),
+            weight=weight / np.bincount(place, weight)[place],
+            rows=counts["n"] * tried.to_numpy() / sum(counts[kind] for kind in KINDS),
+            units=sizes,
+        )
+        found |= hidden_noise(metric, classes, sample)
     return found
+
+
+def _outside_the_commonest(
+    counts: dict[str, Floats], products: delta.Products, place: Ints, sample: Sample
+) -> Floats:
+    """Agreement rests on the cases of the other classes, as it does on the rarer of two."""
+    [sizes] = map(np.nan_to_num, delta.trials([SENSITIVITY], counts, KINDS, products).values())
+    commonest = np.zeros(len(sample.weight))
+    np.maximum.at(commonest, place, sizes)
+    others = np.bincount(place, sizes, len(commonest)) - commonest
+    # A cluster can hold several classes.
+    return np.minimum(others, sample.units) if "cluster" in sample.rows else others
 
 
 def _usual_size(sizes: Floats, place: Ints, places: int) -> Floats:

@@ -23,7 +23,6 @@ MIN_UNITS = 10
 TOO_FEW = "too few cases for an interval"
 TOO_FEW_CLUSTERS = "too few clusters for an interval"
 NO_SPREAD = "no interval: every case contributes the same"
-_LIKE_AUC = ("auc", "gini", "gamma")
 
 
 @dataclass(frozen=True)
@@ -133,14 +132,6 @@ def is_lopsided(share: Floats, trials: Floats) -> Floats:
     return np.asarray(trials * np.minimum(share, 1 - share) < MIN_TRIALS)
 
 
-def auc_trials(auc: Floats, events: Floats) -> Floats:
-    """The size of a share that is as sure as an AUC with few events, 3 to 4 trials for each.
-
-    This is Hanley and McNeil's variance, in Newcombe's symmetric form.
-    """
-    return np.asarray(2 * events / ((1 - auc) / (2 - auc) + auc / (1 + auc)))
-
-
 def binomial_test(here: Floats, there: Floats, share: Floats | float = 0.5) -> Floats:
     """The exact two-sided test of how some cases divide between two sides.
 
@@ -193,9 +184,6 @@ def interval(
         if metric in (YOUDEN, BALANCED_ACCURACY):
             moves = _of_two_rates(extras, noise, se / width, level) * width
             low, high = np.where(np.isfinite(low), value + moves, np.nan)
-        if metric.key in _LIKE_AUC:
-            least, most = floor + width * _if_events_were_lucky(share, cases, z)
-            low, high = np.minimum(low, least), np.maximum(high, most)
         if width < inf:
             # A perfect or constant sample shows no spread, yet the next case could differ.
             flat = is_flat(metric, se) | (share == 0) | (share == 1)
@@ -210,16 +198,6 @@ def interval(
         low, high = value - below, value + above
     low, high = np.minimum(low, value).clip(floor), np.maximum(high, value).clip(None, ceiling)
     return np.where(np.isfinite(value) & (noise.trials > 1), se, np.nan), low, high
-
-
-def _if_events_were_lucky(auc: Floats, events: Floats, z: float) -> Floats:
-    """The least that an AUC's interval must hold.
-
-    A sample that lacks its share of badly ranked events overstates AUC and understates its noise.
-    """
-    trials = auc_trials(auc, events)
-    ends = np.where(is_lopsided(auc, trials), wilson(auc, trials, z), auc)
-    return np.where([auc > 0.5, auc < 0.5], ends, auc)
 
 
 def _of_two_rates(

@@ -10,6 +10,7 @@ import numpy as np
 
 from evalreport.engine.divisions import Floats, Ints
 from evalreport.measure.estimators.delta import Extra
+from evalreport.measure.estimators.fit import Sample
 from evalreport.measure.inference.intervals import MIN_TRIALS, is_lopsided, normal_quantile, wilson
 from evalreport.metrics import Metric
 
@@ -18,49 +19,39 @@ _FEW_TRIALS = 10
 
 @dataclass(frozen=True)
 class ClassScores:
-    """An entry for each class that is averaged at each `place`, of so many `places`.
+    """An entry for each class at each `place`, whose `score` has this `weight` in the mean.
 
-    Its `score` has this `weight` in the mean. It rests on so many `cases`, and is as sure as a
-    share of so many `trials`. Each result is a variance for each place, in two columns: to add
-    below the mean, and to add above it.
+    The score rests on so many `rows`, which are worth so many independent `units`. It is as sure
+    as a share of `trials_each` times as many trials.
     """
 
-    places: int
     place: Ints
     score: Floats
     weight: Floats
-    cases: Floats
-    trials: Floats
+    rows: Floats
+    units: Floats
+    trials_each: Floats | float = 1.0
 
-    def hidden_in(self, mean: Metric, level: float) -> dict[str, Floats]:
-        """The columns that the mean's intervals and tests read."""
-        return {
-            Extra.HIDDEN.of(mean): self._of_small(level),
-            Extra.LOPSIDED.of(mean): self._of_lopsided(level),
-        }
 
-    def _of_small(self, level: float) -> Floats:
-        """What all the small classes hide."""
-        return self._combined(np.add, self._is_small, level)
+@np.errstate(all="ignore")
+def hidden_noise(mean: Metric, classes: ClassScores, sample: Sample) -> dict[str, Floats]:
+    """For each place, variances to add below the mean and above it, as two columns.
 
-    def _of_lopsided(self, level: float) -> Floats:
-        """The most that one larger class hides, by having hardly any misses or hardly any hits.
+    Every small class adds its own. Those of larger classes are right on average, so just the
+    greatest is added, of the classes that have hardly any misses or hardly any hits.
+    """
+    place, score, z = classes.place, classes.score, normal_quantile(sample.plan.level)
+    units, rows = np.array([classes.units, classes.rows]) / sample.copies[place]
+    trials = units * classes.trials_each
+    ends = np.where(trials > 0, wilson(score, trials, z), [[0], [1]])
+    apparent = np.where(units > 1, score * (1 - score) / trials, 0)
+    hidden = (((ends - score) ** 2 / z**2 - apparent).clip(0) * classes.weight**2).T
 
-        The variances of such classes are right on average, so they do not add up.
-        """
-        chosen = is_lopsided(self.score, self.trials) & ~self._is_small
-        return self._combined(np.maximum, chosen, level)
-
-    @property
-    def _is_small(self) -> Floats:
-        return (self.cases < MIN_TRIALS) | (self.trials < _FEW_TRIALS)
-
-    @np.errstate(all="ignore")
-    def _combined(self, how: np.ufunc, chosen: Floats, level: float) -> Floats:
-        score, trials, z = self.score[chosen], self.trials[chosen], normal_quantile(level)
-        ends = np.where(trials > 0, wilson(score, trials, z), [[0], [1]])
-        apparent = np.where(self.cases[chosen] > 1, score * (1 - score) / trials, 0)
-        hidden = ((ends - score) ** 2 / z**2 - apparent).clip(0) * self.weight[chosen] ** 2
-        found = np.zeros((self.places, 2))
-        how.at(found, self.place[chosen], hidden.T)
-        return found
+    # Large clusters hold many hits and misses each.
+    seen = np.fmax(rows * classes.trials_each, trials) if "cluster" in sample.rows else trials
+    is_small = (units < MIN_TRIALS) | (seen < _FEW_TRIALS)
+    is_doubtful = is_lopsided(score, seen) & ~is_small
+    of_small, of_lopsided = np.zeros((2, len(sample.weight), 2))
+    np.add.at(of_small, place[is_small], hidden[is_small])
+    np.maximum.at(of_lopsided, place[is_doubtful], hidden[is_doubtful])
+    return {Extra.HIDDEN.of(mean): of_small, Extra.LOPSIDED.of(mean): of_lopsided}
