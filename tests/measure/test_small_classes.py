@@ -150,3 +150,23 @@ def test_a_dozen_large_clusters_make_no_class_small():
         row = row_of(found, key)
         width = 2 * stats.t.ppf(0.975, 11) * row["se"]
         assert row["high"] - row["low"] == pytest.approx(width, rel=1e-3)
+
+
+@pytest.mark.parametrize(("sites_with_high_grades", "has_interval"), [(12, True), (2, False)])
+def test_a_kappa_rests_on_the_clusters_that_hold_the_rarer_grades(
+    sites_with_high_grades, has_interval
+):
+    random = np.random.default_rng(0)
+    site = np.arange(1_200) % 12
+    y = random.choice(3, len(site), p=[0.7, 0.2, 0.1]) * (site < sites_with_high_grades)
+    guess = np.where(random.random(len(y)) < 0.8, y, random.integers(3, size=len(y)))
+    found = evalreport.metric_table(
+        pl.DataFrame({"y": y, "guess": guess, "site": site}),
+        target="y",
+        models={"m": {"prediction": "guess"}},
+        task="ordinal",
+        classes=[0, 1, 2],
+        cluster="site",
+    )
+    for key in ("kappa", "linear_kappa", "quadratic_kappa"):
+        assert (row_of(found, key)["low"] is not None) == has_interval

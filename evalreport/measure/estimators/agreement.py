@@ -10,6 +10,8 @@ from evalreport.engine.divisions import Division, Floats, Ints, cell_of, positio
 from evalreport.engine.totals import WEIGHT, Stages, Sums, add_up_sparse
 from evalreport.measure.estimators import delta
 from evalreport.measure.estimators.fit import Fit, Influences, Sample
+from evalreport.measure.inference.means import effective_count
+from evalreport.measure.inference.small_classes import outside_the_commonest
 from evalreport.measure.subjects import Subject
 from evalreport.metrics import Metric
 from evalreport.metrics.declare import bind
@@ -38,7 +40,7 @@ def estimate_agreement(subject: Subject, metrics: Sequence[Metric], sample: Samp
     penalties = [PENALTIES[metric] for metric in metrics]
     declared = GRADE_TOTALS | {penalty.by_chance: penalty.chance_total for penalty in penalties}
     asked = {name: total.over_table() for name, total in declared.items()}
-    found = run(grades.group_by("place").agg(**asked, commonest=pl.col("observed").max()))
+    found = run(grades.group_by("place").agg(**asked))
     filled = found.drop_in_place("place").to_numpy()
     totals: dict[str, Floats] = {
         own.name: np.bincount(filled, own.to_numpy(), places) for own in found
@@ -50,8 +52,7 @@ def estimate_agreement(subject: Subject, metrics: Sequence[Metric], sample: Samp
     if not sample.plan.intervals:
         return Fit(totals)
 
-    # Agreement rests on the cases outside the commonest grade, as it does on a rarer class.
-    trials = (sample.units * (1 - totals["commonest"] / totals["cases"])).round(6)
+    trials = _trials(sample)
     slopes = {}
     for metric, penalty in zip(metrics, penalties, strict=True):
         to_predicted, to_observed = run(
@@ -70,6 +71,13 @@ def estimate_agreement(subject: Subject, metrics: Sequence[Metric], sample: Samp
         slopes[metric.key] = np.sum([gradient[n][place] * by_weight[n] for n in by_weight], axis=0)
         totals[delta.Extra.TRIALS.of(metric)] = trials
     return Fit(totals, _influences(slopes, cells, k, subject.rows.height))
+
+
+def _trials(sample: Sample) -> Floats:
+    k = sample.plan.k
+    cases = Sums({"cases": WEIGHT}, [("cases", "cases")])
+    grades, sums = add_up_sparse(sample.rows, sample.divisions, cases, Division("y", k))
+    return outside_the_commonest(effective_count(sums, "cases"), grades // k, sample)
 
 
 def _pair(k: int) -> pl.Expr:

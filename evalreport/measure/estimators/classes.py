@@ -13,7 +13,11 @@ from evalreport.engine.totals import Stages, Sums, add_up_sparse, product_name
 from evalreport.measure.estimators import delta
 from evalreport.measure.estimators.delta import Extra
 from evalreport.measure.estimators.fit import Fit, Influences, Sample
-from evalreport.measure.inference.small_classes import ClassScores, hidden_noise
+from evalreport.measure.inference.small_classes import (
+    ClassScores,
+    hidden_noise,
+    outside_the_commonest,
+)
 from evalreport.measure.subjects import Subject
 from evalreport.metrics import Metric
 from evalreport.metrics.binary import SENSITIVITY
@@ -72,7 +76,8 @@ def estimate_from_outcomes(
     slopes = _slopes(overall, counts, totals, place)
     totals |= _of_small_classes(overall, counts, products, place, sample)
     if of_agreement := {MCC, KAPPA} & {*overall}:
-        rarer = _outside_the_commonest(counts, products, place, sample)
+        [observed] = delta.trials([SENSITIVITY], counts, KINDS, products).values()
+        rarer = outside_the_commonest(np.nan_to_num(observed), place, sample)
         totals |= {Extra.TRIALS.of(metric): rarer for metric in of_agreement}
     return Fit(totals, influences(slopes, cells, of_class), per_class)
 
@@ -164,18 +169,6 @@ def _of_small_classes(
         )
         found |= hidden_noise(metric, classes, sample)
     return found
-
-
-def _outside_the_commonest(
-    counts: dict[str, Floats], products: delta.Products, place: Ints, sample: Sample
-) -> Floats:
-    """Agreement rests on the cases of the other classes, as it does on the rarer of two."""
-    [sizes] = map(np.nan_to_num, delta.trials([SENSITIVITY], counts, KINDS, products).values())
-    commonest = np.zeros(len(sample.weight))
-    np.maximum.at(commonest, place, sizes)
-    others = np.bincount(place, sizes, len(commonest)) - commonest
-    # A cluster can hold several classes.
-    return np.minimum(others, sample.units) if "cluster" in sample.rows else others
 
 
 def _usual_size(sizes: Floats, place: Ints, places: int) -> Floats:

@@ -33,6 +33,18 @@ class ClassScores:
     trials_each: Floats | float = 1.0
 
 
+def outside_the_commonest(units: Floats, place: Ints, sample: Sample) -> Floats:
+    """The cases that agreement rests on at each place, from each class's independent `units`.
+
+    They are to several classes what the rarer class is to two.
+    """
+    commonest = np.zeros(len(sample.weight))
+    np.maximum.at(commonest, place, units)
+    others = (np.bincount(place, units, len(commonest)) - commonest).round(6)
+    # A cluster can hold several classes.
+    return np.minimum(others, sample.units) if "cluster" in sample.rows else others
+
+
 @np.errstate(all="ignore")
 def hidden_noise(mean: Metric, classes: ClassScores, sample: Sample) -> dict[str, Floats]:
     """For each place, variances to add below the mean and above it, as two columns.
