@@ -73,6 +73,8 @@ class Task(ABC):
     """Is set against the constant model. The first for each kind of output gets a test."""
     relative: str | None = None
     """Is the first of `strength` over that of no skill, in each group, or else 1 less that."""
+    by_case: str | None = None
+    """Counts each case alike, so it shows what a rare class hides in a mean over classes."""
     loss: str | None = None
     """Takes the leading roles, in a task that is `priced_by` it."""
     level: str | None = None

@@ -12,13 +12,15 @@ from evalreport.engine.divisions import Floats, Ints
 from evalreport.measure.estimators.delta import Extra
 from evalreport.measure.estimators.families import Part, estimate_families
 from evalreport.measure.inference import counts
-from evalreport.measure.inference.few_mistakes import unlucky_value
+from evalreport.measure.inference.few_mistakes import unlucky_value, variance_beyond
 from evalreport.measure.inference.intervals import (
     MIN_UNITS,
     NO_SPREAD,
+    OF_TWO_RATES,
     TOO_FEW,
     TOO_FEW_CLUSTERS,
     Sampling,
+    has_lopsided_rate,
     ideal_test,
     interval,
 )
@@ -41,6 +43,7 @@ class Estimate:
     that the metric has its ideal value, wherever it has one and an interval. `totals` are those
     that the metric's formulas name, and `weight` is each place's total weight. A mean over classes
     has the variance that is `hidden` from `se`, below it and above it: see `small_classes`.
+    `lopsided` is the same for a score with hardly any misses.
     """
 
     metric: Metric
@@ -58,6 +61,7 @@ class Estimate:
     paired: Sampling | None = None
     totals: Mapping[str, Floats] = field(default_factory=dict)
     hidden: Floats | None = None
+    lopsided: Floats | None = None
 
 
 def estimate(subjects: Sequence[Subject], plan: Plan) -> list[list[Estimate]]:
@@ -116,6 +120,8 @@ def _evaluate(
             trials = columns.get(Extra.TRIALS.of(metric), units)
             variance = columns[Extra.VARIANCE.of(metric)]
             noise = Sampling(variance, units / times, trials / times, clustered, copies=times)
+            if clustered:
+                noise = replace(noise, rows=n / plan.repeats)
             alone, beside = (
                 of[metric].at(places) if metric in of else Dependence.none(len(places))
                 for of in widening
@@ -151,8 +157,12 @@ def _with_interval(
         # Its variance is known only as well as the few largest targets allow.
         noise = replace(noise, most_df=np.minimum(noise.most_df, noise.trials - 1))
     se, low, high = interval(metric, value, noise, columns, plan.level)
-    unlucky = unlucky_value(metric, value, columns, noise, found.n, plan)
+    unlucky = unlucky_value(metric, value, columns, noise, plan)
     low, high = np.minimum(low, unlucky), np.maximum(high, unlucky)
+    reaches = np.array([value - unlucky, unlucky - value]).clip(0)
+    if metric in OF_TWO_RATES:
+        reaches = np.where(has_lopsided_rate(columns, noise), [value - low, high - value], 0)
+    lopsided = columns.get(Extra.LOPSIDED.of(metric), variance_beyond(se, reaches, plan.level))
     p_ideal = found.p_ideal if metric.ideal is None else ideal_test(metric, value, noise)
     if metric.ideal is not None and metric.compares_totals:
         applies, exact = counts.exact(metric, columns, noise, rows, plan)
@@ -167,6 +177,7 @@ def _with_interval(
         high=np.where(bare, np.nan, high),
         noise=noise,
         hidden=columns.get(Extra.HIDDEN.of(metric)),
+        lopsided=lopsided,
         p_ideal=np.where(bare, np.nan, p_ideal),
     )
 

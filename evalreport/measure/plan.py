@@ -56,6 +56,8 @@ class Plan:
     credit: Credit = field(default_factory=Credit)
     clinical: bool = False
     """Whether any model has a fixed risk threshold, which calls for the clinical metrics."""
+    repeats: float = 1.0
+    """How many times a cross-validation scored each case."""
 
     @property
     def constants(self) -> dict[str, float]:
@@ -171,6 +173,7 @@ def make_plan(config: Config, cases: Cases) -> Plan:
         disparities=disparities,
         credit=credit,
         clinical=is_clinical,
+        repeats=cases.rows_per_id if config.repeat else 1.0,
     )
 
 

@@ -76,7 +76,8 @@ def fbeta(tp: pl.Expr, fp: pl.Expr, fn: pl.Expr, beta: pl.Expr | float = 1.0) ->
 
 
 def rarer_class(tp: pl.Expr, fp: pl.Expr, fn: pl.Expr, tn: pl.Expr) -> pl.Expr:
-    return pl.when(tp + fn < tn + fp).then(tp + fn).otherwise(tn + fp)
+    """Equal classes lie clear of the switch, where the slope would count them both."""
+    return pl.when(tp + fn < 1.001 * (tn + fp)).then(tp + fn).otherwise(tn + fp)
 
 
 COUNTS = (

@@ -277,6 +277,11 @@ MEANS_OF_DECISIONS = (
 )
 """The `CLASS_TOTALS` in which a class can count for much, yet rest on few cases."""
 
+
+def is_mean_over_classes(metric: Metric) -> bool:
+    return any(mean.total in metric.totals for mean in (*MEANS.values(), *MEANS_OF_DECISIONS))
+
+
 ECE = replace(
     binary.ECE,
     meaning="The mean gap between the probability of the most probable class and how often that "

@@ -47,6 +47,7 @@ class Multiclass(Task):
     )  # fmt: skip
     strength: tuple[str, ...] = ("auc_ovr_macro", "balanced_accuracy")
     naive: tuple[str, ...] = ("rase", "log_loss", "misclassification_rate")
+    by_case = "misclassification_rate"
     level = "ece"
     judged: tuple[str, ...] = ("rase", "log_loss", "misclassification_rate", "sensitivity")
     auc = "auc_ovr_macro"

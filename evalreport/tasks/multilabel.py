@@ -41,6 +41,7 @@ class Multilabel(Task):
     class_nouns = "label", "labels"
     per_class = multilabel.PER_LABEL
     primary = strength = naive = ("f1_micro",)
+    by_case = "f1_micro"
     headline = (
         "f1_micro", "precision_micro", "recall_micro", "f1_macro", "hamming_loss", "exact_match",
     )  # fmt: skip

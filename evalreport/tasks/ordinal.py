@@ -41,6 +41,7 @@ class Ordinal(Multiclass):
     headline = ("rps", "quadratic_kappa", "linear_kappa", "class_mae", "within_one", "accuracy")
     strength = ("class_mae",)
     relative = "linear_kappa"
+    by_case = "class_mae"
     naive = ("rps", "class_mae", "rase", "log_loss")
     judged = ("rps", "quadratic_kappa", "linear_kappa", "auc_ovr_macro", "log_loss", "sensitivity")
     tie_breaks = ("rps", "log_loss")

@@ -170,3 +170,75 @@ def test_a_kappa_rests_on_the_clusters_that_hold_the_rarer_grades(
     )
     for key in ("kappa", "linear_kappa", "quadratic_kappa"):
         assert (row_of(found, key)["low"] is not None) == has_interval
+
+
+def test_many_perfect_classes_are_surer_together_than_one_is():
+    y = np.arange(50).repeat(10)
+    assert 0.985 < recall(y, y)["low"] < proportion_confint(500, 500, method="beta")[0]
+
+
+@pytest.mark.parametrize("cases", [9, 10, 15])
+def test_a_class_that_both_models_catch_in_full_could_still_differ(cases):
+    y, old = decisions(cases, cases, common=500)
+    new = np.where(np.arange(len(y)) == 1, 2, old)
+    results = evalreport.evaluate(target=y, models={"old": old, "new": new}, task="multiclass")
+    unseen = 1 - proportion_confint(cases, cases, method="wilson")[0]
+    assert row_of(results.comparisons, "recall_macro")["low"] == pytest.approx(
+        -unseen / K, abs=2e-3
+    )
+
+
+def guesses(random, y, right):
+    return np.where(random.random(len(y)) < right, y, random.integers(K, size=len(y)))
+
+
+@pytest.mark.parametrize(("grouping", "code"), [("time", "drift"), ("segments", "weak_segment")])
+@pytest.mark.parametrize(("right_in_june", "status"), [(0.75, "fail"), (0.92, "pass")])
+def test_two_cases_of_a_rare_class_hide_no_fall_in_the_others(
+    grouping, code, right_in_june, status
+):
+    random = np.random.default_rng(0)
+    month = np.arange(6).repeat(5_000)
+    y = random.integers(K, size=len(month))
+    prediction = guesses(random, y, np.where(month == 5, right_in_june, 0.92))
+    y[::2_500], prediction[::5_000] = K, K
+    first = (np.datetime64("2025-01") + month).astype("datetime64[D]")
+    group = first + random.integers(28, size=len(y)) if grouping == "time" else month
+    results = evalreport.evaluate(
+        pl.DataFrame({"y": y, "m": prediction, "g": group}),
+        target="y",
+        models={"m": {"prediction": "m"}},
+        task="multiclass",
+        checks=[{"no_finding": code}],
+        **{grouping: "g"},
+    )
+    assert [check.status for check in results.checks] == [status]
+
+
+def review_by_macro_f1(right_in_segment):
+    """One case of the last segment is of a class of its own, which both models miss."""
+    random = np.random.default_rng(0)
+    segment = np.arange(3).repeat(10_000)
+    y = random.integers(K, size=len(segment))
+    old = guesses(random, y, 0.85)
+    new = guesses(random, y, np.where(segment == 2, right_in_segment, 0.97))
+    y[-1] = K
+    results = evalreport.evaluate(
+        target=y,
+        models={"old": old, "new": new},
+        segments={"s": segment},
+        task="multiclass",
+        primary_metric="f1_macro",
+    )
+    return {finding.code: finding.text for finding in results.findings}
+
+
+def test_one_case_of_a_rare_class_hides_no_loss_in_a_segment():
+    assert "misclassification rate is +8." in review_by_macro_f1(0.75)["segment_regression"]
+    assert "segment_regression" not in review_by_macro_f1(0.85)
+
+
+def test_a_review_that_one_case_leaves_undecided_says_what_the_others_show():
+    text = review_by_macro_f1(0.97)["comparison"]
+    assert "cannot be told from" in text
+    assert "With each case counting alike, it is better" in text

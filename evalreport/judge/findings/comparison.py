@@ -6,7 +6,17 @@ from dataclasses import replace
 import polars as pl
 
 from evalreport.judge.findings.group_losses import losses_in_groups
-from evalreport.judge.findings.lead import LOSSES, WINS, Lead, Standing, alpha_of, favours, p_words
+from evalreport.judge.findings.lead import (
+    LOSSES,
+    WINS,
+    Lead,
+    Standing,
+    alpha_of,
+    favours,
+    is_blurred,
+    p_words,
+    stand_in,
+)
 from evalreport.judge.findings.materiality import OVERALL, Least
 from evalreport.judge.statements import Statement, quoted
 from evalreport.metrics import Metric
@@ -56,7 +66,7 @@ def _overall(results: Results, metric: Metric, model: str, lead: Lead | None) ->
 def _standing(results: Results, lead: Lead) -> tuple[Standing, str]:
     study, row, champion = results.study, lead.row, named(results.study.champion)
     if row["p_adjusted"] is None:
-        why = f"the {'clusters' if study.clustered else 'cases'} are too few"
+        why = f"it rests on too few {'clusters' if study.clustered else 'cases'}"
         why = why if lead.metric.scale else "this metric has no interval"
         why = why if study.confidence_level else "intervals are off"
         return Standing.UNTESTED, f"Against {champion}, {lead.words}; it is not tested, as {why}."
@@ -81,11 +91,13 @@ def _standing(results: Results, lead: Lead) -> tuple[Standing, str]:
     if not lead.is_shown(alpha_of(results)):
         text = f"It cannot be told from {champion} overall: {lead.words}."
         if lead.excludes_zero:
-            how = "allows for the other challengers" if len(results.models) > 2 else "is exact"
-            text += f" The interval only just excludes 0, and the test, which {how}, does not."
+            text += (
+                " The interval only just excludes 0, and the test, which allows for the other "
+                "challengers, does not."
+            )
         elif row["p_adjusted"] < alpha_of(results):
             text += " The test and the interval fall on either side of the line."
-        return Standing.SAME, text
+        return Standing.SAME, text + _over_cases(results, lead)
     side = "better" if lead.wins else "worse"
     over_folds = (
         f"the test over the folds gives {p_words(lead.folds['p_value'])}" if lead.folds else ""
@@ -106,6 +118,20 @@ def _standing(results: Results, lead: Lead) -> tuple[Standing, str]:
     if lead.folds and lead.folds["p_value"] >= alpha_of(results):
         text += f". The folds agree within their noise, though {over_folds}"
     return Standing(side), f"{text}."
+
+
+def _over_cases(results: Results, lead: Lead) -> str:
+    """What the cases show, if a few of one class leave a mean over classes undecided."""
+    metric = stand_in(results, lead.metric)
+    if metric is None or not is_blurred(results, lead.row):
+        return ""
+    plain = Lead.of(results, lead.row["model"], metric)
+    if plain is None or not plain.is_shown(alpha_of(results)):
+        return ""
+    return (
+        f" That interval allows for classes with few cases or few mistakes. With "
+        f"each case counting alike, it is {'better' if plain.wins else 'worse'}: {plain.words}."
+    )
 
 
 def _with_probabilities(results: Results, whole: Statement, lead: Lead | None) -> Statement:

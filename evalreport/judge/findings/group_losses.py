@@ -5,7 +5,7 @@ from operator import itemgetter
 
 import polars as pl
 
-from evalreport.judge.findings.lead import Lead, Standing, alpha_of, favours
+from evalreport.judge.findings.lead import Lead, Standing, alpha_of, favours, is_blurred, stand_in
 from evalreport.judge.findings.materiality import FAR_WORSE, IN_A_GROUP, Least
 from evalreport.judge.findings.segments import broken_folds
 from evalreport.judge.statements import (
@@ -48,6 +48,24 @@ def _shown_in_groups(results: Results, metric: Metric, model: str) -> list[Row]:
 def losses_in_groups(
     results: Results, metric: Metric, whole: Statement, lead: Lead | None
 ) -> Iterator[Statement]:
+    """By the primary metric, or else by the one that stands in where rare classes blur that."""
+    model = str(whole.model)
+    found = list(_losses(results, metric, _shown_in_groups(results, metric, model), whole, lead))
+    if not found and (plain := stand_in(results, metric)):
+        blurred = {
+            (row["by"], row["group"])
+            for row in results.comparisons.filter(model=model, metric=metric.key).to_dicts()
+            if is_blurred(results, row) and not favours(metric, row)
+        }
+        shown = _shown_in_groups(results, plain, model)
+        shown = [row for row in shown if (row["by"], row["group"]) in blurred]
+        found += _losses(results, plain, shown, whole, Lead.of(results, model, plain))
+    yield from found
+
+
+def _losses(
+    results: Results, metric: Metric, shown: list[Row], whole: Statement, lead: Lead | None
+) -> Iterator[Statement]:
     champion, name, model = named(results.study.champion), in_text(metric), str(whole.model)
 
     def reaches(row: Row, least: Least) -> bool:
@@ -61,7 +79,7 @@ def losses_in_groups(
             row["low"] is None or row["low"] <= lead.row["difference"] <= row["high"]
         )
 
-    rows = [row for row in _shown_in_groups(results, metric, model) if reaches(row, IN_A_GROUP)]
+    rows = [row for row in shown if reaches(row, IN_A_GROUP)]
     if whole.kind in (Standing.REFITTING, Standing.BETTER_IN_FOLDS):
         # The luck of a fit shows in every group alike, unless a broken fold is its cause.
         broken = [row for row in rows if row["by"] == results.study.fold]
@@ -83,7 +101,7 @@ def losses_in_groups(
     }
     standing = {"same": "cannot be told from", "better": "beats", "worse": "trails"}.get(whole.kind)
     text = own[worst["by"], worst["group"]]
-    if standing:
+    if standing and metric.key == whole.cites:
         text = (
             f"It {standing} {champion} overall ({name} {whole.brief}), "
             f"{'and' if whole.kind == Standing.WORSE else 'but'} loses in "

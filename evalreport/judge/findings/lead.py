@@ -6,10 +6,9 @@ from enum import StrEnum
 import polars as pl
 
 from evalreport.judge.findings.materiality import Least
-from evalreport.judge.statements import (
-    quoted,
-)
+from evalreport.judge.statements import critical, quoted
 from evalreport.metrics import Metric
+from evalreport.metrics.multiclass import is_mean_over_classes
 from evalreport.results import Results
 from evalreport.results.numbers import in_text, p_value
 from evalreport.results.results import Row
@@ -44,6 +43,19 @@ def alpha_of(results: Results) -> float:
 
 def favours(metric: Metric, row: Row) -> bool:
     return bool((row["difference"] > 0) == (metric.better == "higher"))
+
+
+def stand_in(results: Results, mean: Metric) -> Metric | None:
+    """What can speak for a mean over classes, where a rare class makes that too noisy to test."""
+    key = results.task.by_case
+    return results.task.by_key[key] if key and is_mean_over_classes(mean) else None
+
+
+def is_blurred(results: Results, row: Row) -> bool:
+    """Whether a difference's interval is over twice as wide as its standard error makes it."""
+    if row["low"] is None or row["se"] is None:
+        return False
+    return bool(row["high"] - row["low"] > 4 * critical(alpha_of(results)) * row["se"])
 
 
 def p_words(p: float) -> str:

@@ -64,7 +64,9 @@ def differences(
                 reaches = _widest(a, here, b, there) if a.metric.adds_gaps else None
                 tested = _test(a.metric, gap, noise, reaches, _hidden(a, here, b, there), level)
                 if paired and a.metric.key in _RIGHT_OR_WRONG:
-                    tested = (*tested[:3], _mcnemar(gap, noise, n / noise.copies, tested[3]))
+                    se, low, high, p_value = tested
+                    p_value = _mcnemar(gap, noise, n / noise.copies, p_value)
+                    tested = se, *_no_surer_than(p_value, gap, low, high, level), p_value
         yield Difference(a.metric, places, n, gap, *tested)
 
 
@@ -93,10 +95,13 @@ def _widest(a: Estimate, here: Ints, b: Estimate, there: Ints) -> Floats:
 
 
 def _hidden(a: Estimate, here: Ints, b: Estimate, there: Ints) -> Floats:
-    """The variance that small classes hide below the difference, and that above it."""
-    if a.hidden is None or b.hidden is None:
-        return np.zeros((2, 1))
-    return np.asarray((a.hidden[here] + b.hidden[there, ::-1]).T)
+    """The variance that small classes and lopsided scores hide below the difference, and above."""
+    found = np.zeros((len(here), 2))
+    for ours in (a.hidden, a.lopsided):
+        found += 0 if ours is None else ours[here]
+    for theirs in (b.hidden, b.lopsided):
+        found += 0 if theirs is None else theirs[there, ::-1]
+    return found.T
 
 
 def _test(
@@ -137,3 +142,12 @@ def _mcnemar(gap: Floats, noise: Sampling, n: Floats, otherwise: Floats) -> Floa
     fewer = np.round((noise.variance * n * n + lead * lead / n - lead) / 2).clip(0)
     plain = (np.abs(noise.units - n) < 1e-3) & np.isinf(noise.df(exact=True))
     return np.where(plain, binomial_test(fewer + lead, fewer), otherwise)
+
+
+def _no_surer_than(p_value: Floats, gap: Floats, low: Floats, high: Floats, level: float) -> Floats:
+    """Where the exact test finds no difference, the interval reaches past 0 as its p implies."""
+    from scipy.special import ndtri
+
+    disagree = (p_value > 1 - level) & ((low > 0) | (high < 0))
+    end = gap * (1 - normal_quantile(level) / ndtri(1 - p_value / 2)).clip(-1)
+    return np.where(disagree, [np.minimum(low, end), np.maximum(high, end)], [low, high])

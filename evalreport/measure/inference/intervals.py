@@ -19,10 +19,12 @@ from evalreport.metrics.clinical import YOUDEN
 from evalreport.metrics.credit import COST
 
 MIN_TRIALS = 5
-MIN_UNITS = 10
+MIN_UNITS = 9.5
+"""Ten, with room for the effective count of ten clusters that are not quite equal."""
 TOO_FEW = "too few cases for an interval"
 TOO_FEW_CLUSTERS = "too few clusters for an interval"
 NO_SPREAD = "no interval: every case contributes the same"
+OF_TWO_RATES = (YOUDEN, BALANCED_ACCURACY)
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Sampling:
     `dependence_df` degrees of freedom. The place's own variance is then less sure too, and
     `most_df` counts both. An interval assumes no less variance than `least`, times the factors.
     At a period, `neighbours` is the correlation between its estimate and the next period's.
+    With clusters, `rows` is the number of distinct cases in them.
     """
 
     variance: Floats
@@ -51,6 +54,7 @@ class Sampling:
     least: Floats = field(default_factory=lambda: np.zeros(1))
     most_df: Floats = field(default_factory=lambda: np.full(1, inf))
     neighbours: Floats = field(default_factory=lambda: np.zeros(1))
+    rows: Floats = field(default_factory=lambda: np.zeros(1))
 
     def widened(self, by: Dependence) -> Self:
         """From a variance that takes repeats and dates to be independent."""
@@ -155,6 +159,7 @@ def interval(
     width = ceiling - floor
     se, z = noise.se(metric), normal_quantile(level)
     share, cases = (value - floor) / width, noise.trials / noise.dependence
+    most_cases = np.fmax(cases, noise.rows / noise.dependence)
     if metric is COST:
         shares, costs = cell_costs(extras)
         of_cells = wilson(shares, cases, t_quantile(level, noise.df(exact=True)))
@@ -165,6 +170,9 @@ def interval(
         trials = np.where(se > 0, share * (1 - share) / se**2, cases)
         # Weights and clusters can cost precision, but a small sample cannot show that they add any.
         trials = np.where(noise.enough, trials, np.fmin(trials, cases))
+        # Nor can a few mistakes that happen to be light.
+        capped = np.fmin(trials, most_cases)
+        trials = np.where(is_lopsided(share, capped), capped, trials)
         low, high = wilson(share, trials, q)
     else:
         reaches = noise.reaches(level, noise.df())
@@ -181,23 +189,46 @@ def interval(
             chance = extras.get(Extra.CHANCE.of(metric), -inf) * np.sqrt(noise.factor)
             low = np.where(value <= chance, floor, low)
         low, high = (np.where(noise.enough & (se > 0), end, np.nan) for end in (low, high))
-        if metric in (YOUDEN, BALANCED_ACCURACY):
-            moves = _of_two_rates(extras, noise, se / width, level) * width
-            low, high = np.where(np.isfinite(low), value + moves, np.nan)
         if width < inf:
             # A perfect or constant sample shows no spread, yet the next case could differ.
             flat = is_flat(metric, se) | (share == 0) | (share == 1)
-            ends = wilson(share, cases, z)
-            low, high = (
-                np.where(flat, floor + width * end, found)
-                for end, found in zip(ends, (low, high), strict=True)
-            )
+            in_all = extras.get(Extra.IN_ALL.of(metric), noise.trials) / noise.dependence
+            ends = floor + width * np.array(wilson(share, in_all, z))
+            low, high = np.where(flat, ends, [low, high])
+        if metric in OF_TWO_RATES:
+            moves = _of_two_rates(extras, noise, se / width, level) * width
+            low, high = np.where(np.isfinite(low), value + moves, np.nan)
+        elif _counts_mistakes(metric) and Extra.HIDDEN.of(metric) not in extras:
+            # A mistake, however light, must not give a higher lower end than none does.
+            low = np.minimum(low, floor + width * wilson(np.ones(1), most_cases, z)[0])
     if (hidden := extras.get(Extra.HIDDEN.of(metric))) is not None:
         more = z * np.sqrt(hidden + extras.get(Extra.LOPSIDED.of(metric), 0)).T
         below, above = np.hypot([value - low, high - value], more)
         low, high = value - below, value + above
     low, high = np.minimum(low, value).clip(floor), np.maximum(high, value).clip(None, ceiling)
     return np.where(np.isfinite(value) & (noise.trials > 1), se, np.nan), low, high
+
+
+def _counts_mistakes(metric: Metric) -> bool:
+    """Whether it is a score of right and wrong decisions, such as F1 or kappa."""
+    return metric.basis in ("sums", "classes") and (metric.scale, metric.needs) == (
+        "logit",
+        "decision",
+    )
+
+
+def has_lopsided_rate(totals: Mapping[str, Floats], noise: Sampling) -> Floats:
+    """Whether sensitivity or specificity has too few hits or misses to show its noise."""
+    rates, sizes, cases = _two_rates(totals, noise)
+    rows = noise.rows * sizes / sizes.sum(axis=0)
+    return np.asarray(is_lopsided(rates, np.fmax(cases, rows)).any(axis=0))
+
+
+def _two_rates(totals: Mapping[str, Floats], noise: Sampling) -> tuple[Floats, Floats, Floats]:
+    """Sensitivity and specificity, the weight of their classes, and the independent cases."""
+    right, wrong = np.array([[totals["tp"], totals["tn"]], [totals["fn"], totals["fp"]]])
+    sizes = right + wrong
+    return right / sizes, sizes, sizes / sizes.min(axis=0) * noise.trials / noise.dependence
 
 
 def _of_two_rates(
@@ -207,14 +238,12 @@ def _of_two_rates(
 
     Each rate has Wilson's interval, so one that few events leave near 0 or 1 is not taken as known.
     """
-    right, wrong = np.array([[totals["tp"], totals["tn"]], [totals["fn"], totals["fp"]]])
-    sizes = right + wrong
-    rates, cases = right / sizes, sizes / sizes.min(axis=0) * noise.trials / noise.dependence
+    rates, _, cases = _two_rates(totals, noise)
     independent = (rates * (1 - rates) / cases).sum(axis=0) / 4
     # Weights and clusters can cost precision. A cluster counts for more than one case only if
     # there are enough hits and misses to show that.
     design_effect = se**2 / independent
-    is_shown = noise.clustered & ~is_lopsided(rates, cases).any(axis=0)
+    is_shown = noise.clustered & ~has_lopsided_rate(totals, noise) & ~is_flat(YOUDEN, se)
     cases = cases / np.where(is_shown, design_effect, np.fmax(design_effect, 1))
     moves = np.array(wilson(rates, cases, t_quantile(level, noise.df(exact=True)))) - rates
     return np.asarray(np.sqrt((moves**2).sum(axis=1)) * [[-0.5], [0.5]])

@@ -32,6 +32,9 @@ class GroupTotals:
     A metric of sums is pooled: its value on several groups is the value on all their rows. Any
     other is their weighted mean, since pooling would also credit a ranking across groups.
     `neighbours` is the correlation between the estimates of two periods in a row.
+
+    One rare class makes a mean over classes so noisy that it would hide any change. So a test also
+    heeds the same groups' mean over the `common` classes, where that moves the same way.
     """
 
     metric: Metric
@@ -39,6 +42,7 @@ class GroupTotals:
     terms: Totals
     df: float
     neighbours: float
+    common: Self | None = None
 
     @classmethod
     @np.errstate(all="ignore")
@@ -71,7 +75,14 @@ class GroupTotals:
     def take(self, kept: Ints) -> Self:
         """The groups at these positions, in this order."""
         terms = {name: values[kept] for name, values in self.terms.items()}
-        return replace(self, places=self.places[kept], terms=terms)
+        common = None if self.common is None else self.common.take(kept)
+        return replace(self, places=self.places[kept], terms=terms, common=common)
+
+    def with_common(self, common: Self) -> Self:
+        """A group that has no value on the common classes counts for nothing there."""
+        at = self.places.searchsorted(common.places)
+        terms = {name: np.bincount(at, own, len(self)) for name, own in common.terms.items()}
+        return replace(self, common=replace(common, places=self.places, terms=terms))
 
     @np.errstate(all="ignore")
     def contrasts(self, starts: Ints, stops: Ints, level: float) -> pl.DataFrame:
@@ -93,6 +104,10 @@ class GroupTotals:
         gap, hidden = value - rest, _hidden(inside) + _hidden(outside)[::-1]
         below, above = np.sqrt(variance + rest_variance + hidden)
         z = np.where(np.abs(gap) > 1e-9 * np.abs(rest), gap / np.where(gap > 0, below, above), 0)
+        if self.common is not None:
+            of_common = self.common.contrasts(starts, stops, level)["z"].to_numpy()
+            is_clearer = (of_common * z > 0) & (np.abs(of_common) > np.abs(z))
+            z = np.where(is_clearer, of_common, z)
         p_value = 2 * stdtr(min(self.df, 1e12), -np.abs(z))
         if self.metric.key in ("prevalence", "observed_expected"):
             p_value = _exact_where_rare(inside, outside, p_value)

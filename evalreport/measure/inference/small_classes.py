@@ -53,7 +53,7 @@ def hidden_noise(mean: Metric, classes: ClassScores, sample: Sample) -> dict[str
     greatest is added, of the classes that have hardly any misses or hardly any hits.
     """
     place, score, z = classes.place, classes.score, normal_quantile(sample.plan.level)
-    units, rows = np.array([classes.units, classes.rows]) / sample.copies[place]
+    units, rows = classes.units / sample.copies[place], classes.rows / sample.plan.repeats
     trials = units * classes.trials_each
     ends = np.where(trials > 0, wilson(score, trials, z), [[0], [1]])
     apparent = np.where(units > 1, score * (1 - score) / trials, 0)
@@ -66,4 +66,9 @@ def hidden_noise(mean: Metric, classes: ClassScores, sample: Sample) -> dict[str
     of_small, of_lopsided = np.zeros((2, len(sample.weight), 2))
     np.add.at(of_small, place[is_small], hidden[is_small])
     np.maximum.at(of_lopsided, place[is_doubtful], hidden[is_doubtful])
-    return {Extra.HIDDEN.of(mean): of_small, Extra.LOPSIDED.of(mean): of_lopsided}
+    shares = np.where(is_small, 0, classes.weight**2 / units)
+    in_all = 1 / np.bincount(place, shares, len(sample.weight))
+    if "cluster" in sample.rows:
+        in_all = np.minimum(in_all, sample.units)
+    found = {Extra.HIDDEN: of_small, Extra.LOPSIDED: of_lopsided, Extra.IN_ALL: in_all}
+    return {extra.of(mean): column for extra, column in found.items()}

@@ -1,6 +1,7 @@
 """Each group against the other groups, and the runs of periods that differ from the others."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from math import ceil
 
 import numpy as np
@@ -8,12 +9,19 @@ import polars as pl
 
 from evalreport.cases import MISSING_GROUP, Cases, Grouping
 from evalreport.engine.divisions import WHOLE, Division, Ints
+from evalreport.engine.totals import Sums, add_up
 from evalreport.measure.estimates import Estimate, estimate
 from evalreport.measure.inference.pooling import GroupTotals
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
 from evalreport.measure.tables.changes import IS_LARGE, changes
+from evalreport.metrics.multiclass import is_mean_over_classes
 from evalreport.results.tables import MIN_ROWS
+
+_COMMON = 20
+"""A class is common if it averages so many cases in a group."""
+_NEGLIGIBLE = 0.02
+"""Groups that lie this close together have no gap that matters."""
 
 
 def contrasts(
@@ -45,6 +53,7 @@ def contrasts(
             yield from _in_blocks(subject, grouping, merged, unlike, keys, plan)
         for key in keys:
             groups = _totals(key, estimates, places, plan)
+            groups = _with_common_classes(groups, subject, division, plan)
             tables = [("contrasts", _each(estimates[key], groups, plan))] if len(groups) > 1 else []
             if merged == 1:
                 tables += [("changes", run) for run in changes(groups, plan.level)]
@@ -60,6 +69,28 @@ def _totals(key: str, estimates: Mapping[str, Estimate], places: Ints, plan: Pla
         totals = estimates["observed_expected"].totals
         means = {name: totals[name] for name in ("observed", "expected")}
     return GroupTotals.of(estimates[key], np.isin(estimates[key].places, places), means)
+
+
+def _with_common_classes(
+    groups: GroupTotals, subject: Subject, division: Division, plan: Plan
+) -> GroupTotals:
+    """Measure a mean over classes again without the rare ones, if their noise could hide a gap."""
+    if not is_mean_over_classes(groups.metric) or len(groups) < 2:
+        return groups
+    if np.ptp(groups.terms["mean"] / groups.terms["size"]) < _NEGLIGIBLE:
+        return groups
+    sizes = add_up(subject.rows, [WHOLE], Sums({}), Division("y", plan.k))["n"][0] / plan.repeats
+    common = np.flatnonzero(sizes >= _COMMON * len(groups))
+    if not 2 <= len(common) < np.count_nonzero(sizes):
+        return groups
+    rows = subject.rows.filter(pl.col("y").is_in(common.tolist()))
+    alone = replace(division, first=1)
+    [[found]] = estimate([subject.on(rows)], plan.only(groups.metric.key, divisions=(WHOLE, alone)))
+    if found.noise is None:
+        return groups
+    found = replace(found, places=found.places + division.first - 1)
+    chosen = np.isin(found.places, groups.places)
+    return groups.with_common(GroupTotals.of(found, chosen, {}))
 
 
 def _each(found: Estimate, groups: GroupTotals, plan: Plan) -> pl.DataFrame:
@@ -102,6 +133,8 @@ def _in_blocks(
     [found] = estimate([subject.on(rows)], plan.only(*measured, divisions=(WHOLE, blocks)))
     estimates = {one.metric.key: one for one in found}
     for key in keys:
-        for run in changes(_totals(key, estimates, blocks.places, plan), plan.level):
+        series = _totals(key, estimates, blocks.places, plan)
+        series = _with_common_classes(series, subject.on(rows), blocks, plan)
+        for run in changes(series, plan.level):
             each = run.join(periods, "place").filter(~pl.col("code").is_in(unlike)).sort("code")
             yield "changes", each.with_columns(by=pl.lit(time.name), metric=pl.lit(key))
