@@ -114,7 +114,8 @@ def _values(
 ) -> dict[tuple[str, str, str], Row]:
     """A finding can rest on a metric that the config left out, whose values other tables keep."""
     is_shown = pl.col("group").is_in(names)
-    contrasts = view.table("contrasts", by=by).filter(is_shown)
+    of_all_classes = pl.col("left_out").fill_null(0) == 0
+    contrasts = view.table("contrasts", by=by).filter(is_shown, of_all_classes)
     kept = contrasts.select("model", "by", "group", "metric", "value").to_dicts()
     shifts = view.table("stability", of="score", by=by).filter(is_shown).to_dicts()
     kept += [row | {"metric": STABILITY.key, "value": row["psi"]} for row in shifts]

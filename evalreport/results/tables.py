@@ -58,8 +58,10 @@ TABLES = {
         "value se low high difference difference_low difference_high p_value",
     ),
     "levels": _schema("model class", "n", "predicted observed low high ratio p_value error spread"),
-    "contrasts": _schema("model by group metric", "n", f"{_CONTRAST} p_ideal z_independent"),
-    "changes": _schema("model by group metric", "run stretch n", _CONTRAST),
+    "contrasts": _schema(
+        "model by group metric", "n left_out", f"{_CONTRAST} p_ideal z_independent"
+    ),
+    "changes": _schema("model by group metric", "run stretch n left_out", _CONTRAST),
     "disparities": _schema(
         "model by group reference metric",
         "n",

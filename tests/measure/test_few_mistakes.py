@@ -114,3 +114,31 @@ def test_a_check_by_interval_agrees_with_the_exact_test(mistakes, status):
     )
     assert (stats.binomtest(0, mistakes).pvalue < 0.05) == (status == "fail")
     assert [check.status for check in results.checks] == [status]
+
+
+def sharp_model(random, n, rate, gap):
+    y = random.random(n) < rate
+    reading = gap * y + random.normal(size=n)
+    return y, stats.logistic.cdf(np.log(rate / (1 - rate)) + gap * (reading - gap / 2))
+
+
+@pytest.mark.parametrize("decimals", [6, 10])
+def test_a_rounded_copy_passes_against_its_original(decimals):
+    y, p = sharp_model(np.random.default_rng(0), 10_000, 0.01, 3)
+    check = {"against": "champion", "margin": 0.005, "decide_by": "interval", "by": "g"}
+    results = evaluate(
+        target=y,
+        models={"old": p, "port": p.round(decimals)},
+        segments={"g": np.arange(len(y)) % 4},
+        checks=[{"metric": key, **check} for key in ("auc", "log_loss")],
+    )
+    assert [check.status for check in results.checks] == ["pass"] * 8
+
+
+def test_a_sharp_calibrated_model_of_rare_events_does_not_drift():
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        y, p = sharp_model(random, 3_000, 0.02, 4)
+        days = np.datetime64("2025-01-01") + random.integers(90, size=len(y))
+        results = evaluate(target=y, score=p, time={"column": days, "every": "day"})
+        assert not [f for f in results.findings if (f.code, f.severity) == ("drift", "warning")]

@@ -16,13 +16,14 @@ from evalreport.judge.checks.fairness import untested
 from evalreport.judge.checks.places import sites_of
 from evalreport.judge.checks.scope import Outcome, Scope
 from evalreport.judge.findings.drift import UNEXPLAINED_RISE
+from evalreport.judge.findings.lead import Lead
 from evalreport.judge.findings.net_harm import may_do_worse, unclear_harms
 from evalreport.judge.findings.skill import UNSURE
 from evalreport.judge.statements import Statement
 from evalreport.metrics.data import NO_OUTCOMES, PSI
 from evalreport.metrics.fairness import DISPARITIES
 from evalreport.results import NO_FINDING, CheckResult, Finding, Results
-from evalreport.results.numbers import amount, called, named, place, plural
+from evalreport.results.numbers import amount, called, in_text, named, place, plural
 from evalreport.results.runs import Past
 from evalreport.results.stability import TESTED
 from evalreport.results.tables import MIN_ROWS
@@ -118,6 +119,8 @@ def _doubt(
             return f"{named(str(s.model))} is behind its baseline, on data too noisy to judge it"
     if doubt := _unexplained_rise(results, check, statements):
         return doubt
+    if "comparison" in check.no_finding and (doubt := _worse_by_case(results, models)):
+        return doubt
     if "net_harm" in check.no_finding and (doubt := _unclear_harm(results, check)):
         return doubt
     unlike = results.tables["unlike_periods"]["group"]
@@ -162,6 +165,18 @@ def _unexplained_rise(
     risen = summary.findings([s for s in statements if s.kind == UNEXPLAINED_RISE], results)
     time, since = results.study.time, _first_period(results, check)
     return next((one.text for one in risen if _concerns(check, one, time, since)), None)
+
+
+def _worse_by_case(results: Results, models: Sequence[str]) -> str | None:
+    metric = results.task.by_key.get(str(results.study.primary_metric))
+    for model in models:
+        lead = Lead.of(results, model, metric) if metric else None
+        if lead and (plain := lead.by_case()) and not plain.wins:
+            return (
+                f"a rare class leaves {in_text(lead.metric)} undecided, and {named(model)} has the "
+                f"worse {in_text(plain.metric)}"
+            )
+    return None
 
 
 def _unclear_harm(results: Results, check: Check) -> str | None:

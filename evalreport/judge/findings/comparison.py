@@ -13,9 +13,7 @@ from evalreport.judge.findings.lead import (
     Standing,
     alpha_of,
     favours,
-    is_blurred,
     p_words,
-    stand_in,
 )
 from evalreport.judge.findings.materiality import OVERALL, Least
 from evalreport.judge.statements import Statement, quoted
@@ -69,7 +67,8 @@ def _standing(results: Results, lead: Lead) -> tuple[Standing, str]:
         why = f"it rests on too few {'clusters' if study.clustered else 'cases'}"
         why = why if lead.metric.scale else "this metric has no interval"
         why = why if study.confidence_level else "intervals are off"
-        return Standing.UNTESTED, f"Against {champion}, {lead.words}; it is not tested, as {why}."
+        text = f"Against {champion}, {lead.words}; it is not tested, as {why}."
+        return Standing.UNTESTED, text + _over_cases(lead)
     every = results.comparisons.filter(pl.col("by").is_null(), model=row["model"])
     if ((every["low"] == 0) & (every["high"] == 0)).all() and row["low"] == 0:
         shared = plural(row["n"], study.unit)
@@ -97,7 +96,7 @@ def _standing(results: Results, lead: Lead) -> tuple[Standing, str]:
             )
         elif row["p_adjusted"] < alpha_of(results):
             text += " The test and the interval fall on either side of the line."
-        return Standing.SAME, text + _over_cases(results, lead)
+        return Standing.SAME, text + _over_cases(lead)
     side = "better" if lead.wins else "worse"
     over_folds = (
         f"the test over the folds gives {p_words(lead.folds['p_value'])}" if lead.folds else ""
@@ -120,17 +119,12 @@ def _standing(results: Results, lead: Lead) -> tuple[Standing, str]:
     return Standing(side), f"{text}."
 
 
-def _over_cases(results: Results, lead: Lead) -> str:
-    """What the cases show, if a few of one class leave a mean over classes undecided."""
-    metric = stand_in(results, lead.metric)
-    if metric is None or not is_blurred(results, lead.row):
-        return ""
-    plain = Lead.of(results, lead.row["model"], metric)
-    if plain is None or not plain.is_shown(alpha_of(results)):
+def _over_cases(lead: Lead) -> str:
+    if (plain := lead.by_case()) is None:
         return ""
     return (
-        f" That interval allows for classes with few cases or few mistakes. With "
-        f"each case counting alike, it is {'better' if plain.wins else 'worse'}: {plain.words}."
+        " A mean over classes is only as sure as its rarest. With each case counting alike, this "
+        f"model is {'better' if plain.wins else 'worse'}: {plain.words}."
     )
 
 

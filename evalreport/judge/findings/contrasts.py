@@ -3,7 +3,7 @@
 from evalreport.judge.findings.materiality import Least, Yardstick
 from evalreport.metrics import Metric
 from evalreport.metrics.regression import RELATIVE_LOSSES
-from evalreport.results.numbers import decimals_of, in_text, show
+from evalreport.results.numbers import decimals_of, in_text, plural, show
 from evalreport.results.results import Row
 
 
@@ -23,7 +23,16 @@ def against_the_rest(metric: Metric, row: Row, others: str) -> str:
     else:
         # RSE is taken about each group's own mean.
         rest += f" within {others}" if metric in RELATIVE_LOSSES else f" in {others}"
-    return f"{in_text(metric)} is {value}, against {rest}"
+    return f"{in_text(metric)}{_without(row)} is {value}, against {rest}"
+
+
+def in_brief(metric: Metric, row: Row) -> str:
+    return show(metric, row["value"]) + _without(row)
+
+
+def _without(row: Row) -> str:
+    rare = row["left_out"]
+    return f" without {plural(rare, 'rare class', 'rare classes')}" if rare else ""
 
 
 def gaps(yardstick: Yardstick, row: Row) -> tuple[float, float]:

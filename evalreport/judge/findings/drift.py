@@ -10,6 +10,7 @@ from evalreport.codes import CODES
 from evalreport.judge.findings.contrasts import (
     against_the_rest,
     gaps,
+    in_brief,
     is_further_off,
     is_worse,
     off_level,
@@ -175,7 +176,7 @@ def _worse(
         # Noise alone raises ECE in a small period, and the lower end allows for that.
         runs = [run for run in runs if run.row["lowest"] > run.row["rest"]]
     if runs:
-        briefs = [show(metric, run.row["value"]) for run in runs]
+        briefs = [in_brief(metric, run.row) for run in runs]
         yield _said(time, model, runs, kind, what, runs[0].told(metric), briefs)
 
 
@@ -288,7 +289,7 @@ def _no_drift(results: Results, time: str) -> Iterator[Statement]:
         worst = max(-metric.merit(row["low"]), -metric.merit(row["high"]))
         if in_skill:
             return row["rest"] >= 1 or bool(worst >= half_the_skill(row))
-        return worst >= OVER_TIME.of(metric, row["rest"])
+        return bool(row["left_out"]) or worst >= OVER_TIME.of(metric, row["rest"])
 
     unsure = {row["group"] for row in rows.iter_rows(named=True) if could_matter(row)}
     judged, every = rows["group"].n_unique(), plural(groups.height, "period")

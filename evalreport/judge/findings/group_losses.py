@@ -45,6 +45,13 @@ def _shown_in_groups(results: Results, metric: Metric, model: str) -> list[Row]:
     return [row for row in rows.to_dicts() if not study.is_by_grade(row["by"])]
 
 
+def _is_like(whole: Lead | None, row: Row) -> bool:
+    """Whether a group's difference could be that of the whole table."""
+    return whole is not None and (
+        row["low"] is None or row["low"] <= whole.row["difference"] <= row["high"]
+    )
+
+
 def losses_in_groups(
     results: Results, metric: Metric, whole: Statement, lead: Lead | None
 ) -> Iterator[Statement]:
@@ -52,15 +59,24 @@ def losses_in_groups(
     model = str(whole.model)
     found = list(_losses(results, metric, _shown_in_groups(results, metric, model), whole, lead))
     if not found and (plain := stand_in(results, metric)):
-        blurred = {
-            (row["by"], row["group"])
-            for row in results.comparisons.filter(model=model, metric=metric.key).to_dicts()
-            if is_blurred(results, row) and not favours(metric, row)
-        }
-        shown = _shown_in_groups(results, plain, model)
-        shown = [row for row in shown if (row["by"], row["group"]) in blurred]
-        found += _losses(results, plain, shown, whole, Lead.of(results, model, plain))
+        overall = Lead.of(results, model, plain)
+        shown = _shown_where_blurred(results, metric, plain, model, overall)
+        found += _losses(results, plain, shown, whole, overall)
     yield from found
+
+
+def _shown_where_blurred(
+    results: Results, mean: Metric, plain: Metric, model: str, overall: Lead | None
+) -> list[Row]:
+    """To give up some cases everywhere, and catch a rare class, is what the mean asks for."""
+    rows = results.comparisons.filter(model=model, metric=mean.key).drop_nulls("difference")
+    blurred = {(r["by"], r["group"]): r for r in rows.to_dicts() if is_blurred(results, r)}
+    return [
+        row
+        for row in _shown_in_groups(results, plain, model)
+        if (of_mean := blurred.get((row["by"], row["group"])))
+        and not (favours(mean, of_mean) and _is_like(overall, row))
+    ]
 
 
 def _losses(
@@ -74,16 +90,11 @@ def _losses(
     def told(row: Row) -> str:
         return f"{place(row['by'], row['group'])} ({show(metric, row['difference'], signed=True)})"
 
-    def like_the_whole(row: Row) -> bool:
-        return lead is not None and (
-            row["low"] is None or row["low"] <= lead.row["difference"] <= row["high"]
-        )
-
     rows = [row for row in shown if reaches(row, IN_A_GROUP)]
     if whole.kind in (Standing.REFITTING, Standing.BETTER_IN_FOLDS):
         # The luck of a fit shows in every group alike, unless a broken fold is its cause.
         broken = [row for row in rows if row["by"] == results.study.fold]
-        rows = broken or [row for row in rows if not like_the_whole(row)]
+        rows = broken or [row for row in rows if not _is_like(lead, row)]
     losses, wins = (
         widest_first([row for row in rows if favours(metric, row) is won], _GAP)
         for won in (False, True)
@@ -93,7 +104,8 @@ def _losses(
     worst = losses[0]
     large = reaches(worst, FAR_WORSE)
     # A model that is worse everywhere loses in each group by about as much as it does overall.
-    general = whole.kind == Standing.WORSE and not wins and all(map(like_the_whole, losses))
+    evenly = not wins and all(_is_like(lead, row) for row in losses)
+    general = whole.kind == Standing.WORSE and evenly
     own = {
         (row["by"], row["group"]): f"It loses to {champion} in {place(row['by'], row['group'])}: "
         f"the difference in {name} is {quoted(metric, row, 'difference')}."

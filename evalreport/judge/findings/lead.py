@@ -52,9 +52,9 @@ def stand_in(results: Results, mean: Metric) -> Metric | None:
 
 
 def is_blurred(results: Results, row: Row) -> bool:
-    """Whether a difference's interval is over twice as wide as its standard error makes it."""
+    """Whether a difference has no interval, or one over twice as wide as its `se` makes it."""
     if row["low"] is None or row["se"] is None:
-        return False
+        return True
     return bool(row["high"] - row["low"] > 4 * critical(alpha_of(results)) * row["se"])
 
 
@@ -128,6 +128,14 @@ class Lead:
         if same_side and self.folds["p_value"] < alpha_of(self.results):
             return True
         return same_side and not self.wins and (self.folds["p_agreement"] or 0) > 0.1
+
+    def by_case(self) -> "Lead | None":
+        """The lead that the cases show beyond doubt, if a rare class leaves this one undecided."""
+        metric, alpha = stand_in(self.results, self.metric), alpha_of(self.results)
+        if metric is None or self.is_shown(alpha) or not is_blurred(self.results, self.row):
+            return None
+        lead = Lead.of(self.results, self.row["model"], metric)
+        return lead if lead and lead.is_shown(alpha) else None
 
     def least(self, least: Least) -> float:
         return least.between_models(self.results, self.metric, self.base)

@@ -6,6 +6,7 @@ from math import hypot
 import polars as pl
 
 from evalreport.codes import CODES
+from evalreport.judge.findings.lead import stand_in
 from evalreport.judge.findings.materiality import OVERFIT, RATE_ODDS, odds_gap
 from evalreport.judge.statements import Statement, Where, critical, rows_of
 from evalreport.metrics import Metric
@@ -14,6 +15,8 @@ from evalreport.results.numbers import decimals_of, in_text, percent, place, sho
 from evalreport.results.results import Row
 
 _CAUSE = "it is overfitted, or these cases differ from those it was built on"
+_UNTESTED = "a gap that is not tested"
+_UNDECIDED = "the data cannot tell whether it has fallen by enough to matter"
 
 
 def find_against_reference(results: Results) -> Iterator[Statement]:
@@ -31,6 +34,11 @@ def find_against_reference(results: Results) -> Iterator[Statement]:
             metric = results.task.by_key[row["metric"]]
             in_splits = list(_overfit_in_splits(results, metric, row))
             overall = _overfit(results, metric, row)
+            plain = stand_in(results, metric)
+            if plain and plain.key in before and overall.kind in (_UNTESTED, _UNDECIDED):
+                by_case = _overfit(results, plain, before[plain.key])
+                if by_case.bad:
+                    metric, row, overall = plain, before[plain.key], by_case
             yield from in_splits
             # The pooled value is no all-clear when one split is worse, and no alarm when none is.
             if _any_split_fell(results, metric, row) if overall.bad else not in_splits:
@@ -60,11 +68,11 @@ def _overfit(results: Results, metric: Metric, row: Row) -> Statement:
             cites=metric.key,
         )
     if row["difference_low"] is None:
-        ending = "a gap that is not tested"
+        ending = _UNTESTED
     elif max(-metric.merit(row[end]) for end in ("difference_low", "difference_high")) < least:
         ending = "overall, the interval rules out a fall that would matter"
     else:
-        ending = "the data cannot tell whether it has fallen by enough to matter"
+        ending = _UNDECIDED
     return Statement(
         "overfit",
         "note",

@@ -10,6 +10,7 @@ from evalreport.codes import CODES
 from evalreport.judge.findings.contrasts import (
     against_the_rest,
     gaps,
+    in_brief,
     is_further_off,
     is_worse,
     off_level,
@@ -32,7 +33,7 @@ from evalreport.judge.statements import (
 )
 from evalreport.metrics import Metric
 from evalreport.results import Results
-from evalreport.results.numbers import joined, place, plural, show
+from evalreport.results.numbers import joined, place, plural
 from evalreport.results.results import Row
 from evalreport.results.tables import MIN_ROWS
 
@@ -129,7 +130,7 @@ def _weak(
     if own:
         text, clause = of_groups(own, "is also weak", "is weak")
         kind = weak[0]["metric"]
-        brief = show(metrics[kind], weak[0]["value"])
+        brief = in_brief(metrics[kind], weak[0])
         yield Statement(
             "weak_segment", "warning", model, text, evidence, kind, clause, brief, own, cites=kind
         )

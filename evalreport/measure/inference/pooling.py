@@ -9,7 +9,7 @@ import polars as pl
 from evalreport.engine.divisions import Floats, Ints
 from evalreport.measure.estimates import Estimate
 from evalreport.measure.inference.intervals import binomial_test, t_quantile
-from evalreport.metrics import Metric
+from evalreport.metrics import Metric, binary
 from evalreport.metrics.declare import bind, parameters
 
 _DENOMINATORS = {
@@ -33,8 +33,8 @@ class GroupTotals:
     other is their weighted mean, since pooling would also credit a ranking across groups.
     `neighbours` is the correlation between the estimates of two periods in a row.
 
-    One rare class makes a mean over classes so noisy that it would hide any change. So a test also
-    heeds the same groups' mean over the `common` classes, where that moves the same way.
+    One rare class makes a mean over classes so noisy that it would hide any change. So the groups
+    can come with their mean over the `common` classes, from which so many others are `left_out`.
     """
 
     metric: Metric
@@ -43,6 +43,7 @@ class GroupTotals:
     df: float
     neighbours: float
     common: Self | None = None
+    left_out: int = 0
 
     @classmethod
     @np.errstate(all="ignore")
@@ -78,15 +79,27 @@ class GroupTotals:
         common = None if self.common is None else self.common.take(kept)
         return replace(self, places=self.places[kept], terms=terms, common=common)
 
-    def with_common(self, common: Self) -> Self:
+    def with_common(self, common: Self, left_out: int) -> Self:
         """A group that has no value on the common classes counts for nothing there."""
         at = self.places.searchsorted(common.places)
         terms = {name: np.bincount(at, own, len(self)) for name, own in common.terms.items()}
-        return replace(self, common=replace(common, places=self.places, terms=terms))
+        common = replace(common, places=self.places, terms=terms, left_out=left_out)
+        return replace(self, common=common)
+
+    def contrasts(self, starts: Ints, stops: Ints, level: float) -> pl.DataFrame:
+        """Each run of groups against the rest, with the interval and test of their difference.
+
+        A run is told on the common classes where they show the larger gap beyond doubt.
+        """
+        columns = self._contrasts(starts, stops, level)
+        if self.common is not None:
+            common = self.common._contrasts(starts, stops, level)
+            is_clearer = _sure_gap(common) > _sure_gap(columns)
+            columns = {key: np.where(is_clearer, common[key], columns[key]) for key in columns}
+        return pl.DataFrame(columns, nan_to_null=True)
 
     @np.errstate(all="ignore")
-    def contrasts(self, starts: Ints, stops: Ints, level: float) -> pl.DataFrame:
-        """Each run of groups against the rest, with the interval and test of their difference."""
+    def _contrasts(self, starts: Ints, stops: Ints, level: float) -> Totals:
         from scipy.special import stdtr
 
         inside, outside = {}, {}
@@ -104,13 +117,9 @@ class GroupTotals:
         gap, hidden = value - rest, _hidden(inside) + _hidden(outside)[::-1]
         below, above = np.sqrt(variance + rest_variance + hidden)
         z = np.where(np.abs(gap) > 1e-9 * np.abs(rest), gap / np.where(gap > 0, below, above), 0)
-        if self.common is not None:
-            of_common = self.common.contrasts(starts, stops, level)["z"].to_numpy()
-            is_clearer = (of_common * z > 0) & (np.abs(of_common) > np.abs(z))
-            z = np.where(is_clearer, of_common, z)
         p_value = 2 * stdtr(min(self.df, 1e12), -np.abs(z))
         if self.metric.key in ("prevalence", "observed_expected"):
-            p_value = _exact_where_rare(inside, outside, p_value)
+            p_value = _exact_where_rare(self.metric, inside, outside, p_value)
         q = t_quantile(level, np.array([self.df]))
         columns = {"n": inside["n"], "rest_n": outside["n"], "value": value, "rest": rest, "z": z}
         columns |= {"low": gap - q * below, "high": gap + q * above, "p_value": p_value}
@@ -119,7 +128,7 @@ class GroupTotals:
             for name, total in (("predicted", "expected"), ("observed", "observed")):
                 if total in sums:
                     columns[side + name] = sums[total] / sums["weight"]
-        return pl.DataFrame(columns, nan_to_null=True)
+        return columns | {"left_out": np.full(len(starts), self.left_out)}
 
     def _value(self, sums: Totals) -> tuple[Floats, Floats]:
         """The value of each set of groups, and its variance."""
@@ -142,6 +151,13 @@ class GroupTotals:
         return np.asarray(1 + 2 * rho / (1 - rho) * (1 - (1 - rho**m) / (m * (1 - rho))))
 
 
+@np.errstate(all="ignore")
+def _sure_gap(contrasts: Totals) -> Floats:
+    """What is left of each gap after three standard errors are taken off."""
+    gap = np.abs(contrasts["value"] - contrasts["rest"])
+    return np.asarray(np.fmax(gap * (1 - 3 / np.abs(contrasts["z"])), 0))
+
+
 def _hidden(sums: Totals) -> Floats:
     """The variance that small classes hide below each set's value, and that above it."""
     return np.asarray([sums["hidden_below"], sums["hidden_above"]] / sums["size"] ** 2)
@@ -154,7 +170,7 @@ def _at_least_the_usual(variances: Floats, n: Floats) -> Floats:
     return np.fmax(variances, usual)
 
 
-def _exact_where_rare(inside: Totals, outside: Totals, otherwise: Floats) -> Floats:
+def _exact_where_rare(metric: Metric, inside: Totals, outside: Totals, otherwise: Floats) -> Floats:
     """The binomial test of how the events divide between the two sides, given their number."""
     events = inside["observed"] + outside["observed"]
     share = inside["size"] / (inside["size"] + outside["size"])
@@ -163,6 +179,12 @@ def _exact_where_rare(inside: Totals, outside: Totals, otherwise: Floats) -> Flo
         (inside["own_variance"] + outside["own_variance"]) / events,
         inside["own_variance"] / np.maximum(inside["observed"], share * events),
     )
+    if metric is binary.OBSERVED_EXPECTED:
+        # A sharp model's errors look tiny, but each event too few or too many is a whole one.
+        for side, expected in ((inside, share * events), (outside, (1 - share) * events)):
+            observed = side["observed"]
+            unforeseen = np.abs(observed - expected) / np.maximum(observed, expected)
+            dispersion = np.fmax(dispersion, unforeseen * side["weight"] / side["n"])
     here, there = inside["observed"] / dispersion, outside["observed"] / dispersion
     exact = binomial_test(here, there, share)
     common = events > (inside["weight"] + outside["weight"]) / 2

@@ -20,8 +20,8 @@ from evalreport.results.tables import MIN_ROWS
 
 _COMMON = 20
 """A class is common if it averages so many cases in a group."""
-_NEGLIGIBLE = 0.02
-"""Groups that lie this close together have no gap that matters."""
+_MOST_LEFT_OUT = 0.1
+"""Rare classes that hold more of the rows are too many to be set aside."""
 
 
 def contrasts(
@@ -74,14 +74,13 @@ def _totals(key: str, estimates: Mapping[str, Estimate], places: Ints, plan: Pla
 def _with_common_classes(
     groups: GroupTotals, subject: Subject, division: Division, plan: Plan
 ) -> GroupTotals:
-    """Measure a mean over classes again without the rare ones, if their noise could hide a gap."""
+    """Measure a mean over classes again without the rare ones, whose noise could hide a gap."""
     if not is_mean_over_classes(groups.metric) or len(groups) < 2:
-        return groups
-    if np.ptp(groups.terms["mean"] / groups.terms["size"]) < _NEGLIGIBLE:
         return groups
     sizes = add_up(subject.rows, [WHOLE], Sums({}), Division("y", plan.k))["n"][0] / plan.repeats
     common = np.flatnonzero(sizes >= _COMMON * len(groups))
-    if not 2 <= len(common) < np.count_nonzero(sizes):
+    rare = np.count_nonzero(sizes) - len(common)
+    if not rare or len(common) < 2 or sizes[common].sum() < (1 - _MOST_LEFT_OUT) * sizes.sum():
         return groups
     rows = subject.rows.filter(pl.col("y").is_in(common.tolist()))
     alone = replace(division, first=1)
@@ -90,7 +89,7 @@ def _with_common_classes(
         return groups
     found = replace(found, places=found.places + division.first - 1)
     chosen = np.isin(found.places, groups.places)
-    return groups.with_common(GroupTotals.of(found, chosen, {}))
+    return groups.with_common(GroupTotals.of(found, chosen, {}), int(rare))
 
 
 def _each(found: Estimate, groups: GroupTotals, plan: Plan) -> pl.DataFrame:
