@@ -88,3 +88,17 @@ def test_a_rare_class_hides_neither_overfitting_nor_a_worse_challenger():
         checks=[{"no_finding": "overfit"}, {"no_finding": "comparison"}],
     )
     assert [check.status for check in results.checks] == ["fail", "inconclusive"]
+
+
+def test_a_day_with_the_one_case_of_a_class_has_not_drifted():
+    random = np.random.default_rng(0)
+    day = np.arange(60).repeat(30)
+    y = random.integers(K, size=len(day))
+    y[-2:] = K, K + 1
+    results = evalreport.evaluate(
+        target=y,
+        prediction=y,
+        task="multiclass",
+        time={"column": np.datetime64("2025-01-01") + day, "every": "day"},
+    )
+    assert results.table("stability", of="target")["p_value"].min() > 0.001

@@ -45,7 +45,7 @@ def test_psi_is_taken_on_the_deciles_of_the_reference():
     before, now = (table.filter(g=g)["a"].to_numpy() for g in range(2))
     counts = np.array([np.bincount(np.digitize(s, np.sort(before)[50::50])) for s in (before, now)])
     psi = stats.entropy(*counts) + stats.entropy(*counts[::-1])
-    want = psi, stats.chi2_contingency(counts).pvalue
+    want = psi, max(stats.chi2_contingency(counts, lambda_=kind).pvalue for kind in (1, 0))
     assert found["psi", "p_value"].row(0) == pytest.approx(want)
 
 

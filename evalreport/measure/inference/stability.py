@@ -113,25 +113,26 @@ def psi_of(before: Floats, now: Floats) -> Floats:
 
 
 def homogeneity(before: Floats, now: Floats) -> Floats:
-    """For such counts of independent cases, the p of each group having the base's shares.
+    """For such counts of independent cases, the p of each group having the base's shares."""
+    return _tail((_residuals(before, now)[0] ** 2).sum(axis=1), before, now)
 
-    One case in a very rare band convinces Pearson's test, so the likelihood ratio must agree.
+
+def _residuals(before: Floats, now: Floats) -> tuple[Floats, Floats]:
+    """Those whose squares add up to chi-squared, and the roots of the pooled shares.
+
+    One case in a very rare band convinces Pearson's test, so its residuals are shrunk to the
+    likelihood ratio wherever that is less.
     """
     from scipy.special import rel_entr
 
     size = now.sum(axis=1, keepdims=True)
     pooled = (before + now) / (before.sum() + size)
-    ratio = 2 * (rel_entr(now, size * pooled) + rel_entr(before, before.sum() * pooled)).sum(axis=1)
-    pearson = (_residuals(before, now)[0] ** 2).sum(axis=1)
-    return _tail(np.minimum(pearson, ratio.clip(0)), before, now)
-
-
-def _residuals(before: Floats, now: Floats) -> tuple[Floats, Floats]:
-    """Those whose squares add up to Pearson's chi-squared, and the roots of the pooled shares."""
-    size = now.sum(axis=1, keepdims=True)
-    roots = np.sqrt((before + now) / (before.sum() + size))
     gaps = (now / size - before / before.sum()) / np.sqrt(1 / before.sum() + 1 / size)
-    return gaps / np.where(roots > 0, roots, 1), roots
+    residuals = gaps / np.sqrt(np.where(pooled > 0, pooled, 1))
+    pearson = (residuals**2).sum(axis=1)
+    ratio = 2 * (rel_entr(now, size * pooled) + rel_entr(before, before.sum() * pooled)).sum(axis=1)
+    kept = np.divide(ratio, pearson, out=np.ones_like(ratio), where=pearson > 0).clip(0, 1)
+    return residuals * np.sqrt(kept)[:, None], np.sqrt(pooled)
 
 
 def _tail(chi2: Floats, before: Floats, now: Floats) -> Floats:
