@@ -1,7 +1,6 @@
 """Each group against the other groups, and the runs of periods that differ from the others."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from math import ceil
 
 import numpy as np
@@ -9,19 +8,13 @@ import polars as pl
 
 from evalreport.cases import MISSING_GROUP, Cases, Grouping
 from evalreport.engine.divisions import WHOLE, Division, Ints
-from evalreport.engine.totals import Sums, add_up
 from evalreport.measure.estimates import Estimate, estimate
 from evalreport.measure.inference.pooling import GroupTotals
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import Subject
 from evalreport.measure.tables.changes import IS_LARGE, changes
-from evalreport.metrics.multiclass import is_mean_over_classes
+from evalreport.measure.tables.common_classes import Common, on_common_classes
 from evalreport.results.tables import MIN_ROWS
-
-_COMMON = 20
-"""A class is common if it averages so many cases in a group."""
-_MOST_LEFT_OUT = 0.1
-"""Rare classes that hold more of the rows are too many to be set aside."""
 
 
 def contrasts(
@@ -30,6 +23,7 @@ def contrasts(
     """One model's rows of the `contrasts` and `changes` tables, from its estimates by key."""
     defined = [key for key, one in estimates.items() if np.isfinite(one.value[0])]
     strength = [key for key in plan.task.strength if key in defined][:1]
+    common = on_common_classes(subject, strength, plan)
     for grouping, division in zip(cases.groupings, plan.divisions[1:], strict=True):
         if plan.credit.grades and grouping is plan.credit.grades.grouping:
             continue  # A grade is tested against its prediction, and not against the others.
@@ -52,8 +46,7 @@ def contrasts(
         if merged > 1:
             yield from _in_blocks(subject, grouping, merged, unlike, keys, plan)
         for key in keys:
-            groups = _totals(key, estimates, places, plan)
-            groups = _with_common_classes(groups, subject, division, plan)
+            groups = _totals(key, estimates, common.get(key), places, plan)
             tables = [("contrasts", _each(estimates[key], groups, plan))] if len(groups) > 1 else []
             if merged == 1:
                 tables += [("changes", run) for run in changes(groups, plan.level)]
@@ -62,34 +55,19 @@ def contrasts(
                 yield name, rows.with_columns(labels, by=pl.lit(grouping.name), metric=pl.lit(key))
 
 
-def _totals(key: str, estimates: Mapping[str, Estimate], places: Ints, plan: Plan) -> GroupTotals:
+def _totals(
+    key: str, estimates: Mapping[str, Estimate], common: Common | None, places: Ints, plan: Plan
+) -> GroupTotals:
     """A metric of the gap between predicted and observed comes with the totals of those two."""
     means = {}
     if key == plan.task.level and "observed_expected" in estimates:
         totals = estimates["observed_expected"].totals
         means = {name: totals[name] for name in ("observed", "expected")}
-    return GroupTotals.of(estimates[key], np.isin(estimates[key].places, places), means)
-
-
-def _with_common_classes(
-    groups: GroupTotals, subject: Subject, division: Division, plan: Plan
-) -> GroupTotals:
-    """Measure a mean over classes again without the rare ones, whose noise could hide a gap."""
-    if not is_mean_over_classes(groups.metric) or len(groups) < 2:
+    groups = GroupTotals.of(estimates[key], np.isin(estimates[key].places, places), means)
+    if common is None:
         return groups
-    sizes = add_up(subject.rows, [WHOLE], Sums({}), Division("y", plan.k))["n"][0] / plan.repeats
-    common = np.flatnonzero(sizes >= _COMMON * len(groups))
-    rare = np.count_nonzero(sizes) - len(common)
-    if not rare or len(common) < 2 or sizes[common].sum() < (1 - _MOST_LEFT_OUT) * sizes.sum():
-        return groups
-    rows = subject.rows.filter(pl.col("y").is_in(common.tolist()))
-    alone = replace(division, first=1)
-    [[found]] = estimate([subject.on(rows)], plan.only(groups.metric.key, divisions=(WHOLE, alone)))
-    if found.noise is None:
-        return groups
-    found = replace(found, places=found.places + division.first - 1)
-    chosen = np.isin(found.places, groups.places)
-    return groups.with_common(GroupTotals.of(found, chosen, {}), int(rare))
+    chosen = np.isin(common.estimate.places, groups.places)
+    return groups.with_common(GroupTotals.of(common.estimate, chosen, {}), common.left_out)
 
 
 def _each(found: Estimate, groups: GroupTotals, plan: Plan) -> pl.DataFrame:
@@ -129,11 +107,12 @@ def _in_blocks(
     if blocks.size < 2 or not rows.height:
         return
     measured = dict.fromkeys([*keys, *({"observed_expected"} & set(plan.task.by_key))])
-    [found] = estimate([subject.on(rows)], plan.only(*measured, divisions=(WHOLE, blocks)))
+    subject, plan = subject.on(rows), plan.only(*measured, divisions=(WHOLE, blocks))
+    [found] = estimate([subject], plan)
+    common = on_common_classes(subject, keys, plan)
     estimates = {one.metric.key: one for one in found}
     for key in keys:
-        series = _totals(key, estimates, blocks.places, plan)
-        series = _with_common_classes(series, subject.on(rows), blocks, plan)
+        series = _totals(key, estimates, common.get(key), blocks.places, plan)
         for run in changes(series, plan.level):
             each = run.join(periods, "place").filter(~pl.col("code").is_in(unlike)).sort("code")
             yield "changes", each.with_columns(by=pl.lit(time.name), metric=pl.lit(key))
