@@ -12,6 +12,7 @@ from evalreport.engine.divisions import WHOLE, Division, Floats
 from evalreport.engine.totals import Sums, add_up, product_name
 from evalreport.measure.estimators import delta
 from evalreport.measure.estimators.delta import Extra, Gradient, Products
+from evalreport.measure.estimators.discordance import least_variances
 from evalreport.measure.inference import counts
 from evalreport.measure.plan import Plan
 from evalreport.measure.subjects import DESIGN, Subject, side_by_side
@@ -152,6 +153,8 @@ class _Pass:
             names = {name: self._name(i, name) for m in metrics for name in self._varying(m)}
             columns, slopes = delta.uncertainty(metrics, totals, names, partial(of_model, i))
             totals |= columns
+            if i > 0:
+                totals |= least_variances(metrics, totals, partial(of_model, i), self.plan.level)
             for metric in metrics:
                 gradient = {names[name]: slope for name, slope in slopes[metric.key].items()}
                 if self.skewed:

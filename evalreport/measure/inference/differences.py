@@ -117,8 +117,11 @@ def _test(
     df = noise.df(exact=metric.basis == "ranks")
     quantile = t_quantile(level, df)
     width = metric.bounds[1] - metric.bounds[0]
+    own = noise.spread(metric)
+    # A floor on the variance already allows for that much of what is hidden.
+    hidden = (hidden - (own**2 - se**2)).clip(0)
     # The first row is the spread below the difference, and the second that above it.
-    spread = np.array([noise.spread(metric)] * 2) if reaches is None else reaches / quantile
+    spread = np.array([own, own]) if reaches is None else reaches / quantile
     if width < inf:
         # No case told the two apart, but up to z² in every `trials` + z² could.
         unseen = width * z * z / (noise.trials + z * z)
