@@ -71,6 +71,7 @@ def test_rows_with_a_null_a_nan_or_no_weight_are_left_out(task, weight, lazy):
     assert_equals_report(task, table, weight, lazy)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", TASKS)
 @quick(2)
 @given(data=st.data())
@@ -111,6 +112,7 @@ def test_a_ranking_score_has_no_probability_metrics():
     assert (auc, rest) == (pytest.approx(table.select(columns)["auc"][0]), [None] * 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", TASKS)
 def test_no_usable_rows_give_null(task):
     table = sample(task).with_columns(w=0.0)

@@ -35,6 +35,7 @@ def test_limits(check, status, code):
     assert results.checks[0].value == pytest.approx(AUC)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("metric", ["auc", "log_loss", "calibration_slope"])
 @pytest.mark.parametrize("decide_by", ["value", "interval"])
 def test_a_margin_follows_the_direction_of_its_metric(metric, decide_by):

@@ -108,6 +108,7 @@ def test_precision_rests_on_the_predictions_of_a_class():
     assert evaluate(shy, prediction="said", checks=[check]).exit_code == 3
 
 
+@pytest.mark.slow
 def test_a_model_that_stopped_scoring_is_not_fresh():
     frame = binary().with_columns(twin=pl.when(pl.col("day").dt.month() < 4).then("twin"))
     for model, code in (("good", 0), ("twin", 3)):

@@ -135,6 +135,7 @@ def test_a_rounded_copy_passes_against_its_original(decimals):
     assert [check.status for check in results.checks] == ["pass"] * 8
 
 
+@pytest.mark.slow
 def test_a_sharp_calibrated_model_of_rare_events_does_not_drift():
     for seed in range(10):
         random = np.random.default_rng(seed)

@@ -245,6 +245,7 @@ CONDITIONS = st.recursive(
 )
 
 
+@pytest.mark.slow
 @given(CONDITIONS)
 @settings(
     max_examples=40,

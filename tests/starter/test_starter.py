@@ -27,6 +27,7 @@ def build(starter):
     return read_cases(load_config(starter.path)[0], starter.path.parent)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_layouts(tmp_path, layout):
     columns, expected = LAYOUTS[layout]
