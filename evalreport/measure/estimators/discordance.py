@@ -11,7 +11,7 @@ import numpy as np
 from evalreport.engine.divisions import Floats
 from evalreport.measure.estimators import delta
 from evalreport.measure.estimators.delta import Extra, Gradient, Products
-from evalreport.measure.inference.intervals import normal_quantile
+from evalreport.measure.inference.intervals import normal_quantile, unseen_share
 from evalreport.metrics import Metric
 from evalreport.metrics.credit import CELLS
 from evalreport.metrics.declare import parameters
@@ -34,7 +34,7 @@ def least_variances(
     for metric, slope in zip(of_cells, slopes, strict=True):
         swing = np.fmax(*(_swing(cells, slope, totals, of) for cells in (_EVENTS, _NON_EVENTS)))
         trials = totals.get(Extra.TRIALS.of(metric), totals["units"])
-        reach = swing * z * z * trials / (trials + z * z)
+        reach = swing * trials * unseen_share(trials, z)
         found[Extra.PAIRED_LEAST.of(metric)] = np.nan_to_num((reach / z) ** 2)
     return found
 

@@ -14,6 +14,7 @@ from evalreport.measure.inference.intervals import (
     is_flat,
     normal_quantile,
     t_quantile,
+    unseen_share,
 )
 from evalreport.metrics import Metric
 
@@ -123,8 +124,8 @@ def _test(
     # The first row is the spread below the difference, and the second that above it.
     spread = np.array([own, own]) if reaches is None else reaches / quantile
     if width < inf:
-        # No case told the two apart, but up to z² in every `trials` + z² could.
-        unseen = width * z * z / (noise.trials + z * z)
+        # No case told the two apart, but some could.
+        unseen = width * unseen_share(noise.trials, z)
         spread = np.where(is_flat(metric, se), unseen / quantile, spread)
         noise = replace(noise, scarce=noise.scarce & ~is_flat(metric, se))
     spread = np.hypot(spread, np.sqrt(hidden))

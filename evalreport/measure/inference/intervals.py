@@ -131,6 +131,11 @@ def wilson(share: Floats, trials: Floats, z: Floats | float) -> tuple[Floats, Fl
     return (share + pull / 2 - reach) / (1 + pull), (share + pull / 2 + reach) / (1 + pull)
 
 
+def unseen_share(trials: Floats, z: float) -> Floats:
+    """The largest share of cases that so many trials could fail to show: z² in `trials` + z²."""
+    return wilson(np.zeros(1), trials, z)[1]
+
+
 def is_lopsided(share: Floats, trials: Floats) -> Floats:
     """Whether there are too few misses, or hits, for their spread to show the noise."""
     return np.asarray(trials * np.minimum(share, 1 - share) < MIN_TRIALS)
